@@ -142,7 +142,7 @@ def test_a_run_loads_back_whole(study, monkeypatch):
 
 
 def test_the_stored_run_of_format_1_opens_and_a_newer_or_damaged_one_is_refused():
-    shutil.copytree(TESTS / "stored_runs/format_1", "run")
+    shutil.copytree(TESTS / "released/run_format_1", "run")
     result, stored = rs.load_result("run"), result_in(Path("run"))
     assert (
         result.metrics["loo_error"].value

@@ -158,7 +158,7 @@ def test_risk_instability_equals_a_bootstrap_loop():
         lambda: rs.bias_variance(rs.SVM(), DATA, resamples=3),
         lambda: rs.memorization(rs.SVM(), DATA, TEST, resamples=30),
         lambda: rs.stability_study(rs.SVM(), DATA, TEST),
-        lambda: rs.load_result(Path(__file__).parent / "stored_runs/format_1"),
+        lambda: rs.load_result(Path(__file__).parent / "released/run_format_1"),
     ],
 )
 def test_results_print_show_convert_and_plot(measure):
