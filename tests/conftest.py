@@ -1,7 +1,7 @@
 import os
-import urllib.request
 
 import pytest
+import requests
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -22,13 +22,13 @@ def private_cache(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def no_download_leaves_this_machine(monkeypatch):
-    urlopen = urllib.request.urlopen
+    get = requests.get
 
     def local_only(url, *arguments, **options):
         assert str(url).startswith("http://127.0.0.1:"), url
-        return urlopen(url, *arguments, **options)
+        return get(url, *arguments, **options)
 
-    monkeypatch.setattr(urllib.request, "urlopen", local_only)
+    monkeypatch.setattr(requests, "get", local_only)
 
 
 @pytest.fixture

@@ -15,9 +15,9 @@ def worst_violation(machine, data, K):
     full, stack = refitter.full, refitter.without(range(len(data)))
     (moves,) = stack.moves
     merged = np.tile(full.coefficients, (len(data), 1))
-    merged[np.ix_(moves.lines, moves.points)] += moves.coefficients
+    merged[np.ix_(moves.refits, moves.points)] += moves.coefficients
     b = np.full(len(data), full.intercepts[0])
-    b[moves.lines] += moves.intercepts
+    b[moves.refits] += moves.intercepts
     counts = np.bincount(full.point_of) - np.eye(merged.shape[1])[full.point_of]
     assert np.abs(merged[counts == 0]).max(initial=0) < 1e-12
     kept = ~np.eye(len(data), dtype=bool)

@@ -3,6 +3,7 @@
 import numpy as np
 
 import randstab as rs
+from randstab.measure.cross_validation import make_folds
 
 
 def sample(kind="binary", rows=40, seed=0, features=3, **options):
@@ -19,6 +20,13 @@ def sample(kind="binary", rows=40, seed=0, features=3, **options):
 def refit_loop(algorithm, data, X, r, removals=None):
     removals = range(len(data)) if removals is None else removals
     return np.array([algorithm.fit(data.without(i), r).decision_function(X) for i in removals])
+
+
+def fold_of_rows(data, *settings):
+    folds = np.empty(len(data), int)
+    for number, rows in enumerate(make_folds(data, *settings)):
+        folds[rows] = number
+    return folds
 
 
 class Mean(rs.RandomizedAlgorithm):

@@ -8,7 +8,7 @@ from command import run
 from samples import sample
 
 import randstab as rs
-from randstab.measure.error_bounds.table import METHODS
+from randstab.guarantees.table import METHODS
 
 ROOT = Path(__file__).parent.parent
 PAGES = {

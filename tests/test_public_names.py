@@ -12,7 +12,7 @@ from samples import sample
 
 import randstab as rs
 from randstab.cli.arguments import conf_folder
-from randstab.measure.error_bounds.table import METHODS
+from randstab.guarantees.table import METHODS
 from randstab.selection.criteria import CRITERIA
 
 PINNED = set(Path(__file__).with_name("public_names.txt").read_text("utf-8").splitlines())

@@ -1,19 +1,17 @@
 """A randomized algorithm as a scikit-learn estimator."""
 
-import dataclasses
 from copy import deepcopy
 from typing import Any, Self
 
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_regressor
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from randstab.adapters.convert import as_algorithm
-from randstab.adapters.estimator import Estimator
-from randstab.adapters.nesting import leaves, nested
-from randstab.adapters.preprocessed import Preprocessed
+from randstab.adapters.nesting import leaves, reads_tables, unwrapped
+from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.arrays import Array
 from randstab.core.checks import check_choice
 from randstab.core.dataset import Dataset
@@ -28,12 +26,11 @@ class _AlgorithmEstimator(BaseEstimator):
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         params = {"algorithm": self.algorithm, "random_state": self.random_state}
-        inner = self.algorithm if deep else None
-        while dataclasses.is_dataclass(inner):
-            for field in dataclasses.fields(inner):
-                if field.name != "estimator":
-                    params.setdefault(f"algorithm__{field.name}", getattr(inner, field.name))
-            inner = getattr(inner, "estimator", None)
+        if deep and isinstance(self.algorithm, RandomizedAlgorithm):
+            for learner in unwrapped(self.algorithm):
+                for name, value in learner.hyperparameters().items():
+                    if name != "estimator":
+                        params.setdefault(f"algorithm__{name}", value)
         return params
 
     def set_params(self, **params: Any) -> Self:
@@ -52,10 +49,7 @@ class _AlgorithmEstimator(BaseEstimator):
 
     def _keeps(self, X: Any) -> bool:
         """Whether the algorithm reads a table with text and gaps itself."""
-        if not isinstance(X, pd.DataFrame):
-            return False
-        parts = nested(as_algorithm(self.algorithm))
-        return any(isinstance(one, Preprocessed | Estimator) for one in parts)
+        return isinstance(X, pd.DataFrame) and reads_tables(as_algorithm(self.algorithm))
 
     def fit(self, X: Any, y: Any) -> Self:
         numeric = {"y_numeric": self._task == "regression"}
@@ -100,15 +94,9 @@ def as_estimator(algorithm: Any, task: str | None = None, random_state: Any = 0)
     unless the learner, or each member, is SVR, kernel ridge or a scikit-learn regressor.
     """
     algorithm = as_algorithm(algorithm)
-    regresses = all(map(_regresses, leaves(algorithm)))
+    regresses = all(leaf.usual_task == "regression" for leaf in leaves(algorithm))
     task = task or ("regression" if regresses else "classification")
     check_choice("task", task, ("classification", "regression"))
     return (AlgorithmRegressor if task == "regression" else AlgorithmClassifier)(
         algorithm, random_state
     )
-
-
-def _regresses(algorithm: Any) -> bool:
-    if isinstance(algorithm, Estimator):
-        return is_regressor(algorithm.estimator)
-    return getattr(algorithm, "usual_task", "") == "regression"

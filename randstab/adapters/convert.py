@@ -27,7 +27,7 @@ def as_algorithm(learner: Any) -> RandomizedAlgorithm:
         )
     if not is_module and not isinstance(learner, type) and _takes_rows(learner):
         return Function(learner)
-    from randstab.adapters.module import TorchModule
+    from randstab.adapters.pytorch.module import TorchModule
 
     return TorchModule(learner)
 

@@ -32,7 +32,7 @@ _LOST_PROBABILITY = -1e-12
 
 @dataclass(frozen=True, eq=False)
 class Estimator(RandomizedAlgorithm):
-    """r is one integer, which sets every random_state at any depth, also a fixed one.
+    """r is a seed: one integer, which sets every random_state at any depth, also a fixed one.
 
     Outputs are the decision function if there is one, else probabilities, else predictions.
     `probabilities=True` insists on probabilities.
@@ -61,16 +61,14 @@ class Estimator(RandomizedAlgorithm):
 
     @property
     def _last_step(self) -> Any:
-        last = self.estimator
-        while hasattr(last, "steps") and isinstance(last.steps, list):
-            last = last.steps[-1][1]
-        return last
+        steps = last_steps(self.estimator)
+        return steps[-1][1] if steps else self.estimator
 
-    def _copier(self, r: int) -> Callable[[], Any]:
-        """Makes unfitted copies seeded with r: by pickle, several times quicker than by cloning."""
-        check_integer("r", r, at_least=0)
+    def _copier(self, seed: int) -> Callable[[], Any]:
+        """Makes unfitted, seeded copies: by pickle, several times quicker than by cloning."""
+        check_integer("r", seed, at_least=0)
         seeded = deepcopy(self.estimator)
-        seed_deeply(seeded, int(r))
+        seed_deeply(seeded, int(seed))
         try:
             return partial(pickle.loads, pickle.dumps(seeded))
         except (pickle.PicklingError, AttributeError, TypeError):
@@ -117,12 +115,12 @@ class Estimator(RandomizedAlgorithm):
             )
         copier, labels = cache(self._copier), data.y if self._is_classifier else data.targets
         models: list[Model] = []
-        for given, r in jobs:
+        for given, seed in jobs:
             rows = as_rows(given, len(data))
             model = trivial_model(data.coding, data.targets[rows], probabilities=self.probabilities)
             if model is None:
-                estimator = copier(r)()
-                seeded = global_seed(int(r)) if self._has_foreign_code else nullcontext()
+                estimator = copier(seed)()
+                seeded = global_seed(int(seed)) if self._has_foreign_code else nullcontext()
                 try:
                     with seeded, warnings.catch_warnings(record=True, action="always") as caught:
                         if self._has_inner_split:
@@ -130,8 +128,10 @@ class Estimator(RandomizedAlgorithm):
                         estimator.fit(take_rows(data.X, rows), labels[rows])
                 except Exception as error:
                     raise FitError(f"{name} failed to fit. {describe(error)}") from error
-                seed = prediction_seed(int(r)) if self._has_foreign_code else None
-                model = EstimatorModel(data, estimator, probabilities=self.probabilities, seed=seed)
+                later = prediction_seed(int(seed)) if self._has_foreign_code else None
+                model = EstimatorModel(
+                    data, estimator, probabilities=self.probabilities, seed=later
+                )
                 model.converged = all(w.category.__name__ != "ConvergenceWarning" for w in caught)
             models.append(model)
         return ModelList(data, models)
@@ -143,6 +143,22 @@ class Estimator(RandomizedAlgorithm):
             return Theory(data, output_range=bounded)
         theory = replace(estimator_theory(model.estimator, data), output_range=bounded)
         return replace(theory, kernel=None) if self.probabilities else theory
+
+    @property
+    def usual_task(self) -> str:
+        from sklearn.base import is_regressor
+
+        return "regression" if is_regressor(self.estimator) else "classification"
+
+    def prepares_columns(self) -> bool:
+        parts = self.estimator, *self.estimator.get_params().values()
+        return any(isinstance(getattr(part, "steps", None), list) for part in parts)
+
+    def last_step_prefix(self) -> str:
+        return "".join(f"{name}__" for name, _ in last_steps(self.estimator))
+
+    def hyperparameters(self) -> dict[str, Any]:
+        return self.estimator.get_params()
 
     def with_params(self, **params: Any) -> RandomizedAlgorithm:
         try:
@@ -163,6 +179,13 @@ class Estimator(RandomizedAlgorithm):
 
     def probabilistic(self) -> RandomizedAlgorithm | None:
         return Estimator(self.estimator, True) if hasattr(self.estimator, "predict_proba") else None
+
+
+def last_steps(estimator: Any) -> list[tuple[str, Any]]:
+    """A Pipeline's last step with its name, then that step's own, and so on."""
+    if not isinstance(getattr(estimator, "steps", None), list):
+        return []
+    return [estimator.steps[-1], *last_steps(estimator.steps[-1][1])]
 
 
 class EstimatorModel(FunctionModel):

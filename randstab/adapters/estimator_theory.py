@@ -54,9 +54,8 @@ def _with_kernel(theory: Theory, name: str, fitted: Any) -> Theory:
     points, gamma, doubts = as_numbers(theory.data.X), fitted.gamma, theory.doubts
     if gamma == "scale":
         gamma = 1 / (points.shape[1] * points.var()) if points.var() else 1.0
-        doubts += (Doubt(ESTIMATE, "gamma was set from the training rows"),) * (
-            fitted.kernel != "linear"
-        )
+        from_rows = Doubt(ESTIMATE, "gamma was set from the training rows")
+        doubts += from_rows.when(fitted.kernel != "linear")
     elif gamma == "auto":
         gamma = 1 / points.shape[1]
     settings = {"gamma": gamma, "degree": fitted.degree, "coef0": fitted.coef0}

@@ -1,17 +1,28 @@
 """Looking inside learners that are built around others."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, Protocol, runtime_checkable
 
-from randstab.adapters.estimator import Estimator
-from randstab.adapters.preprocessed import Preprocessed
-from randstab.core.algorithm import RandomizedAlgorithm
+from randstab.core.algorithm import RandomizedAlgorithm, wrapped_learner
+
+
+@runtime_checkable
+class ReadsTables(Protocol):
+    """A learner that can be given a table with its text and its gaps."""
+
+    def prepares_columns(self) -> bool:
+        """Whether it has preprocessing of its own, and so needs the columns as they are."""
+
+
+@runtime_checkable
+class HasSteps(Protocol):
+    def last_step_prefix(self) -> str:
+        """What comes before the name of a hyperparameter of the step that predicts."""
 
 
 def _inside(algorithm: RandomizedAlgorithm) -> Iterator[RandomizedAlgorithm]:
-    for name in ("estimator", "estimators", "candidates"):
-        held = getattr(algorithm, name, None)
-        held = list(held.values()) if isinstance(held, dict) else held
+    for value in algorithm.hyperparameters().values():
+        held: Any = list(value.values()) if isinstance(value, Mapping) else value
         several = held if isinstance(held, list | tuple) else [held]
         yield from (one for one in several if isinstance(one, RandomizedAlgorithm))
 
@@ -28,21 +39,19 @@ def leaves(algorithm: RandomizedAlgorithm) -> list[RandomizedAlgorithm]:
     return [one for one in nested(algorithm) if not list(_inside(one))]
 
 
-def innermost(algorithm: RandomizedAlgorithm) -> Any:
-    """The learner under the wrappers that `with_params` reaches through."""
-    while isinstance(inner := getattr(algorithm, "estimator", None), RandomizedAlgorithm):
-        algorithm = inner
-    return algorithm
+def unwrapped(algorithm: RandomizedAlgorithm) -> list[RandomizedAlgorithm]:
+    """The learner, and each in turn that `with_params` reaches through it."""
+    inner = wrapped_learner(algorithm)
+    return [algorithm] if inner is None else [algorithm, *unwrapped(inner)]
+
+
+def innermost(algorithm: RandomizedAlgorithm) -> RandomizedAlgorithm:
+    return unwrapped(algorithm)[-1]
+
+
+def reads_tables(algorithm: RandomizedAlgorithm) -> bool:
+    return any(isinstance(one, ReadsTables) for one in nested(algorithm))
 
 
 def prepares_columns(algorithm: RandomizedAlgorithm) -> bool:
-    """Whether some part has preprocessing of its own, and so needs the columns as they are."""
-    return any(
-        isinstance(one, Preprocessed) or (isinstance(one, Estimator) and _has_pipeline(one))
-        for one in nested(algorithm)
-    )
-
-
-def _has_pipeline(learner: Estimator) -> bool:
-    parts = learner.estimator, *learner.estimator.get_params().values()
-    return any(isinstance(getattr(part, "steps", None), list) for part in parts)
+    return any(isinstance(one, ReadsTables) and one.prepares_columns() for one in nested(algorithm))

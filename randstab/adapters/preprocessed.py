@@ -7,21 +7,21 @@ from typing import Any
 
 from randstab.adapters.convert import as_algorithm
 from randstab.adapters.preprocessor import Preprocessor
-from randstab.core.algorithm import Job, Refitter, checked_fit
+from randstab.adapters.transformed import TransformedModel, TransformedRefitter, TransformedStack
+from randstab.adapters.wrapper import Wrapper
+from randstab.core.algorithm import Job, RandomizedAlgorithm, Refitter, checked_fit
 from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.checks import check_flag
 from randstab.core.dataset import Dataset, require_dataset
-from randstab.core.features import as_features, like
+from randstab.core.features import as_features, like, share_found_in
 from randstab.core.model import Model, ModelStack
-from randstab.core.overlap import share_found_in
 from randstab.core.theory import Theory
-from randstab.core.transformed import TransformedModel, TransformedRefitter, TransformedStack
-from randstab.core.wrapper import Wrapper
 
 _FITTED = Doubt(
     ESTIMATE, "the preprocessing was fitted on the training rows; set rows aside for it"
 )
 _KEPT = Doubt(ESTIMATE, "removals kept the preprocessing that the removed row helped to fit")
+_SHARED = Doubt(ESTIMATE, "the rows set aside for preprocessing are among these rows")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +51,13 @@ class Preprocessed(Wrapper):
     def _fixed(self) -> Preprocessor | None:
         return None if self.fit_on is None else Preprocessor(self.fit_on)
 
+    @property
+    def keeps_transform(self) -> bool:
+        return not self.refit or self._fixed is not None
+
+    def prepares_columns(self) -> bool:
+        return True
+
     def _encoded(self, data: Dataset) -> tuple[Preprocessor, Dataset]:
         transform = self._fixed or Preprocessor(require_dataset("data", data).X)
         return transform, data.with_features(transform(data.X))
@@ -69,7 +76,7 @@ class Preprocessed(Wrapper):
         return TransformedStack(self.estimator.fit_many(encoded, jobs), transform)
 
     def refitter(self, data: Dataset, r: Any) -> Refitter:
-        if self.refit and self._fixed is None:
+        if not self.keeps_transform:
             return super().refitter(data, r)
         transform, encoded = self._encoded(data)
         return TransformedRefitter(self, data, r, self.estimator.refitter(encoded, r), transform)
@@ -87,7 +94,7 @@ class Preprocessed(Wrapper):
             transform=model.transform,
             doubts=inner.doubts + own,
             transform_doubts=own,
-            refit_doubts=(_KEPT,) * (learned and not self.refit),
+            refit_doubts=_KEPT.when(learned and not self.refit),
             test_doubts=None if learned else self._leaks,
         )
 
@@ -95,6 +102,17 @@ class Preprocessed(Wrapper):
         X = like(data.X, self.fit_on, "X")
         # A few rows may repeat by chance; most of either side may not.
         shared = max(share_found_in(X, self.fit_on), share_found_in(self.fit_on, X)) > 0.5
-        return (
-            Doubt(ESTIMATE, "the rows set aside for preprocessing are among these rows"),
-        ) * shared
+        return _SHARED.when(shared)
+
+
+def preprocessed_once(
+    learner: RandomizedAlgorithm, train: Dataset, test: Dataset
+) -> tuple[RandomizedAlgorithm, Dataset, Dataset]:
+    """The same problem with its columns encoded beforehand, if removals keep the transform.
+
+    Ensembles of the learner can then share the transform, and so the learner's fast paths.
+    """
+    if not isinstance(learner, Preprocessed) or not learner.keeps_transform:
+        return learner, train, test
+    transform, encoded = learner._encoded(train)
+    return learner.estimator, encoded, test.with_features(transform(test.X))

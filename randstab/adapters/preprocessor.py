@@ -9,7 +9,7 @@ from scipy import sparse
 from randstab.core.arrays import Array, Features
 from randstab.core.errors import DataError
 from randstab.core.features import as_features, like, take_rows
-from randstab.core.memory import require_memory
+from randstab.runtime.memory import require_memory
 
 
 class Preprocessor:

@@ -13,26 +13,26 @@ from randstab.core.randomness import derive_seed
 _numpy_random: Any = np.random  # its type stubs leave out the bit generator's accessors
 
 
-def seed_deeply(estimator: Any, r: int) -> None:
+def seed_deeply(estimator: Any, seed: int) -> None:
     """Sets every random_state in a Pipeline, a search, its splitter and its grid, in place."""
     for number, holder in enumerate(_holders(estimator, set())):
-        seed = (r + number * 7919) % (2**31 - 1)
+        own = (seed + number * 7919) % (2**31 - 1)
         if isinstance(holder, dict):
             for key in _seed_keys(holder):
                 several = isinstance(holder[key], list | tuple | range | np.ndarray)
-                holder[key] = [seed + n for n in range(len(holder[key]))] if several else seed
+                holder[key] = [own + n for n in range(len(holder[key]))] if several else own
         else:
-            holder.random_state = seed
+            holder.random_state = own
 
 
 def _seed_keys(settings: dict[Any, Any]) -> list[str]:
     return [key for key in settings if str(key).rsplit("__")[-1] == "random_state"]
 
 
-def _holders(thing: Any, seen: set[int]) -> Iterator[Any]:
-    if thing is None or isinstance(thing, str | int | float | type) or id(thing) in seen:
+def _holders(thing: Any, visited: set[int]) -> Iterator[Any]:
+    if thing is None or isinstance(thing, str | int | float | type) or id(thing) in visited:
         return
-    seen.add(id(thing))
+    visited.add(id(thing))
     if isinstance(thing, dict):
         if _seed_keys(thing):
             yield thing
@@ -46,18 +46,18 @@ def _holders(thing: Any, seen: set[int]) -> Iterator[Any]:
     else:
         return
     for part in parts:
-        yield from _holders(part, seen)
+        yield from _holders(part, visited)
 
 
 @contextmanager
-def global_seed(r: int) -> Iterator[None]:
+def global_seed(seed: int) -> Iterator[None]:
     """For code that draws from the global generators. The caller's state comes back afterwards."""
     numpy_state, python_state = _numpy_random.get_bit_generator(), random.getstate()
-    _numpy_random.set_bit_generator(np.random.PCG64(r))
-    random.seed(r)
+    _numpy_random.set_bit_generator(np.random.PCG64(seed))
+    random.seed(seed)
     torch_states = [(generator, generator.get_state()) for generator in _torch_generators()]
     for generator, _ in torch_states:
-        generator.manual_seed(r)
+        generator.manual_seed(seed)
     try:
         yield
     finally:
@@ -73,6 +73,6 @@ def _torch_generators() -> list[Any]:
     return [] if torch is None else [torch.default_generator, *torch.cuda.default_generators]
 
 
-def prediction_seed(r: int) -> int:
+def prediction_seed(seed: int) -> int:
     """A model may draw as it predicts (Monte Carlo dropout, say), and that belongs to r too."""
-    return derive_seed(r, "predict")
+    return derive_seed(seed, "predict")

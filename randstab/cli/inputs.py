@@ -1,14 +1,13 @@
 """The `data` section of a config as data sets."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from randstab.adapters.preprocessor import Preprocessor
 from randstab.core.checks import check_choice, check_flag, check_integer, check_share_or_count
 from randstab.core.dataset import Dataset
 from randstab.core.errors import DataError, ParameterError
@@ -44,11 +43,6 @@ class Inputs:
         """The table without the rows set aside."""
         spent: Any = [] if self.set_aside is None else self.set_aside.keys
         return self.whole.without(np.isin(self.whole.keys, spent))
-
-    def transformed_once(self) -> "Inputs":
-        transform = Preprocessor((self.set_aside or self.train).X)
-        train, test = (part.with_features(transform(part.X)) for part in (self.train, self.test))
-        return replace(self, train=train, test=test)
 
     def facts(self) -> dict[str, Any]:
         roles = {"\0target": self.whole.y, "\0id": self.whole.ids, "\0group": self.whole.groups}

@@ -16,11 +16,10 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from randstab import __version__
 from randstab.cli.arguments import SAVED_CONFIG_FOLDER, literal
 from randstab.cli.exits import FAULT, USER_ERROR, complain
 from randstab.cli.objects import inputs_for, run_study
-from randstab.cli.sweep import OUTCOME_FILE, refuse_to_overwrite
+from randstab.cli.sweep import OUTCOME_FILE, RESOURCE_KEYS, refuse_to_overwrite
 from randstab.cli.writing import save_config, write_run
 from randstab.core.errors import RandstabError, ResourceError, describe
 from randstab.reporting.console import print_result
@@ -88,7 +87,7 @@ def _run(config: DictConfig, folder: Path, sweeping: bool = False) -> Result:
         print(inputs.file.description, flush=True)
     checkpoint = Checkpoint(
         folder,
-        job | {"randstab version": __version__},
+        job,
         partial(save_config, folder, saved),
         settings["overwrite"],
     )
@@ -117,13 +116,12 @@ def _identity(settings: dict[str, Any], facts: dict[str, Any]) -> dict[str, Any]
     """What decides a job's numbers, which the workers do not."""
     job: dict[str, Any] = {"table of data": facts.get("sha256")}
     for section, values in settings.items():
-        job |= (
-            {f"{section}.{k}": v for k, v in values.items()}
-            if isinstance(values, dict)
-            else {section: values}
-        )
-    return {
-        k: v
-        for k, v in job.items()
-        if not k.endswith(("n_jobs", "overwrite", "study.costs")) and not k.startswith("engine")
-    }
+        if section in RESOURCE_KEYS:
+            continue
+        if not isinstance(values, dict):
+            job[section] = values
+            continue
+        for key, value in values.items():
+            if key not in RESOURCE_KEYS and (section, key) != ("study", "costs"):
+                job[f"{section}.{key}"] = value
+    return job

@@ -12,13 +12,13 @@ from hydra.utils import instantiate
 from omegaconf import OmegaConf
 
 from randstab.adapters.convert import as_algorithm
-from randstab.adapters.preprocessed import Preprocessed
+from randstab.adapters.preprocessed import Preprocessed, preprocessed_once
 from randstab.cli.arguments import conf_folder
 from randstab.cli.inputs import PREPROCESSING, Inputs, read_inputs
 from randstab.core.checks import as_list, check_choice
 from randstab.core.errors import ParameterError, RandstabError, describe
 from randstab.core.result import Table
-from randstab.measure.cluster import dask_cluster
+from randstab.refit.cluster import dask_cluster
 from randstab.reporting.shown import Result
 from randstab.selection.selection import grid
 
@@ -57,22 +57,25 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
     facts, preprocess = inputs.facts(), config["data"]["preprocess"]
     several = takes == "candidates"
     algorithms = _candidates(config, inputs) if several else {"": _algorithm(config, inputs)}
-    if preprocess != "none" and (takes or preprocess == "refit"):
+    if preprocess != "none":
         wrap = partial(Preprocessed, refit=preprocess == "refit", fit_on=inputs.set_aside)
         algorithms = {key: wrap(one) for key, one in algorithms.items()}
-    elif preprocess != "none":
-        inputs = inputs.transformed_once()
-    data = [inputs.generate or inputs.unspent] if takes == "source" else [inputs.train, inputs.test]
+    arguments: tuple[Any, ...]
+    if several:
+        arguments = algorithms, inputs.train, inputs.test
+    elif takes == "source":
+        arguments = algorithms[""], inputs.generate or inputs.unspent
+    elif takes or preprocess == "none":
+        arguments = algorithms[""], inputs.train, inputs.test
+    else:
+        arguments = preprocessed_once(algorithms[""], inputs.train, inputs.test)
     extra = {"grid": config["study"]["grid"]} if "grid" in config["study"] and not several else {}
-    doubtful = "independent" in config["study"] and not inputs.random_split
-    extra |= {"independent": False} if doubtful else {}
+    if "independent" in config["study"] and not inputs.random_split:
+        extra["independent"] = False
     with _engine(config["engine"]):
-        result = study(
-            algorithms if several else algorithms[""],
-            *data,
-            **extra,
-        )
-    split = f" ({facts['train_rows']} to train, {facts['test_rows']} to test)" * (takes != "source")
+        result = study(*arguments, **extra)
+    sizes = f" ({facts['train_rows']} to train, {facts['test_rows']} to test)"
+    split = "" if takes == "source" else sizes
     kind = "regression" if facts["classes"] is None else f"{len(facts['classes'])} classes"
     opening = (
         f"{_label(config, inputs)} on {inputs.name}: {facts['rows']} rows{split}, "
@@ -104,7 +107,7 @@ def _unread(config: dict[str, Any]) -> list[str]:
             for key in ("test_size", "test_path", "split", "stratify")
             if config["data"][key]
         ]
-    return [f"study={study.get('name')} does not use {', '.join(names)}."] * bool(names)
+    return [f"study={study.get('name')} does not use {', '.join(names)}."] if names else []
 
 
 def _check_keys(config: dict[str, Any]) -> None:

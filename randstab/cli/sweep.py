@@ -1,6 +1,7 @@
 """Hydra callbacks: guard a folder before a run, and sum a sweep up after it."""
 
 import json
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -14,6 +15,8 @@ from randstab.core.errors import ParameterError
 
 OUTCOME_FILE = "randstab_job.json"
 SUMMARY_FILE = "summary.csv"
+RESOURCE_KEYS = ("n_jobs", "engine", "overwrite")
+"""Settings that do not change a job's numbers."""
 _HEADLINE = (
     "test_error",
     "loo_error",
@@ -41,7 +44,7 @@ def _jobs_of(folder: Path) -> list[tuple[dict[str, Any], Path]]:
 
 def _settings(config: Any) -> list[str]:
     overrides: Any = OmegaConf.to_container(config.hydra.overrides.task)
-    return [text for text in overrides if not text.startswith(("n_jobs", "engine", "overwrite"))]
+    return [text for text in overrides if re.split("[.=]", text)[0] not in RESOURCE_KEYS]
 
 
 class Sweep(Callback):
@@ -91,7 +94,7 @@ def summarise(folder: Path) -> int:
     from randstab.storage.run_folder import RESULT_FILE, write_csv
 
     jobs = _jobs_of(folder)
-    settings, figures = [], []
+    settings, figures, stderrs = [], [], set()
     for outcome, job_folder in jobs:
         pairs = (override.partition("=") for override in outcome["overrides"])
         settings.append({"job": outcome["number"]} | {key.lstrip("+"): v for key, _, v in pairs})
@@ -103,6 +106,7 @@ def summarise(folder: Path) -> int:
             }
             for name, metric in result["metrics"].items():
                 line |= {name: metric["value"], f"{name}_stderr": metric["stderr"]}
+                stderrs.add(f"{name}_stderr")
         figures.append(line | {"error": outcome.get("error")})
     left, right = pd.DataFrame(settings), pd.DataFrame(figures)
     table = pd.concat([left, right[[*right.columns.drop("error"), "error"]]], axis=1)
@@ -110,9 +114,9 @@ def summarise(folder: Path) -> int:
 
     varied = [key for key in left if key == "job" or left[key].nunique(dropna=False) > 1]
     shown = [name for name in _HEADLINE if name in right]
-    shown = shown or [name for name in right if name != "error" and "stderr" not in name][:6]
+    shown = shown or [name for name in right if name != "error" and name not in stderrs][:6]
     failed = [outcome["exit_code"] for outcome, _ in jobs if outcome["exit_code"]]
-    print_table("Sweep", table[varied + shown + ["error"] * bool(failed)])
+    print_table("Sweep", table[varied + shown + (["error"] if failed else [])])
     print(f"\n{len(jobs) - len(failed)} of {len(jobs)} jobs finished. Every figure, with its")
     print(f"standard error, is in {folder / SUMMARY_FILE}")
     print(f"tensorboard --logdir {shlex.quote(str(folder))}")

@@ -1,1 +1,1 @@
-"""The vocabulary that every other package shares."""
+"""The nouns that every other package shares."""

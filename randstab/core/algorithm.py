@@ -1,12 +1,11 @@
 """A learner as a function A(D, r) of its data and its randomness."""
 
-import dataclasses
+import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, wraps
+from numbers import Real
 from typing import Any, TypeAlias
-
-import numpy as np
 
 from randstab.core.arrays import Rows, RowSets
 from randstab.core.dataset import Dataset
@@ -15,7 +14,9 @@ from randstab.core.model import ConstantModel, Model, ModelList, ModelStack
 from randstab.core.randomness import derive_seed
 from randstab.core.theory import Theory
 
-Job: TypeAlias = tuple[Rows, Any]
+Draw: TypeAlias = Any
+"""A value of r. `draw` makes one from a seed; for some learners it is itself an integer."""
+Job: TypeAlias = tuple[Rows, Draw]
 """The rows to fit on, and r."""
 
 
@@ -26,11 +27,16 @@ class RandomizedAlgorithm(ABC):
     less work and say more.
     """
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "__init__" in vars(cls):  # written by hand: a dataclass gets its own only later
+            setattr(cls, "__init__", _remembering_arguments(cls.__init__))  # noqa: B010
+
     @abstractmethod
     def fit(self, data: Dataset, r: Any) -> Model:
         """A pure function of (data, r)."""
 
-    def draw(self, data: Dataset, seed: int) -> Any:
+    def draw(self, data: Dataset, seed: int) -> Draw:
         """An r for this data and any part of it. By default, one integer."""
         return derive_seed(seed, "r")
 
@@ -55,24 +61,62 @@ class RandomizedAlgorithm(ABC):
         """How many jobs `fit_many` should get at a time."""
         return 8
 
+    def hyperparameters(self) -> dict[str, Any]:
+        """The arguments that this learner was made with, by name.
+
+        Returns
+        -------
+        dict
+            What `with_params` can change. By default, the constructor's arguments.
+
+        Examples
+        --------
+        >>> rs.SVM(C=3).hyperparameters()["C"]
+        3
+        """
+        if (given := vars(self).get("_arguments")) is not None:
+            return dict(given)
+        names = inspect.signature(type(self)).parameters
+        return {name: getattr(self, name) for name in names if hasattr(self, name)}
+
     def with_params(self, **params: Any) -> "RandomizedAlgorithm":
         """A copy with other hyperparameters. A wrapper hands on those that are not its own."""
-        own: Any = self
-        names = [f.name for f in dataclasses.fields(own)] if dataclasses.is_dataclass(own) else []
-        changes = {name: value for name, value in params.items() if name in names}
-        if rest := {name: value for name, value in params.items() if name not in names}:
-            inner = getattr(self, "estimator", None)
-            if not isinstance(inner, RandomizedAlgorithm):
+        own = self.hyperparameters()
+        changes = {name: value for name, value in params.items() if name in own}
+        if rest := {name: value for name, value in params.items() if name not in own}:
+            if (inner := wrapped_learner(self)) is None:
                 raise ParameterError(
                     f"{type(self).__name__} has no parameter {next(iter(rest))!r}. "
-                    f"It has: {listing(names) or 'none'}."
+                    f"It has: {listing(own) or 'none'}."
                 )
             changes["estimator"] = inner.with_params(**rest)
-        return dataclasses.replace(own, **changes)
+        try:
+            return type(self)(**own | changes)
+        except TypeError as error:
+            raise ParameterError(
+                f"Cannot make another {type(self).__name__}. {describe(error)}. Let its "
+                "constructor take every argument by name, or override with_params."
+            ) from error
 
     def theory(self, model: Model, data: Dataset) -> Theory:
         """What bounds may assume about this model, fitted on this data. By default, nothing."""
         return Theory(data)
+
+    @property
+    def usual_task(self) -> str:
+        """The task that `rs.as_estimator` assumes.
+
+        Returns
+        -------
+        str
+            "classification", unless the learner is for "regression".
+
+        Examples
+        --------
+        >>> rs.SVR().usual_task
+        'regression'
+        """
+        return "classification"
 
     def rescaled(self, fraction: float) -> "RandomizedAlgorithm | None":
         """The learner with the same penalty per row on this share of the rows, if one is known."""
@@ -81,6 +125,39 @@ class RandomizedAlgorithm(ABC):
     def probabilistic(self) -> "RandomizedAlgorithm | None":
         """The same learner giving probabilities (2p - 1 for two classes), if it can."""
         return None
+
+
+def _remembering_arguments(constructor: Callable[..., None]) -> Callable[..., None]:
+    """An ordinary class may store its arguments under any name, or only what it derives."""
+    signature = inspect.signature(constructor)
+
+    @wraps(constructor)
+    def construct(self: RandomizedAlgorithm, *arguments: Any, **keywords: Any) -> None:
+        constructor(self, *arguments, **keywords)
+        if type(self).__init__ is construct:  # not a subclass's call of super().__init__
+            bound = signature.bind(self, *arguments, **keywords)
+            bound.apply_defaults()
+            given = dict(list(bound.arguments.items())[1:])
+            for name, parameter in signature.parameters.items():
+                if parameter.kind is parameter.VAR_KEYWORD:
+                    given.update(given.pop(name))
+                elif parameter.kind is parameter.VAR_POSITIONAL and not given.get(name):
+                    given.pop(name, None)
+            vars(self)["_arguments"] = given
+
+    return construct
+
+
+def wrapped_learner(algorithm: RandomizedAlgorithm) -> RandomizedAlgorithm | None:
+    """As in scikit-learn, a wrapper takes its learner as the argument `estimator`."""
+    inner = algorithm.hyperparameters().get("estimator")
+    return inner if isinstance(inner, RandomizedAlgorithm) else None
+
+
+def as_draw(algorithm: RandomizedAlgorithm, data: Dataset, draw_or_seed: Draw | int) -> Draw:
+    """For a learner whose r is more than an integer, and whose `fit` also takes a seed."""
+    is_seed = draw_or_seed is None or isinstance(draw_or_seed, Real | str)
+    return algorithm.draw(data, draw_or_seed) if is_seed else draw_or_seed
 
 
 def checked_fit(algorithm: RandomizedAlgorithm, data: Dataset, r: Any) -> Model:
@@ -123,9 +200,8 @@ class Refitter:
 
     def without(self, removals: Any) -> ModelStack:
         """One model for each removal, which is a position or a list of positions."""
-        everything = np.arange(len(self.data))
         sets = RowSets.of(removals, len(self.data))
-        jobs = [(np.delete(everything, rows), self.r) for rows in sets]
+        jobs = [(self.data.rows_outside(rows), self.r) for rows in sets]
         return self.algorithm.fit_many(self.data, jobs)
 
     def replacing(self, removals: Any, replacements: Sequence[Dataset]) -> ModelStack:

@@ -47,32 +47,36 @@ class RowSets:
         return cls(np.concatenate([np.empty(0, np.int64), *parts]), offsets)
 
     @classmethod
-    def by_line(cls, rows: Rows, lines: Rows, count: int) -> "RowSets":
-        """From rows that are sorted by the set, or line, that each belongs to."""
-        return cls(rows, np.searchsorted(lines, np.arange(count + 1)))
+    def from_owners(cls, rows: Rows, owners: Rows, count: int) -> "RowSets":
+        """From rows that are sorted by the set that owns each."""
+        return cls(rows, np.searchsorted(owners, np.arange(count + 1)))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     def __iter__(self) -> Iterator[Rows]:
-        return (self[line] for line in range(len(self)))
+        return (self[index] for index in range(len(self)))
 
-    def __getitem__(self, line: int) -> Rows:
-        return self.rows[self.offsets[line] : self.offsets[line + 1]]
+    def __getitem__(self, index: int) -> Rows:
+        return self.rows[self.offsets[index] : self.offsets[index + 1]]
 
     @cached_property
     def sizes(self) -> Array:
         return self.offsets[1:] - self.offsets[:-1]
 
     @cached_property
-    def lines(self) -> Rows:
+    def owners(self) -> Rows:
         """For each entry of `rows`, the set that it belongs to."""
         return np.arange(len(self)).repeat(self.sizes)
 
-    def select(self, lines: Rows) -> "RowSets":
-        sizes = self.sizes[lines]
+    @property
+    def first_rows(self) -> Rows:
+        return self.rows[self.offsets[:-1]]
+
+    def select(self, indices: Rows) -> "RowSets":
+        sizes = self.sizes[indices]
         offsets = np.concatenate([[0], np.cumsum(sizes)])
-        entries = np.repeat(self.offsets[lines] - offsets[:-1], sizes) + np.arange(offsets[-1])
+        entries = np.repeat(self.offsets[indices] - offsets[:-1], sizes) + np.arange(offsets[-1])
         return RowSets(self.rows[entries], offsets)
 
     def means(self, values: Array) -> Array:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 
 KINDS = GUARANTEE, CONDITIONAL, ESTIMATE = "guarantee", "conditional", "estimate"
+RISKS = ("risk", "fold_risk", "vote_risk", "gibbs_risk")
+"""The targets that are some model's expected loss on a new row."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,10 @@ class Doubt:
     reason: str
     by_chance: bool = False
     """Whether another sample from the same source might not have raised it."""
+
+    def when(self, condition: object) -> tuple["Doubt", ...]:
+        """This doubt if the condition holds, and else none."""
+        return (self,) if condition else ()
 
 
 @dataclass(frozen=True)
@@ -60,8 +66,8 @@ class NotApplicable:
 
 def bounds_frame(bounds: Sequence[Bound]) -> pd.DataFrame:
     columns = ["name", "value", "kind", "target", "vacuous", "delta", "assumptions", "reasons"]
-    lines = [[getattr(bound, name) for name in columns] for bound in bounds]
-    frame = pd.DataFrame(lines, columns=columns).astype({"delta": float, "value": float})
+    records = [[getattr(bound, name) for name in columns] for bound in bounds]
+    frame = pd.DataFrame(records, columns=columns).astype({"delta": float, "value": float})
     for name in ("assumptions", "reasons"):
         frame[name] = frame[name].map("; ".join)
     return frame

@@ -12,8 +12,7 @@ from randstab.core.checks import check_flag, share_or_count
 from randstab.core.coding import Coding
 from randstab.core.errors import DataError, ParameterError
 from randstab.core.features import as_features, as_numbers, from_tensor, join_rows, like, take_rows
-from randstab.core.randomness import generator, mix
-from randstab.core.splits import stratified_order
+from randstab.core.randomness import generator, mix, stratified_order
 
 _PER_ROW = ("y", "targets", "ids", "keys", "tags", "groups")
 
@@ -121,15 +120,29 @@ class Dataset:
         names = self.keys if self.groups is None else self.groups
         if self.groups is None and (names[1:] > names[:-1]).all():
             return RowSets(np.arange(len(self)), np.arange(len(self) + 1))
-        lines, distinct = pd.factorize(names)
-        order = np.argsort(lines, kind="stable")
-        return RowSets.by_line(order, lines[order], len(distinct))
+        unit_of_row, distinct = pd.factorize(names)
+        order = np.argsort(unit_of_row, kind="stable")
+        return RowSets.from_owners(order, unit_of_row[order], len(distinct))
 
     @property
     def unit_ids(self) -> Array:
         """The user's name for each unit: its group, or else its id."""
-        first = self.units.rows[self.units.offsets[:-1]]
-        return (self.ids if self.groups is None else self.groups)[first]
+        return (self.ids if self.groups is None else self.groups)[self.units.first_rows]
+
+    @property
+    def unit_name(self) -> str:
+        return "row" if self.groups is None else "group"
+
+    @cached_property
+    def row_weights(self) -> Array:
+        """Each row's share of its unit: a group counts once, whatever its size."""
+        return self.to_rows(1 / self.units.sizes)
+
+    def to_rows(self, unit_values: Array) -> Array:
+        """For each row, its unit's value."""
+        values = np.empty(len(self), unit_values.dtype)
+        values[self.units.rows] = unit_values[self.units.owners]
+        return values
 
     def unit_means(self, values: Array) -> Array:
         """The mean over each unit of values whose last axis runs over the rows."""
@@ -155,8 +168,11 @@ class Dataset:
     def take_units(self, units: Rows) -> "Dataset":
         return self.take(self.units.select(np.sort(units)).rows)
 
+    def rows_outside(self, rows: Rows) -> Rows:
+        return np.delete(np.arange(len(self)), rows)
+
     def without(self, rows: Any) -> "Dataset":
-        return self.take(np.delete(np.arange(len(self)), as_rows(rows, len(self))))
+        return self.take(self.rows_outside(as_rows(rows, len(self))))
 
     def replace(self, rows: Any, new: "Dataset") -> "Dataset":
         """This data with `new` in place of `rows`. The new rows inherit the old rows' keys."""
@@ -171,13 +187,15 @@ class Dataset:
             raise ParameterError("Give one replacement for each removal, and no empty removal.")
         parts, kept, start = [self], [], len(self)
         for old, new in zip(removals, replacements, strict=True):
-            heirs = np.resize(old, len(new))
-            groups = None if self.groups is None else self.groups[heirs]
+            replaced = np.resize(old, len(new))
+            groups = None if self.groups is None else self.groups[replaced]
             new = self.conform(new, "The replacement")
-            parts.append(new._with(keys=self.keys[heirs], tags=self.tags_of(heirs), groups=groups))
-            others = np.delete(np.arange(len(self)), old)
+            parts.append(
+                new._with(keys=self.keys[replaced], tags=self.tags_of(replaced), groups=groups)
+            )
+            others = self.rows_outside(old)
             rows = np.concatenate([others, start + np.arange(len(new))])
-            kept.append(rows[np.argsort(np.concatenate([others, heirs]), kind="stable")])
+            kept.append(rows[np.argsort(np.concatenate([others, replaced]), kind="stable")])
             start += len(new)
         fields = {
             name: np.concatenate([getattr(part, name) for part in parts])
@@ -229,7 +247,7 @@ class Dataset:
 
     def unit_classes(self) -> Array:
         """The target of each unit's first row."""
-        return self.targets[self.units.rows[self.units.offsets[:-1]]]
+        return self.targets[self.units.first_rows]
 
 
 def require_dataset(name: str, data: Any) -> Dataset:

@@ -94,3 +94,14 @@ def as_numbers(X: Any, columns: int | None = None) -> Array:
             raise DataError(f"X is missing (NaN) {cell}. Fill it in, or {_PREPROCESS}.")
         raise DataError(f"X is infinite {cell}. Correct the value, or drop the row.")
     return numbers
+
+
+def fingerprints(X: Features) -> Array:
+    """One 64-bit hash for each row."""
+    if sparse.issparse(X):
+        X = X @ np.random.default_rng(0).standard_normal((X.shape[1], 2))
+    return pd.util.hash_pandas_object(pd.DataFrame(X), index=False).to_numpy()
+
+
+def share_found_in(X: Features, other: Features) -> float:
+    return float(np.isin(fingerprints(X), fingerprints(other)).mean())

@@ -1,9 +1,10 @@
 """What a fit returns: one model, or a stack of them that predicts in one call."""
 
+import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial, wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from randstab.core.coding import Coding
 from randstab.core.dataset import Dataset
 from randstab.core.errors import FitError, RandstabError, describe
 from randstab.core.features import as_features, from_tensor, join_rows, take_rows
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 class Model(ABC):
@@ -25,10 +28,7 @@ class Model(ABC):
         self.coding = coding
 
     def _inherit_status(self, *parts: "Model") -> None:
-        """For a model made of others, which may be a user's and lack these attributes."""
-        self.converged = all(getattr(part, "converged", True) for part in parts)
-        counts = [getattr(part, "lost_class", (0, 0)) for part in parts]
-        self.lost_class = sum(lacking for lacking, _ in counts), sum(total for _, total in counts)
+        self.converged, self.lost_class = all_converged(parts), count_lost_classes(parts)
 
     @abstractmethod
     def decision_function(self, X: Any) -> Array:
@@ -37,6 +37,18 @@ class Model(ABC):
     def predict(self, X: Any) -> Array:
         """The user's own labels, or the values for regression."""
         return self.coding.decode(self.decision_function(X))
+
+
+# A user's `fit` may return any object that has a decision_function, and so lack these two.
+
+
+def all_converged(models: Iterable[Model]) -> bool:
+    return all(getattr(model, "converged", True) for model in models)
+
+
+def count_lost_classes(models: Iterable[Model]) -> tuple[int, int]:
+    counts = [getattr(model, "lost_class", (0, 0)) for model in models]
+    return sum(lacking for lacking, _ in counts), sum(total for _, total in counts)
 
 
 class FunctionModel(Model):
@@ -100,10 +112,26 @@ def _checked(function: Callable[[Features], Any], X: Features, coding: Coding) -
     return outputs.reshape(shape)
 
 
+def _with_released_keyword(method: _Method) -> _Method:
+    """Programs may still give the last argument of `paired` and `evaluate` as `lines`."""
+
+    @wraps(method)
+    def accepting(*arguments: Any, **keywords: Any) -> Any:
+        if "lines" in keywords:
+            keywords[list(inspect.signature(method).parameters)[-1]] = keywords.pop("lines")
+        return method(*arguments, **keywords)
+
+    return cast(_Method, accepting)
+
+
 class ModelStack(ABC):
     """Models that share a coding. Subclasses evaluate them all at once."""
 
     coding: Coding
+
+    def __init_subclass__(cls) -> None:
+        for name in {"paired", "evaluate"} & vars(cls).keys():
+            setattr(cls, name, _with_released_keyword(vars(cls)[name]))
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -113,42 +141,45 @@ class ModelStack(ABC):
         """(models, rows), with a last axis of classes when there are over two."""
 
     @abstractmethod
-    def paired(self, X: Features, lines: Rows) -> Array:
-        """The output of model `lines[j]` on row j of X, for each j. `lines` is sorted."""
+    def paired(self, X: Features, model_of_row: Rows) -> Array:
+        """The output of model `model_of_row[j]` on row j of X. `model_of_row` is sorted."""
 
     @property
     def converged(self) -> Array:
         return np.ones(len(self), bool)
 
-    def evaluate(self, X: Features, own: Features, lines: Rows) -> tuple[Array, Array]:
-        """`decision_function(X)` and `paired(own, lines)` together."""
-        return self.decision_function(X), self.paired(own, lines)
+    @_with_released_keyword
+    def evaluate(self, X: Features, own: Features, model_of_row: Rows) -> tuple[Array, Array]:
+        """`decision_function(X)` and `paired(own, model_of_row)` together."""
+        return self.decision_function(X), self.paired(own, model_of_row)
 
-    def __getitem__(self, line: int) -> Model:
-        line = range(len(self))[line]
-        model = FunctionModel(self.coding, partial(self._of_line, line))
-        model.converged = bool(self.converged[line])
+    def __getitem__(self, index: int) -> Model:
+        index = range(len(self))[index]
+        model = FunctionModel(self.coding, partial(self._of_model, index))
+        model.converged = bool(self.converged[index])
         return model
 
-    def _of_line(self, line: int, X: Features) -> Array:
-        return self.paired(X, np.full(X.shape[0], line))
+    def _of_model(self, index: int, X: Features) -> Array:
+        return self.paired(X, np.full(X.shape[0], index))
+
+    _of_line = _of_model  # the name that models saved by the first release ask for
 
     def __iter__(self) -> Iterator[Model]:
-        return (self[line] for line in range(len(self)))
+        return (self[index] for index in range(len(self)))
 
 
 class OnePassStack(ModelStack):
     """A stack for which `evaluate` is the cheap way, and the other two are its halves."""
 
     @abstractmethod
-    def evaluate(self, X: Features, own: Features, lines: Rows) -> tuple[Array, Array]: ...
+    def evaluate(self, X: Features, own: Features, model_of_row: Rows) -> tuple[Array, Array]: ...
 
     def decision_function(self, X: Any) -> Array:
         X = as_features(X)
         return self.evaluate(X, take_rows(X, slice(0)), np.empty(0, np.int64))[0]
 
-    def paired(self, X: Features, lines: Rows) -> Array:
-        return self.evaluate(take_rows(X, slice(0)), X, lines)[1]
+    def paired(self, X: Features, model_of_row: Rows) -> Array:
+        return self.evaluate(take_rows(X, slice(0)), X, model_of_row)[1]
 
 
 class ModelList(OnePassStack):
@@ -161,21 +192,21 @@ class ModelList(OnePassStack):
     def __len__(self) -> int:
         return len(self.models)
 
-    def __getitem__(self, line: int) -> Model:
-        return self.models[line]
+    def __getitem__(self, index: int) -> Model:
+        return self.models[index]
 
     @property
     def converged(self) -> Array:
-        return np.array([getattr(model, "converged", True) for model in self.models], bool)
+        return np.array([all_converged([model]) for model in self.models], bool)
 
-    def evaluate(self, X: Features, own: Features, lines: Rows) -> tuple[Array, Array]:
+    def evaluate(self, X: Features, own: Features, model_of_row: Rows) -> tuple[Array, Array]:
         # One call a model: scikit-learn's input checks often cost more than its predictions.
         shared = X.shape[0]
         outputs = np.empty((len(self), shared, *self.coding.output_shape))
-        paired = np.empty((len(lines), *self.coding.output_shape))
-        owned = RowSets.by_line(np.arange(len(lines)), lines, len(self))
-        for line, (model, rows) in enumerate(zip(self.models, owned, strict=True)):
+        paired = np.empty((len(model_of_row), *self.coding.output_shape))
+        owned = RowSets.from_owners(np.arange(len(model_of_row)), model_of_row, len(self))
+        for index, (model, rows) in enumerate(zip(self.models, owned, strict=True)):
             inputs = join_rows([X, take_rows(own, rows)]) if len(rows) else X
             both = outputs_of(model, inputs, self.coding)
-            outputs[line], paired[rows] = both[:shared], both[shared:]
+            outputs[index], paired[rows] = both[:shared], both[shared:]
         return outputs, paired

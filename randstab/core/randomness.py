@@ -18,6 +18,12 @@ def derive_seed(seed: int, *purpose: int | str) -> int:
     return int(generator(seed, *purpose).integers(2**31 - 1))
 
 
+def stratified_order(classes: Array, rng: np.random.Generator) -> Rows:
+    """Class after class, shuffled within each."""
+    shuffled = rng.permutation(len(classes))
+    return shuffled[np.argsort(classes[shuffled], kind="stable")]
+
+
 def mix(values: Array, salt: Array | int) -> Array:
     """Well-spread 64-bit hashes of (value, salt): SplitMix64's output function."""
     z = values.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)

@@ -22,6 +22,10 @@ class Series:
     style: Literal["", "line", "faint line", "faint points"] = ""
     """By default, that of its chart."""
 
+    @property
+    def faint(self) -> bool:
+        return self.style in ("faint line", "faint points")
+
     @classmethod
     def level(cls, label: str, value: float, stderr: float | None = None) -> "Series":
         return cls(label, None, np.array([value]), None if stderr is None else np.array([stderr]))
@@ -42,7 +46,9 @@ class Chart:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`frame` is stored whole. Summaries show its first `head` lines, in the columns `shown`."""
+    """`frame` is stored whole. Summaries show its first `head` lines, in the columns `shown`
+    that have a value.
+    """
 
     title: str
     frame: pd.DataFrame
@@ -52,8 +58,7 @@ class Table:
     @property
     def preview(self) -> pd.DataFrame:
         lines = self.frame[list(self.shown or self.frame.columns)].iloc[: self.head]
-        absent = [n for n in lines if str(n).endswith("_stderr") and lines[n].isna().all()]
-        return lines.drop(columns=absent)
+        return lines.dropna(axis=1, how="all") if len(lines) else lines
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
+import chardet
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -17,33 +18,22 @@ from randstab.core.errors import DataError, ParameterError
 from randstab.data.limits import LIMITS, require_shape, require_within
 
 Line = tuple[int, list[str]]
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+"""Any other 8-bit encoding on offer would be mistaken for Windows-1252 in short files."""
 _DELIMITERS = ("\t", ";", ",", "|")
 _NAMED = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
 
 
 def encoding_of(raw: bytes, name: str) -> str:
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if b"\0" not in raw:
-        try:
-            decoder = codecs.getincrementaldecoder("utf-8")()
-            for start in range(0, len(raw), 1 << 22):
-                decoder.decode(raw[start : start + (1 << 22)])
-            decoder.decode(b"", final=True)
-            return "utf-8-sig"
-        except UnicodeDecodeError:
-            # A detector only guesses from a few lone accents, and Windows-1252 is the likeliest.
-            if not re.search(rb"[\x80-\xff]{3}", raw):
-                return "cp1252"
-    from charset_normalizer import from_bytes
-
-    match = from_bytes(raw[:200_000]).best()
-    if match is None or "\0" in str(match):
+    found = chardet.detect(
+        raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS, compat_names=False
+    )
+    if found["encoding"] is None:
         raise DataError(
             f"{name} is not text in any encoding that we know. Save it as CSV in UTF-8, or set "
             "encoding (data.encoding)."
         )
-    return match.encoding
+    return found["encoding"]
 
 
 def read_delimited(

@@ -96,9 +96,10 @@ def _by_contents(raw: bytes, name: str, reading: Reading) -> RawTable:
     encoding = reading.encoding or encoding_of(raw, name)
     grid, delimiter = read_delimited(raw, name, encoding, reading.delimiter)
     parted = "white space" if delimiter == " " else repr(delimiter)
-    return _from_grid(
-        grid, name, reading, f"{encoding.removesuffix('-sig')} text parted by {parted}", delimiter
-    )
+    form = f"{encoding.removesuffix('-sig')} text parted by {parted}"
+    if reading.encoding is None and encoding == "cp1252":
+        form += "; the encoding is a guess, so set encoding if letters look wrong"
+    return _from_grid(grid, name, reading, form, delimiter)
 
 
 def _from_grid(
@@ -226,7 +227,8 @@ def _npz(raw: bytes, name: str) -> RawTable:
         "npz",
         next((key for key in ("y", "Y", "target", "labels") if key in columns), None),
     )
-    table.notes += [
-        f"Left out the arrays {listing(skipped)}, which do not have one entry a row."
-    ] * bool(skipped)
+    if skipped:
+        table.notes.append(
+            f"Left out the arrays {listing(skipped)}, which do not have one entry a row."
+        )
     return table

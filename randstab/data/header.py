@@ -59,7 +59,8 @@ def with_header(
         if (given.startswith("Unnamed: ") or (given == "" and name == names[0]))
         and grid[name].is_unique
     ]
-    notes += ["Dropped an unnamed column at the left, which is a saved index."] * bool(saved)
+    if saved:
+        notes.append("Dropped an unnamed column at the left, which is a saved index.")
     return grid.drop(columns=saved), True
 
 

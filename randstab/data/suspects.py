@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from randstab.core.dataset import Dataset
-from randstab.core.overlap import fingerprints
+from randstab.core.features import fingerprints
 
 _ID_NAME = re.compile(r"(?i:^(?:index|row|no\.?|nr)$|(?:^|[\W_])id$)|[a-z]I[Dd]$")
 

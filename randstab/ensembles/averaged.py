@@ -33,12 +33,12 @@ class AveragedModel(Model):
 
 @dataclass(frozen=True, eq=False)
 class Substitutes:
-    """Model e of `stack` stands in for member `members[e]` on line `lines[e]`."""
+    """Model e of `stack` stands in for member `members[e]` in refit `refits[e]`."""
 
     stack: ModelStack
     members: Rows
     """Sorted."""
-    lines: Rows
+    refits: Rows
 
 
 class AveragedStack(OnePassStack):
@@ -52,24 +52,24 @@ class AveragedStack(OnePassStack):
     def converged(self) -> Array:
         converged = np.full(self.count, self.full.converged)
         for part in self.parts:
-            converged[part.lines[~part.stack.converged]] = False
+            converged[part.refits[~part.stack.converged]] = False
         return converged
 
-    def evaluate(self, X: Features, own: Features, lines: Rows) -> tuple[Array, Array]:
+    def evaluate(self, X: Features, own: Features, model_of_row: Rows) -> tuple[Array, Array]:
         ballots, shared = self.full.ballots, X.shape[0]
         before = ballots(self.full.members.decision_function(join_rows([X, own])))
         total = before.sum(0)
         outputs, paired = total[None, :shared].repeat(self.count, axis=0), total[shared:]
-        owned = RowSets.by_line(np.arange(len(lines)), lines, self.count)
+        owned = RowSets.from_owners(np.arange(len(model_of_row)), model_of_row, self.count)
         for part in self.parts:
-            mine = owned.select(part.lines)
-            after, own_after = part.stack.evaluate(X, take_rows(own, mine.rows), mine.lines)
-            own_before = before[part.members[mine.lines], shared + mine.rows]
-            np.add.at(paired, mine.rows, ballots(own_after) - own_before)
+            served = owned.select(part.refits)
+            after, own_after = part.stack.evaluate(X, take_rows(own, served.rows), served.owners)
+            own_before = before[part.members[served.owners], shared + served.rows]
+            np.add.at(paired, served.rows, ballots(own_after) - own_before)
             after = ballots(after)
             edges = [0, *np.diff(part.members).nonzero()[0] + 1, len(part.members)]
             for start, stop in pairwise(edges):
                 change = after[start:stop] - before[part.members[start], :shared]
-                outputs[part.lines[start:stop]] += change
+                outputs[part.refits[start:stop]] += change
         outputs /= len(before)
         return outputs, paired / len(before)

@@ -88,22 +88,22 @@ class BagRefitter(Refitter):
         return self._refit(RowSets.of(removals, len(self.data)), replacements)
 
     def _hits(self, removed: RowSets) -> list[tuple[int, Rows, RowSets]]:
-        """For each member that is hit: the lines that hit it, and the places in its bag."""
+        """For each member that is hit: the refits that hit it, and the places in its bag."""
         shape = len(removed), len(self.data)
-        lines_of = sparse.csr_array(
+        by_refit = sparse.csr_array(
             (np.ones(len(removed.rows)), removed.rows, removed.offsets), shape
         )
-        by_row = lines_of.tocsc()
+        by_row = by_refit.tocsc()
         removers = RowSets(by_row.indices.astype(np.int64), by_row.indptr.astype(np.int64))
         hits = []
         for member, bag in enumerate(self.bags):
             found = removers.select(bag)
             if len(found.rows):
                 order = np.argsort(found.rows, kind="stable")
-                lines = found.rows[order]
-                starts = np.diff(lines, prepend=-1).nonzero()[0]
-                places = RowSets(found.lines[order], np.append(starts, len(lines)))
-                hits.append((member, lines[starts], places))
+                refits = found.rows[order]
+                starts = np.diff(refits, prepend=-1).nonzero()[0]
+                places = RowSets(found.owners[order], np.append(starts, len(refits)))
+                hits.append((member, refits[starts], places))
         return hits
 
     def _refit(self, removed: RowSets, new: Sequence[Dataset] | None) -> ModelStack:
@@ -115,51 +115,57 @@ class BagRefitter(Refitter):
         return AveragedStack(full, len(removed), parts)
 
     def _by_member(
-        self, member: int, lines: Rows, places: RowSets, removed: RowSets, new: Any
+        self, member: int, refits: Rows, places: RowSets, removed: RowSets, new: Any
     ) -> Substitutes:
         refitter = self._refitters[member]
         if new is None:
             stack = refitter.without(places)
         else:
-            heirs = [
-                new[line].take(_heirs(self.bags[member][slots], removed[line], len(new[line]))[1])
-                for line, slots in zip(lines, places, strict=True)
+            arrivals = [
+                new[refit].take(
+                    _match_replacements(self.bags[member][slots], removed[refit], len(new[refit]))[
+                        1
+                    ]
+                )
+                for refit, slots in zip(refits, places, strict=True)
             ]
-            stack = refitter.replacing(places, heirs)
+            stack = refitter.replacing(places, arrivals)
         self._done_with(refitter)
-        return Substitutes(stack, np.full(len(lines), member), lines)
+        return Substitutes(stack, np.full(len(refits), member), refits)
 
     def _by_job(
         self, hits: Sequence[tuple[int, Rows, RowSets]], removed: RowSets, new: Any
     ) -> list[Substitutes]:
         """All the members' refits as one list of jobs, so that networks stack across members."""
-        data, jobs, members, lines = self.data, [], [], []
+        data, jobs, members, refits = self.data, [], [], []
         if new is not None:
             data, _ = data.with_replacements(removed, new)
             starts = np.cumsum([len(self.data), *map(len, new)])
-        for member, hit_lines, places in hits:
+        for member, hit_refits, places in hits:
             bag = self.bags[member]
-            for line, slots in zip(hit_lines, places, strict=True):
+            for refit, slots in zip(hit_refits, places, strict=True):
                 rows = np.delete(bag, slots)
                 if new is not None:
-                    which, heirs = _heirs(bag[slots], removed[line], len(new[line]))
+                    which, arrivals = _match_replacements(
+                        bag[slots], removed[refit], len(new[refit])
+                    )
                     rows = np.insert(
-                        rows, (slots - np.arange(len(slots)))[which], starts[line] + heirs
+                        rows, (slots - np.arange(len(slots)))[which], starts[refit] + arrivals
                     )
                 jobs.append((rows, self.draws[member]))
                 members.append(member)
-                lines.append(line)
+                refits.append(refit)
         size = self.member.stack_size
         return [
             Substitutes(
                 self.member.fit_many(data, jobs[first : first + size]),
                 np.array(members[first : first + size]),
-                np.array(lines[first : first + size]),
+                np.array(refits[first : first + size]),
             )
             for first in range(0, len(jobs), size)
         ]
 
 
-def _heirs(held: Rows, removed: Rows, new_rows: int) -> tuple[Any, ...]:
+def _match_replacements(held: Rows, removed: Rows, new_rows: int) -> tuple[Any, ...]:
     """Pairs (position in `held`, replacement row that inherits that row's key)."""
     return np.nonzero(held[:, None] == np.resize(removed, new_rows))

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from randstab.adapters.convert import as_algorithm
-from randstab.core.algorithm import RandomizedAlgorithm, Refitter
+from randstab.adapters.wrapper import Wrapper
+from randstab.core.algorithm import RandomizedAlgorithm, Refitter, as_draw
 from randstab.core.arrays import Array, Rows
 from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.checks import (
@@ -19,10 +20,8 @@ from randstab.core.checks import (
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import ParameterError
 from randstab.core.model import Model
-from randstab.core.randomness import derive_seed, find, generator, require_drawn
-from randstab.core.splits import stratified_order
+from randstab.core.randomness import derive_seed, find, generator, require_drawn, stratified_order
 from randstab.core.theory import Bags, Theory
-from randstab.core.wrapper import Wrapper
 from randstab.ensembles.averaged import AveragedModel
 from randstab.ensembles.bag_refitter import BagRefitter
 
@@ -149,7 +148,7 @@ class Bagging(Wrapper):
             member.theory(one, data.take(bag))
             for one, bag in zip(model.members, model.bags, strict=True)
         ]
-        peeked = (Doubt(ESTIMATE, "stratified bags look at the labels"),) * self.stratify
+        peeked = Doubt(ESTIMATE, "stratified bags look at the labels").when(self.stratify)
         bags = Bags(
             model.members,
             model.bags,
@@ -171,7 +170,7 @@ class Bagging(Wrapper):
         return self._refitter(data, r).fit_members()
 
     def _refitter(self, data: Dataset, r: Any) -> BagRefitter:
-        r = r if isinstance(r, BagDraw) else self.draw(data, r)
+        r = as_draw(self, data, r)
         bags = r.rows(require_dataset("data", data))
         if self.combine == "vote" and data.classes is None:
             raise ParameterError("combine=vote is for classification. Use combine=average.")

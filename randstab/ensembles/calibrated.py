@@ -8,18 +8,17 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from randstab.adapters.convert import as_algorithm
-from randstab.core.algorithm import RandomizedAlgorithm, checked_fit
+from randstab.adapters.wrapper import Wrapper
+from randstab.core.algorithm import RandomizedAlgorithm, as_draw, checked_fit
 from randstab.core.arrays import Array
 from randstab.core.checks import check_integer
 from randstab.core.coding import Coding
 from randstab.core.dataset import Dataset, require_dataset
-from randstab.core.dealing import Deal
 from randstab.core.errors import DataError, FitError
 from randstab.core.features import as_features
-from randstab.core.held_out import fold_parts, held_out_outputs
+from randstab.core.folds import RowOrder, out_of_fold_outputs
 from randstab.core.model import Model, outputs_of
 from randstab.core.theory import Theory
-from randstab.core.wrapper import Wrapper
 
 
 def _scores(coding: Coding, outputs: Array) -> Array:
@@ -62,16 +61,14 @@ class Calibrated(Wrapper):
     def probabilistic(self) -> RandomizedAlgorithm:
         return self
 
-    def draw(self, data: Dataset, seed: int) -> tuple[Deal, Any]:
-        return Deal.of(require_dataset("data", data), seed), self.estimator.draw(data, seed)
+    def draw(self, data: Dataset, seed: int) -> tuple[RowOrder, Any]:
+        return RowOrder.random(require_dataset("data", data), seed), self.estimator.draw(data, seed)
 
     def fit(self, data: Dataset, r: Any) -> CalibratedModel:
-        deal, own = r if isinstance(r, tuple) else self.draw(data, r)
+        order, own = as_draw(self, data, r)
         if data.classes is None:
             raise DataError("Probabilities are for classes, but the task is regression.")
-        held_out = held_out_outputs(
-            self.estimator, data, fold_parts(deal.ranks_of(data), self.folds), own
-        )
+        held_out = out_of_fold_outputs(self.estimator, data, order.folds(data, self.folds), own)
         if not np.isfinite(held_out).all():
             raise FitError("The learner gave NaN or infinity in a fold. Lower its learning rate.")
         scores, labels = _scores(data.coding, held_out), data.coding.positions(data.targets)

@@ -15,7 +15,7 @@ Combine: TypeAlias = Callable[[Array, Features], Array]
 
 
 class CombinedModel(Model):
-    """`present` marks the classes that were seen, where the members do not see to that."""
+    """`present` marks the classes that the sample held, where the members do not see to that."""
 
     def __init__(
         self,
@@ -39,8 +39,8 @@ class CombinedModel(Model):
 
 
 class CombinedStack(ModelStack):
-    """Each part is a member's stack, and the lines that it serves; on other lines the member is
-    that of `full`. `present` is (lines, classes).
+    """Each part is a member's stack, and the refits that it serves; on other refits the member is
+    that of `full`. `present` is (refits, classes).
     """
 
     def __init__(
@@ -50,13 +50,8 @@ class CombinedStack(ModelStack):
         parts: Sequence[tuple[ModelStack | None, Rows]],
         present: Array | None = None,
     ) -> None:
-        self.coding, self.full, self.count, self.parts, self.present = (
-            full.coding,
-            full,
-            count,
-            parts,
-            present,
-        )
+        self.coding, self.full, self.count = full.coding, full, count
+        self.parts, self.present = parts, present
 
     def __len__(self) -> int:
         return self.count
@@ -64,19 +59,19 @@ class CombinedStack(ModelStack):
     @property
     def converged(self) -> Array:
         converged = np.full(self.count, self.full.converged)
-        for stack, lines in self.parts:
+        for stack, refits in self.parts:
             if stack is not None:
-                converged[lines] &= stack.converged
+                converged[refits] &= stack.converged
         return converged
 
     def decision_function(self, X: Any) -> Array:
         X, outputs = as_features(X), []
-        for member, (stack, lines) in zip(self.full.members, self.parts, strict=True):
+        for member, (stack, refits) in zip(self.full.members, self.parts, strict=True):
             outputs.append(
                 outputs_of(member, X, self.full.member_coding)[None].repeat(self.count, 0)
             )
             if stack is not None:
-                outputs[-1][lines] = stack.decision_function(X)
+                outputs[-1][refits] = stack.decision_function(X)
         combined = self.full.combine(np.array(outputs), X)
         return (
             combined
@@ -84,16 +79,18 @@ class CombinedStack(ModelStack):
             else demote_lost_classes(combined, self.present[:, None])
         )
 
-    def paired(self, X: Features, lines: Rows) -> Array:
+    def paired(self, X: Features, model_of_row: Rows) -> Array:
         outputs = []
         for member, (stack, served) in zip(self.full.members, self.parts, strict=True):
             outputs.append(outputs_of(member, X, self.full.member_coding).copy())
             if stack is not None:
-                rows = np.flatnonzero(np.isin(lines, served))
+                rows = np.flatnonzero(np.isin(model_of_row, served))
                 outputs[-1][rows] = stack.paired(
-                    take_rows(X, rows), np.searchsorted(served, lines[rows])
+                    take_rows(X, rows), np.searchsorted(served, model_of_row[rows])
                 )
         combined = self.full.combine(np.array(outputs), X)
         return (
-            combined if self.present is None else demote_lost_classes(combined, self.present[lines])
+            combined
+            if self.present is None
+            else demote_lost_classes(combined, self.present[model_of_row])
         )

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from randstab.adapters.convert import as_algorithm
-from randstab.core.algorithm import RandomizedAlgorithm, Refitter, checked_fit
+from randstab.core.algorithm import RandomizedAlgorithm, Refitter, as_draw, checked_fit
 from randstab.core.arrays import RowSets
 from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.checks import check_choice, check_integer
 from randstab.core.dataset import Dataset, require_dataset
-from randstab.core.dealing import Deal
 from randstab.core.errors import FitError, ParameterError
-from randstab.core.held_out import fold_parts, held_out_outputs
+from randstab.core.folds import RowOrder, out_of_fold_outputs
 from randstab.core.model import Model, ModelStack
 from randstab.core.randomness import derive_seed
 from randstab.core.theory import Theory
@@ -26,7 +25,7 @@ from randstab.ensembles.gates import Gate, adaptive_gate, mixture_gate
 @dataclass(frozen=True, eq=False)
 class EnsembleDraw:
     members: tuple[Any, ...]
-    deal: Deal
+    order: RowOrder
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +75,10 @@ class Ensemble(RandomizedAlgorithm):
         draws = (
             m.draw(data, derive_seed(seed, "member", n)) for n, m in enumerate(self.estimators)
         )
-        return EnsembleDraw(tuple(draws), Deal.of(require_dataset("data", data), seed))
+        return EnsembleDraw(tuple(draws), RowOrder.random(require_dataset("data", data), seed))
 
     def fit(self, data: Dataset, r: Any) -> CombinedModel:
-        r = r if isinstance(r, EnsembleDraw) else self.draw(data, r)
+        r = as_draw(self, data, r)
         members = [
             checked_fit(m, data, own) for m, own in zip(self.estimators, r.members, strict=True)
         ]
@@ -90,13 +89,10 @@ class Ensemble(RandomizedAlgorithm):
             raise ParameterError("combine=vote is for classification. Use combine=average.")
         if not self._learned:
             return Gate(data.coding, np.zeros(len(self.estimators)), vote=self.combine == "vote")
-        parts, goals = (
-            fold_parts(r.deal.ranks_of(data), self.folds),
-            data.coding.columns(data.targets),
-        )
+        folds, goals = r.order.folds(data, self.folds), data.coding.columns(data.targets)
         pairs = zip(self.estimators, r.members, strict=True)
         outputs = np.array(
-            [held_out_outputs(m, data, parts, own).reshape(goals.shape) for m, own in pairs]
+            [out_of_fold_outputs(m, data, folds, own).reshape(goals.shape) for m, own in pairs]
         )
         if not np.isfinite(outputs).all():
             raise FitError("A member gave NaN or infinity in a fold. Lower its learning rate.")
@@ -105,7 +101,7 @@ class Ensemble(RandomizedAlgorithm):
         return mixture_gate(data.coding, outputs, goals, data.X)
 
     def refitter(self, data: Dataset, r: Any) -> Refitter:
-        r = r if isinstance(r, EnsembleDraw) else self.draw(data, r)
+        r = as_draw(self, data, r)
         return super().refitter(data, r) if self._learned else _FixedRefitter(self, data, r)
 
     def theory(self, model: Model, data: Dataset) -> Theory:
@@ -114,9 +110,9 @@ class Ensemble(RandomizedAlgorithm):
         members = [
             m.theory(one, data) for m, one in zip(self.estimators, model.members, strict=True)
         ]
-        learned = (
-            Doubt(ESTIMATE, "the members' weights were learned from the rows"),
-        ) * self._learned
+        learned = Doubt(ESTIMATE, "the members' weights were learned from the rows").when(
+            self._learned
+        )
         parts = list(zip(members, model.combine.weights(data.X), strict=True))
         return Theory.around(data, members, *learned, parts=() if self.combine == "vote" else parts)
 

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from randstab.adapters.convert import as_algorithm
-from randstab.core.algorithm import Refitter, checked_fit
+from randstab.adapters.transformed import Transform, TransformedModel, TransformedRefitter
+from randstab.adapters.wrapper import Wrapper
+from randstab.core.algorithm import Refitter, as_draw, checked_fit
 from randstab.core.arrays import Features, Rows
 from randstab.core.checks import as_list, check_share_or_count, share_or_count
 from randstab.core.dataset import Dataset, require_dataset
@@ -18,8 +20,6 @@ from randstab.core.features import like
 from randstab.core.model import Model
 from randstab.core.randomness import generator
 from randstab.core.theory import Theory
-from randstab.core.transformed import Transform, TransformedModel, TransformedRefitter
-from randstab.core.wrapper import Wrapper
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ class FeatureSubset(Wrapper):
         return places, self.estimator.draw(data, seed)
 
     def _narrowed(self, data: Dataset, r: Any) -> tuple[Transform, Dataset, Any]:
-        places, own = r if isinstance(r, tuple) else self.draw(data, r)
+        places, own = as_draw(self, data, r)
         narrow = partial(_columns, data.no_rows, places)
         return narrow, data.with_features(narrow(data.X)), own
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from randstab import bounds
 from randstab.adapters.convert import as_algorithm
-from randstab.core.algorithm import Refitter
+from randstab.adapters.wrapper import Wrapper
+from randstab.core.algorithm import Refitter, as_draw
 from randstab.core.arrays import Array, Features, Rows, RowSets
 from randstab.core.checks import check_choice
 from randstab.core.dataset import Dataset, require_dataset
@@ -17,7 +18,6 @@ from randstab.core.errors import DataError, ParameterError
 from randstab.core.model import Model, ModelStack, outputs_of
 from randstab.core.randomness import derive_seed
 from randstab.core.theory import Theory
-from randstab.core.wrapper import Wrapper
 from randstab.ensembles.combined import CombinedModel, CombinedStack
 
 
@@ -30,9 +30,9 @@ _DECODINGS: dict[str, Any] = {"linear": np.negative, "hinge": _hinge}
 
 @dataclass(frozen=True, eq=False)
 class OutputCode(Wrapper):
-    """code: "one_vs_all", "one_vs_one", or a matrix with a line for each class in sorted order
+    """code: "one_vs_all", "one_vs_one", or a matrix with a row for each class in sorted order
     and a column for each machine. A machine learns its column's -1 and +1, and skips the 0s.
-    A class scores minus the `decoding` loss of its line against the machines' outputs.
+    A class scores minus the `decoding` loss of its row against the machines' outputs.
     """
 
     estimator: Any
@@ -47,13 +47,11 @@ class OutputCode(Wrapper):
             return
         code = np.array(self.code, dtype=object)
         if code.ndim != 2 or not np.isin(code, (-1, 0, 1)).all():
-            raise ParameterError(
-                "code must be a matrix of -1, 0 and 1, with a line for each class."
-            )
+            raise ParameterError("code must be a matrix of -1, 0 and 1, with a row for each class.")
         code = code.astype(np.float64)
         if len(np.unique(code, axis=0)) < len(code) or (np.ptp(code, axis=0) < 2).any():
             raise ParameterError(
-                "The lines of code must differ, and each column needs a -1 and a 1."
+                "The rows of code must differ, and each column needs a -1 and a 1."
             )
         object.__setattr__(self, "code", code)
 
@@ -70,7 +68,7 @@ class OutputCode(Wrapper):
         if not isinstance(self.code, str):
             if len(self.code) != len(unit):
                 raise ParameterError(
-                    f"code has {len(self.code)} lines, but there are {len(unit)} classes."
+                    f"code has {len(self.code)} rows, but there are {len(unit)} classes."
                 )
             return self.code
         if self.code == "one_vs_all":
@@ -97,7 +95,7 @@ class OutputCode(Wrapper):
         return self.refitter(data, r).full
 
     def refitter(self, data: Dataset, r: Any) -> Refitter:
-        return _CodeRefitter(self, data, r if isinstance(r, tuple) else self.draw(data, r))
+        return _CodeRefitter(self, data, as_draw(self, data, r))
 
     def theory(self, model: Model, data: Dataset) -> Theory:
         if not isinstance(model, CombinedModel):
@@ -163,14 +161,16 @@ class _CodeRefitter(Refitter):
         parts = []
         for rows, refitter in self.machines:
             held = np.isin(removed.rows, rows)
-            lines, local = np.unique(removed.lines[held], return_inverse=True)
-            places = RowSets.by_line(np.searchsorted(rows, removed.rows[held]), local, len(lines))
-            parts.append((refitter.without(places) if len(lines) else None, lines))
+            refits, local = np.unique(removed.owners[held], return_inverse=True)
+            places = RowSets.from_owners(
+                np.searchsorted(rows, removed.rows[held]), local, len(refits)
+            )
+            parts.append((refitter.without(places) if len(refits) else None, refits))
         present = None
         if data.coding.multiclass:
             counts = np.tile(
                 np.bincount(data.targets, minlength=data.coding.n_outputs), (len(removed), 1)
             )
-            np.subtract.at(counts, (removed.lines, data.targets[removed.rows]), 1)
+            np.subtract.at(counts, (removed.owners, data.targets[removed.rows]), 1)
             present = counts > 0
         return CombinedStack(self.full, len(removed), parts, present)

@@ -16,10 +16,11 @@ from randstab.ensembles.bagging import Bagging
 from randstab.experiments import formula_trials
 from randstab.experiments.formula_trials import CONTROL
 from randstab.experiments.known_risk import IN_EXPECTATION, LearnerTrial, NoisySign, Trial
-from randstab.learners.mlp import MLP
-from randstab.learners.svm import SVM
-from randstab.measure.engine import Record, Task, run
-from randstab.measure.refits import chunks_of
+from randstab.learners.kernel.svm import SVM
+from randstab.learners.networks.mlp import MLP
+from randstab.refit.chunks import chunks_of
+from randstab.refit.resources import Resources
+from randstab.refit.tasks import Arrays, Task, run
 from randstab.reporting.shown import Result
 
 _FALSE_ALARM = 1e-3
@@ -111,7 +112,9 @@ def coverage(
         for name, trial in _trials().items()
         for numbers in chunks_of(np.arange(data_sets), 25)
     ]
-    outcomes = pd.concat(pd.DataFrame(record) for record in run("Data sets", tasks, n_jobs))
+    outcomes = pd.concat(
+        pd.DataFrame(record) for record in run("Data sets", tasks, Resources(n_jobs))
+    )
     # A bound that one sample lowered to an estimate promised nothing there.
     outcomes = outcomes[outcomes["kind"] != "estimate"]
     table = pd.DataFrame(
@@ -177,7 +180,7 @@ def coverage(
     )
 
 
-def _repeat(problem: str, trial: Trial, numbers: np.ndarray, delta: float, seed: int) -> Record:
+def _repeat(problem: str, trial: Trial, numbers: np.ndarray, delta: float, seed: int) -> Arrays:
     lines = [
         (problem, b.name, b.kind, b.target, b.delta or 0.0, b.value, b.vacuous, truth)
         for number in numbers
@@ -191,7 +194,7 @@ def _line(problem: str, name: str, part: pd.DataFrame) -> dict[str, object]:
     truth, target, allowed = part["truth"], part["target"].iloc[0], part["delta"].iloc[0]
     if target in IN_EXPECTATION:
         # Only the mean is the truth. Against a bound that must always hold, allow for its noise.
-        truth = truth.mean() - 3 * truth.sem() * (allowed == 0)
+        truth = truth.mean() - (3 * truth.sem() if allowed == 0 else 0)
     failures = int((part["bound"] < truth - 1e-12).sum())
     rate = failures / len(part)
     return {

@@ -11,8 +11,8 @@ from randstab.core.estimate import Estimate
 from randstab.core.randomness import generator
 from randstab.core.result import Chart, Series, Table
 from randstab.data.load import load
-from randstab.learners.mlp import MLP
-from randstab.learners.svm import SVM
+from randstab.learners.kernel.svm import SVM
+from randstab.learners.networks.mlp import MLP
 from randstab.measure.stability import stability
 from randstab.reporting.shown import Result
 

@@ -14,8 +14,9 @@ from randstab.core.randomness import derive_seed
 from randstab.data.ida import IDA_SETS, svm_settings
 from randstab.data.load import load_split
 from randstab.ensembles.bagging import Bagging
-from randstab.learners.svm import SVM
-from randstab.measure.engine import Record, Task, run
+from randstab.learners.kernel.svm import SVM
+from randstab.refit.resources import Resources
+from randstab.refit.tasks import Arrays, Task, run
 from randstab.selection.selection import Selection, grid
 
 OnSplit = Callable[[str, Dataset, Dataset, int], Iterable[Mapping[str, Any]]]
@@ -40,7 +41,7 @@ def full_name(dataset: str) -> str:
 
 
 def over_splits(
-    work: OnSplit, datasets: Iterable[str], splits: int, seed: int, n_jobs: int
+    work: OnSplit, datasets: Iterable[str], splits: int, seed: int, resources: Resources
 ) -> pd.DataFrame:
     """Over the first official splits of each set. image has only 20."""
     check_integer("splits", splits)
@@ -49,20 +50,20 @@ def over_splits(
         for dataset in as_list("datasets", datasets)
         for split in range(1, min(splits, 20 if dataset == "image" else 100) + 1)
     ]
-    return gathered("Splits", tasks, n_jobs)
+    return gathered("Splits", tasks, resources)
 
 
-def _on_split(work: OnSplit, dataset: str, split: int, seed: int) -> Record:
+def _on_split(work: OnSplit, dataset: str, split: int, seed: int) -> Arrays:
     lines = work(dataset, *load_split(full_name(dataset), split), seed)
-    return as_record({"dataset": dataset, "split": split, **line} for line in lines)
+    return as_arrays({"dataset": dataset, "split": split, **line} for line in lines)
 
 
-def as_record(lines: Iterable[Mapping[str, Any]]) -> Record:
+def as_arrays(lines: Iterable[Mapping[str, Any]]) -> Arrays:
     return {name: np.array(column.tolist()) for name, column in pd.DataFrame(lines).items()}
 
 
-def gathered(label: str, tasks: Sequence[Task], n_jobs: int) -> pd.DataFrame:
-    return pd.concat(map(pd.DataFrame, run(label, tasks, n_jobs)), ignore_index=True)
+def gathered(label: str, tasks: Sequence[Task], resources: Resources) -> pd.DataFrame:
+    return pd.concat(map(pd.DataFrame, run(label, tasks, resources)), ignore_index=True)
 
 
 def errors(algorithm: Any, train: Dataset, test: Dataset, seed: int) -> dict[str, float]:

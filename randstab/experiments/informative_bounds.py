@@ -14,15 +14,15 @@ from randstab.adapters.preprocessed import Preprocessed
 from randstab.core.bound import ESTIMATE, Bound, Doubt
 from randstab.core.checks import check_integer
 from randstab.core.estimate import Estimate
-from randstab.core.progress import track
 from randstab.core.randomness import derive_seed
 from randstab.core.result import Chart, Series, Table
 from randstab.data.load import load
 from randstab.ensembles.bagging import Bagging
-from randstab.learners.quantized import QuantizedLinear
-from randstab.learners.svm import SVM
-from randstab.measure.error_bounds.table import error_bounds
+from randstab.guarantees.table import error_bounds
+from randstab.learners.kernel.svm import SVM
+from randstab.learners.linear.quantized import QuantizedLinear
 from randstab.reporting.shown import Result
+from randstab.runtime.progress import track
 
 _PICKED = Doubt(ESTIMATE, "the settings were picked after seeing the rows")
 

@@ -10,10 +10,13 @@ from scipy.special import ndtr
 from randstab.core.arrays import Array
 from randstab.core.bound import Bound
 from randstab.core.dataset import Dataset
-from randstab.measure.error_bounds.evidence import Evidence
-from randstab.measure.error_bounds.from_bags import out_of_bag
-from randstab.measure.error_bounds.table import error_bounds
-from randstab.measure.resampling import deal_folds, fit_samples, fold_rows
+from randstab.guarantees.evidence import Evidence
+from randstab.guarantees.from_bags import out_of_bag
+from randstab.guarantees.table import error_bounds
+from randstab.refit.engine import refit
+from randstab.refit.problem import Problem
+from randstab.refit.reducers import Outputs
+from randstab.refit.resources import ONE_WORKER
 
 Trial = Callable[[np.random.Generator, float], Iterator[tuple[Bound, float]]]
 """Draws one data set, and gives each bound at delta with the true value of its target."""
@@ -77,61 +80,64 @@ class LearnerTrial:
             seed=int(rng.integers(2**31)),
             **self.options,
         )
-        run = found._evidence
-        outputs = run.model.decision_function(self.problem.grid)
+        evidence = found._evidence
+        outputs = evidence.model.decision_function(self.problem.grid)
         for bound in found.bounds:
-            yield bound, self._truth(bound, run, outputs, rng)
+            yield bound, self._truth(bound, evidence, outputs, rng)
         if found.best is not None:
-            yield replace(found.best, name="best"), self._risk(run, outputs)
+            yield replace(found.best, name="best"), self._risk(evidence, outputs)
 
-    def _risk(self, run: Evidence, outputs: Array) -> float:
-        return self.problem.mean(lambda y: run.loss(outputs, y))
+    def _risk(self, evidence: Evidence, outputs: Array) -> float:
+        return self.problem.mean(lambda y: evidence.loss(outputs, y))
 
     def _truth(
-        self, bound: Bound, run: Evidence, outputs: Array, rng: np.random.Generator
+        self, bound: Bound, evidence: Evidence, outputs: Array, rng: np.random.Generator
     ) -> float:
-        grid, train = self.problem.grid, run.train
+        grid, train = self.problem.grid, evidence.train
         match bound.target:
             case "risk":
-                return self._risk(run, outputs)
+                return self._risk(evidence, outputs)
             case "loo_error":
-                return float(run.loo_error())
+                return float(evidence.loo_error())
             case "fold_risk":
-                held = fold_rows(train, deal_folds(train, run.settings.folds, seed=run.plan.seed))
-                samples = [np.delete(np.arange(len(train)), rows) for rows in held]
-                return self._risk(
-                    run,
-                    fit_samples(run.algorithm, train, samples, X=grid, seed=run.plan.seed)[
-                        "outputs"
-                    ],
-                )
+                problem, table = Problem(evidence.algorithm, train, grid), Outputs()
+                outcome = refit(problem, evidence.fold_design, [table], ONE_WORKER)
+                return self._risk(evidence, outcome[table].outputs[0])
             case "gibbs_risk":  # for an RBF machine without intercept
-                scaled = bound.details["scale"] * outputs / run.kernel_fit().squared_norm ** 0.5
+                scaled = (
+                    bound.details["scale"] * outputs / evidence.kernel_fit().squared_norm ** 0.5
+                )
                 return self.problem.mean(lambda y: ndtr(-y * scaled))
             case "vote_risk":
-                votes = train.coding.votes(out_of_bag(run).bags.members.decision_function(grid))
-                return self._risk(run, votes.mean(0))
+                votes = train.coding.votes(
+                    out_of_bag(evidence).bags.members.decision_function(grid)
+                )
+                return self._risk(evidence, votes.mean(0))
             case "largest_output_change":
-                return float(run.changes.seen["largest outputs by_test"].max())
+                return float(evidence.changes.in_outputs.largest.max())
             case "output_stability":
-                return run.changes.mean_of("outputs").estimate().value
+                return (
+                    evidence.changes.means_of(evidence.changes.in_outputs.absolute).estimate().value
+                )
             case "output_change_quantile":
-                found = out_of_bag(run)
+                found = out_of_bag(evidence)
                 return float(
                     np.quantile(
-                        found.changes(found.bags.members.decision_function(run.test.X[:1])),
+                        found.changes(found.bags.members.decision_function(evidence.test.X[:1])),
                         1 - (bound.delta or 0),
                     )
                 )
             case "expected_gap":
-                return self._risk(run, outputs) - run.error()
+                return self._risk(evidence, outputs) - evidence.error()
         # Stability on a small sample, from a fresh one.
         small = self.problem.sample(int(bound.details["train_size"]), rng)
-        refitter = run.algorithm.refitter(small, run.algorithm.draw(small, run.plan.seed))
+        refitter = evidence.algorithm.refitter(small, evidence.algorithm.draw(small, evidence.seed))
         before, after = (
             refitter.full.decision_function(grid),
             refitter.without(small.units).decision_function(grid),
         )
         if bound.target == "small_sample_instability":
-            return float(np.mean(np.abs(after - before) > run.settings.tolerance))
-        return self.problem.mean(lambda y: np.abs(run.loss(after, y) - run.loss(before, y)))
+            return float(np.mean(np.abs(after - before) > evidence.settings.tolerance))
+        return self.problem.mean(
+            lambda y: np.abs(evidence.loss(after, y) - evidence.loss(before, y))
+        )

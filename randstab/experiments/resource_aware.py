@@ -14,9 +14,10 @@ from randstab.core.estimate import Estimate
 from randstab.core.randomness import derive_seed, generator
 from randstab.core.result import Chart, Series, Table
 from randstab.data.load import load, load_split
-from randstab.experiments.ida_runs import as_record, beside, errors, gathered, published, summarised
-from randstab.learners.quantized import QuantizedLinear
-from randstab.measure.engine import Record, Task
+from randstab.experiments.ida_runs import as_arrays, beside, errors, gathered, published, summarised
+from randstab.learners.linear.quantized import QuantizedLinear
+from randstab.refit.resources import Resources
+from randstab.refit.tasks import Arrays, Task
 from randstab.reporting.shown import Result
 from randstab.selection.selection import Selection, grid
 from randstab.studies.comparison import curve
@@ -41,12 +42,12 @@ def _choices(train: Dataset, test: Dataset, seed: int) -> Iterator[dict[str, Any
         yield {"criterion": name, "zeta": chosen.nonzero, "kappa": chosen.bits} | found | costs
 
 
-def _one_run(split: str, n: int, seed: int) -> Record:
+def _one_run(split: str, n: int, seed: int) -> Arrays:
     pool, test = load_split("har")
     if split == "random":
         pool, test = load("har").split(len(test), seed)
     train = pool.take(np.sort(generator(seed, "rows").permutation(len(pool))[:n]))
-    return as_record({"split": split, "n": n, **line} for line in _choices(train, test, seed))
+    return as_arrays({"split": split, "n": n, **line} for line in _choices(train, test, seed))
 
 
 def resource_aware(
@@ -67,7 +68,7 @@ def resource_aware(
     runs = gathered(
         "Runs",
         [Task(partial(_one_run, s, n, derive_seed(seed, s, n, k))) for s, n, k in cases],
-        n_jobs,
+        Resources(n_jobs),
     )
     keys = ["split", "criterion", "n"]
     chosen = runs.groupby(keys, as_index=False)[["zeta", "kappa"]].quantile(

@@ -16,11 +16,12 @@ from randstab.core.features import take_rows
 from randstab.core.randomness import derive_seed, generator
 from randstab.core.result import Chart, Series, Table
 from randstab.data.load import load
-from randstab.experiments.ida_runs import as_record, beside, gathered, published
-from randstab.learners.svm import SVM
+from randstab.experiments.ida_runs import as_arrays, beside, gathered, published
+from randstab.learners.kernel.svm import SVM
 from randstab.measure.blocks import cut_blocks, oneto_block_size
-from randstab.measure.engine import Record, Task
-from randstab.measure.resampling import deal_folds, fold_rows
+from randstab.measure.cross_validation import make_folds
+from randstab.refit.resources import Resources
+from randstab.refit.tasks import Arrays, Task
 from randstab.reporting.shown import Result
 
 METHODS = ("kcv", "loo", "stab", "marg")
@@ -49,9 +50,9 @@ def _scores(
     """Every criterion under every loss, from one set of refits; and the full model."""
     m, y, refitter = len(train), train.targets, svm.refitter(train)
     loo = y * refitter.without(train.units).paired(train.X, np.arange(m))
-    folds = fold_rows(train, deal_folds(train, 5, seed=seed))
-    order, lines = np.concatenate(folds), np.repeat(np.arange(5), list(map(len, folds)))
-    kcv = y[order] * refitter.without(folds).paired(take_rows(train.X, order), lines)
+    folds = make_folds(train, 5, seed=seed)
+    order, fold_of_row = np.concatenate(folds), np.repeat(np.arange(5), list(map(len, folds)))
+    kcv = y[order] * refitter.without(folds).paired(take_rows(train.X, order), fold_of_row)
     size, blocks = oneto_block_size(m), []
     for rows in cut_blocks(train, 2 * size, seed):
         stack = svm.refitter(train.take(rows[:size])).without([[], *range(size)])
@@ -97,8 +98,8 @@ def _one_sample(
 
 def _one_pair(
     dataset: str, pair: str, X: Array, y: Array, sizes: Sequence[int], repeats: int, seed: int
-) -> Record:
-    return as_record(
+) -> Arrays:
+    return as_arrays(
         {"dataset": dataset, "pair": pair, **line}
         for n, repeat in product(sizes, range(repeats))
         for line in _one_sample(
@@ -132,7 +133,7 @@ def selection_wins(
             )
             tasks.append(Task(partial(work, sizes, repeats, seed)))
     variant = ["loss", "tie_rule", "dataset", "n"]
-    means = gathered("Class pairs", tasks, n_jobs).pivot_table(
+    means = gathered("Class pairs", tasks, Resources(n_jobs)).pivot_table(
         "error", [*variant, "pair"], "method"
     )[list(METHODS)]
     wins = means.le(means.min(axis=1) + 1e-9, axis=0).groupby(variant).sum()

@@ -7,12 +7,12 @@ import pandas as pd
 
 from randstab.core.checks import as_list, check_integer
 from randstab.core.dataset import Dataset
-from randstab.core.progress import track
 from randstab.core.randomness import derive_seed, generator
 from randstab.core.result import Chart, Table
-from randstab.measure.error_bounds.table import error_bounds
+from randstab.guarantees.table import error_bounds
 from randstab.measure.expected_stability import Generate
 from randstab.reporting.shown import Result
+from randstab.runtime.progress import track
 from randstab.studies.comparison import curve
 
 

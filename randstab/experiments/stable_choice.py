@@ -11,6 +11,7 @@ from randstab.core.estimate import Estimate
 from randstab.core.result import Chart, Series, Table
 from randstab.data.ida import IDA_SETS
 from randstab.experiments.ida_runs import errors, over_splits, svm_grid
+from randstab.refit.resources import Resources
 from randstab.reporting.shown import Result
 from randstab.selection.ranking import first_least
 from randstab.selection.selection import Selection
@@ -44,7 +45,7 @@ def _agreement(choices: pd.Series) -> float:
 def stable_choice(
     *, splits: int = 30, datasets: Sequence[str] = _SETS, seed: int = 0, n_jobs: int = 1
 ) -> Result:
-    runs = over_splits(_choices, datasets, splits, seed, n_jobs)
+    runs = over_splits(_choices, datasets, splits, seed, Resources(n_jobs))
     table = (
         runs.assign(difference=runs["stable_error"] - runs["kfold_error"])
         .groupby("dataset", sort=False, as_index=False)

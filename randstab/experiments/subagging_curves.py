@@ -7,8 +7,9 @@ from typing import Any
 from randstab.core.dataset import Dataset
 from randstab.core.result import Chart, Table
 from randstab.experiments.ida_runs import errors, over_splits, subagged, summarised, svm_for
-from randstab.learners.svm import SVM
-from randstab.measure.error_bounds.table import error_bounds
+from randstab.guarantees.table import error_bounds
+from randstab.learners.kernel.svm import SVM
+from randstab.refit.resources import Resources
 from randstab.reporting.shown import Result
 from randstab.studies.comparison import curve
 
@@ -36,7 +37,7 @@ def bound_vs_width(
     """The leave-one-out bound beside the test error, for one SVM and for 30 on 20% bags."""
     keys = ["dataset", "C", "members"]
     table = summarised(
-        over_splits(_bounds, datasets, splits, seed, n_jobs),
+        over_splits(_bounds, datasets, splits, seed, Resources(n_jobs)),
         [*keys, "width"],
         ["test_error", "bound"],
     )
@@ -88,7 +89,7 @@ def tuning_curves(
     """
     keys = ["dataset", "varied", "fraction"]
     table = summarised(
-        over_splits(_tuning, datasets, splits, seed, n_jobs),
+        over_splits(_tuning, datasets, splits, seed, Resources(n_jobs)),
         [*keys, "value"],
         ["test_error", "gap"],
     )

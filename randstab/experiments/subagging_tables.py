@@ -20,12 +20,14 @@ from randstab.experiments.ida_runs import (
     summarised,
     svm_for,
 )
-from randstab.learners.mlp import MLP
+from randstab.learners.networks.mlp import MLP
+from randstab.refit.resources import Resources
 from randstab.reporting.shown import Result
 
 MEMBERS = 30
 NETWORK = MLP(10, activation="tanh", optimizer="cg", steps=100, loss="squared", alpha=0.0)
 """The slides give neither the steps nor the members. These were fixed before any run."""
+_WITH_THE_SAME_C = ("same_c_test_error", "same_c_gap")
 _FIGURES = ("test_error", "train_error", "gap")
 
 
@@ -57,14 +59,14 @@ def _reproduce(
     tune: bool | None,
     splits: int,
     seed: int,
-    n_jobs: int,
+    resources: Resources,
 ) -> tuple[Result, pd.DataFrame]:
     theirs = published(name, datasets)
     keys = _keys(theirs)
     runs = over_splits(
-        partial(_cells, theirs[keys], tune), theirs["dataset"].unique(), splits, seed, n_jobs
+        partial(_cells, theirs[keys], tune), theirs["dataset"].unique(), splits, seed, resources
     )
-    same_c = [figure for figure in runs if figure.startswith("same_c")]
+    same_c = [figure for figure in _WITH_THE_SAME_C if figure in runs]
     both = beside(theirs, summarised(runs, keys, [*_FIGURES, *same_c]), keys)
     compared = [figure for figure in _FIGURES if figure in theirs]
     shown = (
@@ -113,12 +115,11 @@ def _within(both: pd.DataFrame, points: float) -> tuple[int, str]:
     """Allowing one published standard deviation, where there is one and it is larger."""
     allowed = both.get("published_test_error_sd", pd.Series(0.0, both.index)).clip(lower=points)
     close = (both["test_error"] - both["published_test_error"]).abs() <= allowed
-    rule = f"{points:g} points" + " or one published deviation" * (
-        "published_test_error_sd" in both
-    )
-    return int(
-        close.sum()
-    ), f"{close.sum()} of {len(both)} test errors are within {rule}.{_naming(both[~close])}"
+    rule = f"{points:g} points"
+    if "published_test_error_sd" in both:
+        rule += " or one published deviation"
+    sentence = f"{close.sum()} of {len(both)} test errors are within {rule}.{_naming(both[~close])}"
+    return int(close.sum()), sentence
 
 
 def _naming(cells: pd.DataFrame) -> str:
@@ -126,7 +127,7 @@ def _naming(cells: pd.DataFrame) -> str:
         " ".join(f"{k}={v}" if k != "dataset" else str(v) for k, v in cell.items())
         for cell in cells[_keys(cells)].to_dict("records")
     ]
-    return f" Not: {'; '.join(names)}." * bool(names)
+    return f" Not: {'; '.join(names)}." if names else ""
 
 
 def _gap_ratios(both: pd.DataFrame) -> pd.DataFrame:
@@ -146,7 +147,7 @@ def subagging_svm(
     n_jobs: int = 1,
 ) -> Result:
     check_flag("tune", tune)
-    result, both = _reproduce("subagging_svm", datasets, tune, splits, seed, n_jobs)
+    result, both = _reproduce("subagging_svm", datasets, tune, splits, seed, Resources(n_jobs))
     close, sentence = _within(both, 2)
     narrower = _gap_ratios(both).groupby("dataset")["ratio"].max() < 1
     gaps = (
@@ -167,7 +168,7 @@ def ensemble_size(
     n_jobs: int = 1,
 ) -> Result:
     check_flag("tune", tune)
-    result, both = _reproduce("ensemble_size", datasets, tune, splits, seed, n_jobs)
+    result, both = _reproduce("ensemble_size", datasets, tune, splits, seed, Resources(n_jobs))
     close, sentence = _within(both, 3)
     return replace(
         result, summary=(*result.summary, sentence), findings={"within_tolerance": close}
@@ -182,7 +183,7 @@ def _networks(
     seed: int = 0,
     n_jobs: int = 1,
 ) -> Result:
-    result, both = _reproduce(name, datasets, None, splits, seed, n_jobs)
+    result, both = _reproduce(name, datasets, None, splits, seed, Resources(n_jobs))
     cells = _gap_ratios(both)
     halved = cells["ratio"] <= 0.5
     gaps = (

@@ -1,23 +1,42 @@
 """How this package's loops are compiled."""
 
+import hashlib
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core.caching import FunctionCache
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _FAST = {"reassoc", "contract", "arcp", "nsz"}
 
 
-def _compiler(fastmath: set[str], **more: bool) -> Callable[[_Function], _Function]:
-    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath, **more}
+@cache
+def _digest(folder: Path) -> bytes:
+    sources = sorted({Path(__file__), *folder.glob("*.py")})
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
 
+
+class _FolderCache(FunctionCache):
+    """Numba watches a function's own file, but compiles in the functions that it calls. Those
+    are always in the same folder, so this cache watches the folder.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = _digest(Path(function.__code__.co_filename).parent)
+
+
+def _compiler(fastmath: set[str], **more: bool) -> Callable[[_Function], _Function]:
     def compile_function(function: _Function) -> _Function:
-        # Numba caches beside the source, or in the user's cache folder if that is read-only.
-        try:
-            return numba.njit(cache=True, **options)(function)
-        except RuntimeError:  # neither can be written
-            return numba.njit(**options)(function)
+        result = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath, **more)(function)
+        # Numba caches beside the source or in the user's cache folder; here neither is writable.
+        with suppress(RuntimeError):
+            result._cache = _FolderCache(function)
+        return result
 
     return compile_function
 

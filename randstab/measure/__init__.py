@@ -1,1 +1,1 @@
-"""The refit engine, and the questions asked through it."""
+"""Stability, influence and resampling: designs and reducers for the refit engine."""

@@ -14,14 +14,18 @@ from randstab.core.arrays import Array
 from randstab.core.bound import Bound
 from randstab.core.checks import check_integer, share_or_count
 from randstab.core.dataset import Dataset, require_dataset
-from randstab.core.errors import DataError, FitError
+from randstab.core.errors import DataError
 from randstab.core.estimate import Estimate
 from randstab.core.randomness import derive_seed, generator
 from randstab.core.result import Chart, Series, estimates_chart, metrics_frame
-from randstab.measure.engine import Record, Task, run
+from randstab.measure.change_reducers import OutputChanges
 from randstab.measure.expected_stability import Generate
-from randstab.measure.refits import finite_outputs, seed_of_draw
 from randstab.measure.uncertainty import Source, combine
+from randstab.refit.designs import Removals
+from randstab.refit.engine import refit
+from randstab.refit.problem import Problem
+from randstab.refit.resources import ONE_WORKER, Resources
+from randstab.refit.tasks import Arrays, Task, run
 from randstab.reporting.shown import Shown
 
 
@@ -81,10 +85,8 @@ def bias_variance(
         check_integer("removals", removals)
     algorithm, warnings = as_algorithm(algorithm), []
     if callable(source):
-        size, tested = (
-            100 if train_size is None else train_size,
-            500 if test_size is None else test_size,
-        )
+        size = 100 if train_size is None else train_size
+        tested = 500 if test_size is None else test_size
         check_integer("With a generator, test_size", tested)
         test = require_dataset(
             "What the generator returns", source(int(tested), generator(seed, "test"))
@@ -112,7 +114,7 @@ def bias_variance(
         _fit, algorithm, source, int(size), test, 1 if algorithm.deterministic else draws, removals
     )
     tasks = [Task(partial(work, derive_seed(seed, "resample", n))) for n in range(resamples)]
-    records = list(run("Training sets", tasks, n_jobs))
+    records = list(run("Training sets", tasks, Resources(n_jobs)))
     outputs = np.array([record["outputs"] for record in records])
     parts = decomposition(outputs, test.targets)
     jackknife = [decomposition(np.delete(outputs, n, 0), test.targets) for n in range(resamples)]
@@ -154,23 +156,13 @@ def _fit(
     draws: int,
     removals: int | None,
     seed: int,
-) -> Record:
+) -> Arrays:
     rng = generator(seed, "rows")
     if isinstance(source, Dataset):
         train = source.take_units(rng.permutation(len(source.units))[:size])
     else:
         train = test.conform(source(size, rng), "What the generator returns")
-    refitters = [
-        algorithm.refitter(train, algorithm.draw(train, seed_of_draw(seed, n)))
-        for n in range(draws)
-    ]
-    outputs = np.array([finite_outputs(refitter.full, test.X, train) for refitter in refitters])
-    removed = train.units.select(rng.permutation(len(train.units))[:removals])
-    change = test.unit_means(
-        (refitters[0].without(removed).decision_function(test.X) - outputs[0]) ** 2
-    ).mean()
-    if not np.isfinite(change):
-        raise FitError(
-            "A refit gave NaN or infinity. Lower the learning rate, or rescale the data."
-        )
-    return {"outputs": outputs, "change": np.array(change)}
+    problem, changes = Problem.seeded(algorithm, train, test.X, seed, draws), OutputChanges(test)
+    design = Removals(rng.permutation(len(train.units))[:removals], draws=1)
+    squared = refit(problem, design, [changes], ONE_WORKER)[changes].squared
+    return {"outputs": problem.outputs, "change": squared.by_refit.mean()}

@@ -1,6 +1,7 @@
 """Stability on small disjoint blocks of the rows, which are independent and so allow inference."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,12 +14,15 @@ from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.arrays import Array, Rows
 from randstab.core.checks import check_integer, check_number
 from randstab.core.dataset import Dataset, require_dataset
-from randstab.core.errors import DataError, FitError
+from randstab.core.errors import DataError
 from randstab.core.losses import Loss
 from randstab.core.randomness import derive_seed, generator
-from randstab.measure.changes import output_change
-from randstab.measure.engine import Record, Task, run
-from randstab.measure.refits import finite_outputs
+from randstab.measure.change_reducers import LossChanges, OutputChanges
+from randstab.refit.designs import Removals
+from randstab.refit.engine import refit
+from randstab.refit.problem import Problem
+from randstab.refit.resources import ONE_WORKER, Resources
+from randstab.refit.tasks import Arrays, Task, run
 
 
 def cut_blocks(data: Dataset, size: int, seed: int) -> Rows:
@@ -28,51 +32,43 @@ def cut_blocks(data: Dataset, size: int, seed: int) -> Rows:
 
 
 def _over_blocks(
+    measure: Callable[[Problem, Dataset], Array],
     algorithm: RandomizedAlgorithm,
     data: Dataset,
     sizes: tuple[int, int],
-    loss: Loss | None,
     seed: int,
-    n_jobs: int,
+    resources: Resources,
 ) -> Array:
-    """One number a block."""
+    """One number for each block, which `sizes` parts into units to train on and to test on."""
+    work = partial(_on_block, measure, algorithm, data)
     tasks = [
-        Task(
-            partial(
-                _block,
-                algorithm,
-                data,
-                units[: sizes[0]],
-                units[sizes[0] :],
-                loss,
-                derive_seed(seed, "block", n),
-            )
-        )
+        Task(partial(work, units[: sizes[0]], units[sizes[0] :], derive_seed(seed, "block", n)))
         for n, units in enumerate(cut_blocks(data, sum(sizes), seed))
     ]
-    return np.array([record["change"] for record in run("Blocks", tasks, n_jobs)])
+    return np.array([arrays["change"] for arrays in run("Blocks", tasks, resources)])
 
 
-def _block(
+def _on_block(
+    measure: Callable[[Problem, Dataset], Array],
     algorithm: RandomizedAlgorithm,
     data: Dataset,
     fitted: Rows,
     tested: Rows,
-    loss: Loss | None,
     seed: int,
-) -> Record:
-    """The mean change in the loss over every removal; with no loss, the output's for one."""
+) -> Arrays:
     train, test = data.take(data.units.select(fitted).rows), data.take_units(tested)
-    refitter = algorithm.refitter(train, algorithm.draw(train, seed))
-    full = finite_outputs(refitter.full, test.X, train)
-    removed = train.units if loss else train.units.select(np.arange(1))
-    outputs = refitter.without(removed).decision_function(test.X)
-    if not np.isfinite(outputs).all():
-        raise FitError(f"A refit on a block of {len(train)} rows gave NaN or infinity.")
-    if loss is None:
-        return {"change": np.array(output_change(data.coding, outputs, full).max())}
-    change = np.abs(loss(outputs, test.targets) - loss(full, test.targets))
-    return {"change": np.array(test.unit_means(change).mean())}
+    return {"change": measure(Problem.seeded(algorithm, train, test.X, seed), test)}
+
+
+def mean_loss_change(loss: Loss, problem: Problem, test: Dataset) -> Array:
+    changes = LossChanges(test, loss)
+    outcome = refit(problem, Removals.of_all(problem.train), [changes], ONE_WORKER)
+    return outcome[changes].size.absolute.by_refit.mean()
+
+
+def _output_change_without_the_first(problem: Problem, test: Dataset) -> Array:
+    changes = OutputChanges(test)
+    return refit(problem, Removals(np.arange(1)), [changes], ONE_WORKER)[changes].largest.max()
 
 
 def oneto_block_size(rows: int) -> int:
@@ -80,14 +76,16 @@ def oneto_block_size(rows: int) -> int:
 
 
 def oneto_blocks(
-    algorithm: RandomizedAlgorithm, data: Dataset, loss: Loss, seed: int, n_jobs: int
+    algorithm: RandomizedAlgorithm, data: Dataset, loss: Loss, seed: int, resources: Resources
 ) -> Array:
     """Each block's hypothesis stability, using every block that the rows allow."""
     if (size := oneto_block_size(len(data.units))) < 2:
         raise DataError(
             f"Stability on blocks needs 16 rows or groups, but there are {len(data.units)}."
         )
-    return _over_blocks(algorithm, data, (size, size), loss, seed, n_jobs)
+    return _over_blocks(
+        partial(mean_loss_change, loss), algorithm, data, (size, size), seed, resources
+    )
 
 
 @dataclass(frozen=True)
@@ -117,10 +115,32 @@ def stability_test(
     """Kim and Barber's (2023) test that a removal moves an output by more than `tolerance` with
     a chance of at most `share`. By default `train_size` is the largest that could be certified.
     """
+    return kim_barber_test(
+        as_algorithm(algorithm),
+        require_dataset("data", data),
+        tolerance,
+        seed,
+        Resources(n_jobs),
+        share,
+        train_size,
+        delta,
+    )
+
+
+def kim_barber_test(
+    algorithm: RandomizedAlgorithm,
+    data: Dataset,
+    tolerance: float,
+    seed: int,
+    resources: Resources,
+    share: float = 0.1,
+    train_size: int | None = None,
+    delta: float = 0.05,
+) -> StabilityTest:
     check_number("tolerance", tolerance, at_least=0)
     for name, chance in (("share", share), ("delta", delta)):
         check_number(name, chance, above=0, below=1)
-    total = len(require_dataset("data", data).units)
+    total = len(data.units)
     needed = math.ceil(math.log(delta) / math.log1p(-share))
     train_size = max(2, total // needed - 1) if train_size is None else train_size
     check_integer("train_size", train_size, at_least=2)
@@ -129,7 +149,9 @@ def stability_test(
             f"A block needs {train_size + 1} rows or groups, but there are {total}. Lower "
             "train_size."
         )
-    changes = _over_blocks(as_algorithm(algorithm), data, (train_size, 1), None, seed, n_jobs)
+    changes = _over_blocks(
+        _output_change_without_the_first, algorithm, data, (train_size, 1), seed, resources
+    )
     exceeded = int((changes > tolerance).sum())
     p_value = bounds.kim_barber_p_value(exceeded, len(changes), share)
     return StabilityTest(p_value <= delta, p_value, exceeded, len(changes), train_size, needed)

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.arrays import Array
 from randstab.core.checks import check_integer, share_or_count
 from randstab.core.dataset import Dataset, require_dataset
@@ -16,11 +17,12 @@ from randstab.core.estimate import Estimate
 from randstab.core.losses import Loss, LossLike, make_loss
 from randstab.core.randomness import derive_seed, generator
 from randstab.measure.changes import Plan
-from randstab.measure.engine import Record, Task, check_n_jobs, run
 from randstab.measure.figures import LOWER_ESTIMATE, Movement, StabilityFigures, noise_floor
-from randstab.measure.refits import algorithm_for
 from randstab.measure.stability import planned_stability
 from randstab.measure.uncertainty import Source, combine, root
+from randstab.refit.problem import algorithm_for
+from randstab.refit.resources import ONE_WORKER, Resources
+from randstab.refit.tasks import Arrays, Task, run
 
 Generate: TypeAlias = Callable[[int, np.random.Generator], Dataset]
 
@@ -55,55 +57,69 @@ def expected_stability(
         tenth to test), or a function (rows, rng) -> Dataset of fresh rows (100 of each).
     """
     check_integer("resamples", resamples, at_least=2)
-    check_n_jobs(n_jobs)
     plan = Plan(perturbation, removals, draws=1, seed=seed)
-    design = _design(source, train_size, test_size, plan)
-    example, _, _ = design.sample(generator(seed, "resample", 0))
+    sampler = sampler_for(source, train_size, test_size, plan)
+    example, _, _ = sampler.sample(generator(seed, "resample", 0))
     loss = make_loss(loss, example.coding, margin, epsilon)
-    algorithm = algorithm_for(algorithm, loss)
-    tasks = [Task(partial(_replicate, algorithm, design, loss, plan, n)) for n in range(resamples)]
-    records = list(run("Training sets", tasks, n_jobs))
+    return over_training_sets(
+        algorithm_for(algorithm, loss), sampler, loss, plan, resamples, Resources(n_jobs)
+    )
+
+
+def over_training_sets(
+    algorithm: RandomizedAlgorithm,
+    sampler: "Sampler",
+    loss: Loss,
+    plan: Plan,
+    resamples: int,
+    resources: Resources,
+) -> ExpectedStability:
+    tasks = [Task(partial(_replicate, algorithm, sampler, loss, plan, n)) for n in range(resamples)]
+    records = list(run("Training sets", tasks, resources))
     replicates = pd.DataFrame(records).astype(float)
     unconverged = int((replicates.pop("converged") == 0).sum())
 
-    def figure(name: str, power: int = 1) -> Estimate:
-        on_training_rows = "pointwise" in name or name in ("loo_error", "train_error")
-        used = design.train + design.pool + (0 if on_training_rows else design.test)
-        bound = None if name.startswith("output") else loss.bound
-        return design.estimate(replicates[name].to_numpy() ** power, used, bound)
+    def figure(name: str, bound: float | None, *, tested: bool = True, power: int = 1) -> Estimate:
+        used = sampler.train + sampler.pool + (sampler.test if tested else 0)
+        return sampler.estimate(replicates[name].to_numpy() ** power, used, bound)
 
-    def movement(prefix: str) -> Movement:
-        seed_sensitivity = figure(f"{prefix}seed_sensitivity")
+    def movement(prefix: str, bound: float | None) -> Movement:
+        seed_sensitivity = figure(f"{prefix}seed_sensitivity", bound)
         if algorithm.deterministic:
             seed_sensitivity = Estimate(0.0, note="r has no effect")
         return Movement(
-            figure(f"{prefix}pointwise_stability"),
-            figure(f"{prefix}hypothesis_stability"),
-            replace(root(figure(f"{prefix}mean_square_stability", power=2)), note=""),
+            figure(f"{prefix}pointwise_stability", bound, tested=False),
+            figure(f"{prefix}hypothesis_stability", bound),
+            replace(root(figure(f"{prefix}mean_square_stability", bound, power=2)), note=""),
             Estimate(float(replicates[f"{prefix}largest_change"].max()), note=LOWER_ESTIMATE),
             seed_sensitivity,
         )
 
-    on_loss, on_outputs = movement(""), movement("output_")
+    on_loss, on_outputs = movement("", loss.bound), movement("output_", None)
+    example, _, _ = sampler.sample(generator(plan.seed, "resample", 0))
     floor, drowned = noise_floor(algorithm.tied_to_rows(example), on_loss, on_outputs)
-    stalled = f"A solver did not converge on {unconverged} of the training sets. Raise max_iter."
+    warnings = list(drowned)
+    if unconverged:
+        warnings.append(
+            f"A solver did not converge on {unconverged} of the training sets. Raise max_iter."
+        )
     return ExpectedStability(
         **vars(on_loss),
         on_outputs=on_outputs,
-        loo_error=figure("loo_error"),
-        test_error=figure("test_error"),
-        train_error=figure("train_error"),
-        gap=figure("gap"),
+        loo_error=figure("loo_error", loss.bound, tested=False),
+        test_error=figure("test_error", loss.bound),
+        train_error=figure("train_error", loss.bound, tested=False),
+        gap=figure("gap", loss.bound),
         noise_floor=floor,
         below_noise_floor=bool(drowned),
-        warnings=(*drowned, *[stalled] * (unconverged > 0)),
-        train_size=design.train,
+        warnings=tuple(warnings),
+        train_size=sampler.train,
         replicates=replicates,
     )
 
 
 @dataclass(frozen=True, eq=False)
-class _Design:
+class Sampler:
     """How many units each replicate trains on, tests on, and keeps as replacements."""
 
     source: Dataset | Generate
@@ -141,7 +157,7 @@ class _Design:
                 else "too few spare rows to cover the data"
             )
             estimate = combine(values.mean(), [Source.of("", values, factor)], note)
-            covers, blocks = ("data set",) * whole + ("splits", "r"), 1
+            covers, blocks = ("data set", "splits", "r") if whole else ("splits", "r"), 1
         if estimate.stderr is not None:
             return replace(estimate, covers=covers)
         if values.any() or bound is None:
@@ -152,35 +168,33 @@ class _Design:
         return Estimate(0.0, note=f"0 in every training set; below {limit:.2g} with 95% confidence")
 
 
-def _design(source: Any, train_size: Any, test_size: Any, plan: Plan) -> _Design:
+def sampler_for(source: Any, train_size: Any, test_size: Any, plan: Plan) -> Sampler:
     replacing = plan.perturbation == "replace"
     if callable(source):
         train_size, test_size = (100 if size is None else size for size in (train_size, test_size))
         check_integer("With a generator, train_size", train_size, at_least=2)
         check_integer("With a generator, test_size", test_size)
         pool = min(plan.removals or train_size, train_size)
-        return _Design(source, train_size, test_size, pool * replacing)
+        return Sampler(source, train_size, test_size, pool if replacing else 0)
     total = len(require_dataset("source", source).units)
     train = share_or_count("train_size", 0.5 if train_size is None else train_size, total)
     test = share_or_count("test_size", 0.1 if test_size is None else test_size, total)
-    if train + test + replacing > total:
+    if (needed := train + test + int(replacing)) > total:
         raise ParameterError(
-            f"Each resample needs {train + test + replacing} distinct rows or groups, but there "
+            f"Each resample needs {needed} distinct rows or groups, but there "
             f"are {total}. Lower train_size or test_size."
         )
     pool = min(plan.removals or train, max(1, (total - train - test) // 4))
-    return _Design(source, train, test, pool * replacing)
+    return Sampler(source, train, test, pool if replacing else 0)
 
 
-def _replicate(algorithm: Any, design: _Design, loss: Loss, plan: Plan, number: int) -> Record:
-    train, test, pool = design.sample(generator(plan.seed, "resample", number))
+def _replicate(algorithm: Any, sampler: Sampler, loss: Loss, plan: Plan, number: int) -> Arrays:
+    train, test, pool = sampler.sample(generator(plan.seed, "resample", number))
     plan = replace(plan, seed=derive_seed(plan.seed, "replicate", number))
     found = planned_stability(
-        algorithm, train, test, replace(loss, coding=train.coding), plan, pool
+        algorithm, train, test, replace(loss, coding=train.coding), plan, ONE_WORKER, pool
     )
     record = {name: np.array(figure.value) for name, figure in found.metrics().items()}
     record.pop("noise_floor", None)
     changes = found._changes
-    return record | {
-        "converged": np.array(changes.full_converged and changes.seen["converged"].all())
-    }
+    return record | {"converged": np.array(changes.full_converged and changes.converged.all())}

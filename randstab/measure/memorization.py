@@ -14,7 +14,11 @@ from randstab.core.errors import DataError
 from randstab.core.features import join_rows
 from randstab.core.randomness import generator
 from randstab.core.result import Chart, Series
-from randstab.measure.resampling import fit_samples
+from randstab.refit.designs import Samples
+from randstab.refit.engine import refit
+from randstab.refit.problem import Problem
+from randstab.refit.reducers import Outputs
+from randstab.refit.resources import Resources
 from randstab.reporting.shown import Shown
 
 
@@ -61,11 +65,12 @@ def memorization(
     saw = generator(seed, "subsets").permuted(
         np.tile(np.arange(count) < size, (resamples, 1)), axis=1
     )
-    samples = [train.units.select(np.flatnonzero(units)).rows for units in saw]
-    X = join_rows([train.X, test.X])
-    outputs = fit_samples(
-        as_algorithm(algorithm), train, samples, X=X, seed=seed, n_jobs=n_jobs, label="Subsets"
-    )["outputs"]
+    design = Samples.of_units("Subsets", train, [np.flatnonzero(units) for units in saw], seed)
+    problem, table = (
+        Problem(as_algorithm(algorithm), train, join_rows([train.X, test.X])),
+        Outputs(),
+    )
+    outputs = refit(problem, design, [table], Resources(n_jobs))[table].outputs[0]
     right = train.coding.decide(outputs) == np.concatenate([train.targets, test.targets])
     on_train, on_test = train.unit_means(right[:, : len(train)]), right[:, len(train) :]
     with np.errstate(invalid="ignore", divide="ignore"):

@@ -41,9 +41,7 @@ class OutOfBag:
         """For each pair of members: the share of the units outside both bags that both get wrong,
         and the number of those units.
         """
-        data, rows = self.data, self.data.units.rows
-        weights = np.empty(len(data))
-        weights[rows] = 1 / data.units.sizes[data.units.lines]
+        data, weights = self.data, self.data.row_weights
         wrong = self.unseen * (data.coding.decide(self.outputs) != data.targets)
         counts = np.rint((self.unseen * weights) @ self.unseen.T)
         return np.minimum((wrong * weights) @ wrong.T / np.maximum(counts, 1), 1), counts

@@ -5,22 +5,21 @@ from functools import partial
 import numpy as np
 
 from randstab.bounds.making import hoeffding_term
-from randstab.core.algorithm import RandomizedAlgorithm, checked_fit
+from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.arrays import Array
 from randstab.core.dataset import Dataset
 from randstab.core.randomness import derive_seed, generator
-from randstab.measure.engine import Record, Task, in_sequence, run
-from randstab.measure.refits import finite_outputs
+from randstab.refit.problem import Problem
+from randstab.refit.resources import Resources
+from randstab.refit.tasks import Arrays, Task, run
 
 _DRAWS = 10
 _LOCAL_DRAWS, _FLIPPED_SHARES = 3, (0.15, 0.5)
 
 
 def _decisions(algorithm: RandomizedAlgorithm, data: Dataset, signs: Array, seed: int) -> Array:
-    relabelled = data.with_targets(signs)
-    with in_sequence():
-        model = checked_fit(algorithm, relabelled, algorithm.draw(relabelled, seed))
-        return data.coding.decide(finite_outputs(model, data.X, data))
+    problem = Problem.seeded(algorithm, data.with_targets(signs), data.X, seed)
+    return data.coding.decide(problem.outputs[0])
 
 
 def error_on_labels(
@@ -45,10 +44,7 @@ def local_rademacher_score(
     for signs in rng.choice([-1, 1], (_LOCAL_DRAWS, count)):
         gains.append(0.0)
         for share in _FLIPPED_SHARES:
-            flips = np.ones(len(data))
-            flips[data.units.rows] = np.where((signs > 0) & (rng.random(count) < share), -1, 1)[
-                data.units.lines
-            ]
+            flips = data.to_rows(np.where((signs > 0) & (rng.random(count) < share), -1, 1))
             other = data.unit_means(
                 _decisions(algorithm, data, flips * data.targets, seed) != data.targets
             )
@@ -58,15 +54,14 @@ def local_rademacher_score(
 
 
 def random_label_error(
-    algorithm: RandomizedAlgorithm, data: Dataset, seed: int, n_jobs: int
+    algorithm: RandomizedAlgorithm, data: Dataset, seed: int, resources: Resources
 ) -> float:
     tasks = [
         Task(partial(_draw, algorithm, data, derive_seed(seed, "labels", n))) for n in range(_DRAWS)
     ]
-    return float(np.mean([record["error"] for record in run("Random labels", tasks, n_jobs)]))
+    return float(np.mean([record["error"] for record in run("Random labels", tasks, resources)]))
 
 
-def _draw(algorithm: RandomizedAlgorithm, data: Dataset, seed: int) -> Record:
-    signs = np.empty(len(data))
-    signs[data.units.rows] = generator(seed).choice([-1.0, 1.0], len(data.units))[data.units.lines]
+def _draw(algorithm: RandomizedAlgorithm, data: Dataset, seed: int) -> Arrays:
+    signs = data.to_rows(generator(seed).choice([-1.0, 1.0], len(data.units)))
     return {"error": np.array(error_on_labels(algorithm, data, signs, seed))}

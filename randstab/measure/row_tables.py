@@ -7,59 +7,59 @@ import pandas as pd
 
 from randstab.core.arrays import Array
 from randstab.core.estimate import Estimate
+from randstab.measure.change_reducers import Change
 from randstab.measure.changes import Changes
 from randstab.measure.uncertainty import mean_pairwise
 
 
 def influential_rows(changes: Changes) -> pd.DataFrame:
     """One line for each removal, the one that moves the test outputs most first."""
-    train, seen = changes.train, changes.seen
-    removed = train.units.select(changes.units)
+    train, removed = changes.train, changes.removed
     if train.groups is None:
         columns = {
             "id": train.unit_ids[changes.units],
-            "label": train.y[removed.rows[removed.offsets[:-1]]],
+            "label": train.y[removed.first_rows],
         }
     else:
         columns = {"group": train.unit_ids[changes.units], "rows": removed.sizes}
     tested = 1 / max(len(changes.test.units) - 1, 1)
-    for name, scale in (("output_change", "outputs"), ("loss_change", "loss")):
-        columns |= _over_draws(
-            name, seen[f"{scale} by_removal"], seen[f"squared {scale} by_removal"], tested
-        )
-    columns |= _over_draws("test_error_change", seen["rise by_removal"])
-    columns |= _over_draws("pointwise_change", changes.pointwise("loss"))
+    for name, change in _by_column(changes).items():
+        columns |= _over_draws(name, change.absolute.by_refit, change.squared.by_refit, tested)
+    columns |= _over_draws("test_error_change", changes.in_loss.rise.by_refit)
+    columns |= _over_draws("pointwise_change", changes.pointwise_in_loss())
     columns |= _over_draws("held_out_loss", changes.held_out_losses())
     targets = train.targets[removed.rows]
     if train.classes is None:
-        columns |= _over_draws("held_out_residual", removed.means(targets - seen["held_out"]))
+        columns |= _over_draws("held_out_residual", removed.means(targets - changes.held_out))
     else:
-        margins = train.coding.margins(seen["held_out"], targets)
+        margins = train.coding.margins(changes.held_out, targets)
         columns |= _over_draws("held_out_margin", removed.means(margins))
     return _ranked(columns, ["output_change"])
 
 
 def fragile_rows(changes: Changes) -> pd.DataFrame:
     """One line for each test row, the one whose prediction moves most first."""
-    test, seen, count = changes.test, changes.seen, len(changes.units)
+    test, count = changes.test, len(changes.units)
     columns = {"id": test.ids} | ({} if test.groups is None else {"group": test.groups})
     columns |= {"label": test.y, "prediction": test.coding.decode(changes.on_test[0])}
     sampled = (1 - count / len(changes.train.units)) / max(count - 1, 1)
-    sums = {"flip_rate": ("flips", "flips")} if test.classes is not None else {}
-    sums |= {
-        "output_change": ("outputs", "squared outputs"),
-        "loss_change": ("loss", "squared loss"),
-    }
-    for name, keys in sums.items():
-        plain, squared = (seen[f"{key} by_test"] / count for key in keys)
-        columns |= _over_draws(name, plain, squared, sampled)
-    columns["largest_output_change"] = seen["largest outputs by_test"].max(0)
-    columns["seed_output_change"] = changes.between_draws("outputs").mean(0)
+    if changes.flips is not None:
+        rate = changes.flips.by_row / count
+        columns |= _over_draws("flip_rate", rate, rate, sampled)
+    for name, change in _by_column(changes).items():
+        means, squares = change.absolute.by_row / count, change.squared.by_row / count
+        columns |= _over_draws(name, means, squares, sampled)
+    columns["largest_output_change"] = changes.in_outputs.largest.max(0)
+    columns["seed_output_change"] = changes.between_draws_in_outputs().mean(0)
     return _ranked(columns, [name for name in ("flip_rate", "output_change") if name in columns])
 
 
+def _by_column(changes: Changes) -> dict[str, Change]:
+    return {"output_change": changes.in_outputs, "loss_change": changes.in_loss.size}
+
+
 def rank_agreement(changes: Changes) -> Estimate | None:
-    influence = changes.seen["outputs by_removal"]
+    influence = changes.in_outputs.absolute.by_refit
     if len(influence) < 2 or (np.ptp(influence, axis=1) == 0).any():
         return None
     correlations = np.corrcoef(pd.DataFrame(influence).rank(axis=1))
@@ -77,8 +77,9 @@ def _over_draws(
     variance = means.var(0, ddof=1) / len(means) if len(means) > 1 else np.zeros(means.shape[1])
     if squares is not None:
         variance = variance + factor * np.maximum(squares - means**2, 0).mean(0)
-    covered = len(means) > 1 or factor > 0
-    return {name: means.mean(0), f"{name}_stderr": np.sqrt(variance) * (1 if covered else np.nan)}
+    if len(means) == 1 and factor == 0:
+        variance = np.full_like(variance, np.nan)
+    return {name: means.mean(0), f"{name}_stderr": np.sqrt(variance)}
 
 
 def _ranked(columns: dict[str, Any], by: list[str]) -> pd.DataFrame:

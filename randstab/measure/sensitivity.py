@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from randstab.adapters.convert import as_algorithm
-from randstab.adapters.estimator import Estimator
 from randstab.adapters.nesting import innermost
 from randstab.core.algorithm import RandomizedAlgorithm, checked_fit
 from randstab.core.arrays import Array, Features
@@ -17,12 +16,14 @@ from randstab.core.checks import as_list, check_choice, check_integer, check_num
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import ParameterError
 from randstab.core.randomness import generator
-from randstab.measure.changes import output_change
-from randstab.measure.engine import Record, Task, run
-from randstab.measure.refits import finite_outputs, seed_of_draw
-from randstab.measure.uncertainty import Crossed
+from randstab.measure.change_reducers import output_change
+from randstab.measure.uncertainty import MarginalMeans
+from randstab.refit.problem import finite_outputs, seed_of_draw
+from randstab.refit.resources import Resources
+from randstab.refit.tasks import Arrays, Task, run
 
-PERTURBATIONS = ("train_features", "test_features", "gamma", "regularization")
+_OF_FEATURES = ("train_features", "test_features")
+PERTURBATIONS = (*_OF_FEATURES, "gamma", "regularization")
 
 
 def sensitivity(
@@ -57,8 +58,8 @@ def sensitivity(
         Task(partial(_changes, algorithm, train, test, cases, seed_of_draw(seed, n)))
         for n in range(draws)
     ]
-    changes = np.array([record["changes"] for record in run("Draws", tasks, n_jobs)])
-    found = [Crossed(test.unit_means(changes[:, n])).estimate() for n in range(len(cases))]
+    changes = np.array([record["changes"] for record in run("Draws", tasks, Resources(n_jobs))])
+    found = [MarginalMeans(test.unit_means(changes[:, n])).estimate() for n in range(len(cases))]
     return pd.DataFrame(cases, columns=["perturbation", "size"]).assign(
         output_change=[estimate.value for estimate in found],
         output_change_stderr=np.array([estimate.stderr for estimate in found], float),
@@ -68,15 +69,14 @@ def sensitivity(
 def _nudged(
     algorithm: RandomizedAlgorithm, name: str, size: float, train: Dataset
 ) -> RandomizedAlgorithm | None:
-    if name.endswith("features"):
+    if name in _OF_FEATURES:
         return algorithm
-    inner = innermost(algorithm)
-    inner = inner.estimator if isinstance(inner, Estimator) else inner
+    settings = innermost(algorithm).hyperparameters()
     if name == "regularization":
-        return None if getattr(inner, "alpha", None) == 0 else algorithm.rescaled(1 + size)
-    if getattr(inner, "kernel", None) not in ("rbf", "laplacian", "poly", "polynomial"):
+        return None if settings.get("alpha") == 0 else algorithm.rescaled(1 + size)
+    if settings.get("kernel") not in ("rbf", "laplacian", "poly", "polynomial"):
         return None
-    gamma = inner.gamma
+    gamma = settings.get("gamma", "unknown")
     if gamma is None:  # 1 / the number of columns that the kernel sees
         theory = algorithm.theory(checked_fit(algorithm, train, algorithm.draw(train, 0)), train)
         gamma = 1 / (theory.bags.theories[0] if theory.bags else theory).data.n_features
@@ -102,7 +102,7 @@ def _changes(
     test: Dataset,
     cases: Sequence[tuple[str, float]],
     seed: int,
-) -> Record:
+) -> Arrays:
     r = algorithm.draw(train, seed)
     model = checked_fit(algorithm, train, r)
     before = finite_outputs(model, test.X, train)

@@ -8,22 +8,21 @@ import numpy as np
 import pandas as pd
 
 from randstab.core.algorithm import RandomizedAlgorithm
+from randstab.core.arrays import Array
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import DataError, ParameterError
 from randstab.core.estimate import Estimate
 from randstab.core.losses import Loss, LossLike, make_loss
 from randstab.core.randomness import derive_seed
 from randstab.core.result import Chart, Series
+from randstab.measure.change_reducers import Change
 from randstab.measure.changes import Changes, Plan, measure_changes
 from randstab.measure.figures import LOWER_ESTIMATE, Movement, StabilityFigures, noise_floor
-from randstab.measure.refits import (
-    DEFAULT_MEMORY_BUDGET,
-    algorithm_for,
-    convergence_warnings,
-    name_units,
-)
 from randstab.measure.row_tables import fragile_rows, influential_rows, rank_agreement
-from randstab.measure.uncertainty import Crossed, Source, combine, mean_pairwise, root
+from randstab.measure.uncertainty import MarginalMeans, Source, combine, mean_pairwise, root
+from randstab.refit.chunks import convergence_warnings, name_units
+from randstab.refit.problem import algorithm_for
+from randstab.refit.resources import DEFAULT_MEMORY_BUDGET, Resources
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,7 +47,7 @@ class Stability(StabilityFigures):
         return rank_agreement(self._changes)
 
     def _chart(self) -> Chart:
-        rows, unit = self.influential_rows, "row" if self._changes.train.groups is None else "group"
+        rows, unit = self.influential_rows, self._changes.train.unit_name
         values, errors = rows[["output_change", "output_change_stderr"]].to_numpy().T
         series = [Series("a refit", np.arange(len(rows)) + 1, values, errors)]
         if (seed := self.on_outputs.seed_sensitivity.value) > 0:
@@ -103,11 +102,10 @@ def stability(
     time_budget, target_stderr: stop removing rows after this many seconds, or once the standard
         error of hypothesis stability is this small.
     """
-    plan = Plan(
-        perturbation, removals, draws, seed, n_jobs, memory_budget, time_budget, target_stderr
-    )
+    plan = Plan(perturbation, removals, draws, seed, target_stderr)
+    resources = Resources(n_jobs, memory_budget, time_budget)
     loss = make_loss(loss, require_dataset("train", train).coding, margin, epsilon)
-    return planned_stability(algorithm, train, test, loss, plan, replacements)
+    return planned_stability(algorithm, train, test, loss, plan, resources, replacements)
 
 
 def planned_stability(
@@ -116,6 +114,7 @@ def planned_stability(
     test: Dataset,
     loss: Loss,
     plan: Plan,
+    resources: Resources,
     pool: Dataset | None = None,
 ) -> Stability:
     algorithm, test, warnings = algorithm_for(learner, loss), train.conform(test, "test"), []
@@ -131,7 +130,7 @@ def planned_stability(
             f"{len(pool)} test rows were set aside as replacements; the figures use the other "
             f"{len(test)}."
         )
-    changes = measure_changes(algorithm, train, test, loss, plan, pool)
+    changes = measure_changes(algorithm, train, test, loss, plan, resources, pool)
     wanted = min(plan.removals or len(train.units), len(train.units))
     if len(changes.units) < wanted:
         warnings.append(
@@ -142,11 +141,24 @@ def planned_stability(
 
 
 def _summarise(algorithm: RandomizedAlgorithm, changes: Changes, warnings: list[str]) -> Stability:
-    on_loss, on_outputs = _movement(changes, "loss"), _movement(changes, "outputs")
+    on_loss = _movement(
+        changes,
+        changes.in_loss.size,
+        changes.pointwise_in_loss(),
+        changes.between_draws_in_loss(),
+        changes.loss.bound,
+    )
+    on_outputs = _movement(
+        changes,
+        changes.in_outputs,
+        changes.pointwise_in_outputs(),
+        changes.between_draws_in_outputs(),
+        bound=None,
+    )
     floor, drowned = noise_floor(algorithm.tied_to_rows(changes.train), on_loss, on_outputs)
     if not changes.full_converged:
         warnings.append("The solver did not converge on the full training set. Raise max_iter.")
-    converged = changes.seen["converged"].min(0)
+    converged = changes.converged.min(0)
     warnings += convergence_warnings(changes.train, changes.units, converged) + drowned
     warnings += _lost_class_warnings(changes)
     if _predicts_one_class(changes):
@@ -159,7 +171,7 @@ def _summarise(algorithm: RandomizedAlgorithm, changes: Changes, warnings: list[
         **vars(on_loss),
         on_outputs=on_outputs,
         loo_error=_on_training_rows(changes, changes.held_out_losses()),
-        test_error=changes.crossed(changes.test_losses()).estimate(),
+        test_error=changes.means(changes.test_losses()).estimate(),
         train_error=combine(train_errors.mean(), [Source.of("r", train_errors)]),
         gap=changes.gap().estimate(),
         noise_floor=floor,
@@ -172,11 +184,11 @@ def _summarise(algorithm: RandomizedAlgorithm, changes: Changes, warnings: list[
 def paired_differences(first: Stability, second: Stability) -> dict[str, Estimate]:
     """First less second. Both must come from the same data, seed and removals."""
 
-    def parts(changes: Changes) -> dict[str, Crossed]:
+    def parts(changes: Changes) -> dict[str, MarginalMeans]:
         return {
-            "test_error": changes.crossed(changes.test_losses()),
+            "test_error": changes.means(changes.test_losses()),
             "gap": changes.gap(),
-            "hypothesis_stability": changes.mean_of("loss"),
+            "hypothesis_stability": changes.means_of(changes.in_loss.size.absolute),
         }
 
     others = parts(second._changes)
@@ -217,31 +229,33 @@ def _predicts_one_class(changes: Changes) -> bool:
 def _on_training_rows(changes: Changes, by_removal: Any) -> Estimate:
     whole = len(changes.units) == len(changes.train.units) and changes.replacements is None
     exact = whole and len(changes.on_test) == 1
-    return changes.crossed(None, by_removal).estimate("exact for these rows" if exact else "")
+    return changes.means(None, by_removal).estimate("exact for these rows" if exact else "")
 
 
-def _movement(changes: Changes, scale: str) -> Movement:
-    pointwise = changes.pointwise(scale)
-    hypothesis = changes.mean_of(scale).estimate()
+def _movement(
+    changes: Changes, change: Change, pointwise: Array, between_draws: Array, bound: float | None
+) -> Movement:
+    """`bound` is the largest change that there could be, if that is known."""
+    hypothesis = changes.means_of(change.absolute).estimate()
     if hypothesis.value == 0:
-        hypothesis = replace(hypothesis, note=_no_change_seen(changes, scale))
-    apart = changes.test.unit_means(changes.between_draws(scale))
+        hypothesis = replace(hypothesis, note=_no_change_note(bound, len(changes.test.units)))
+    apart = changes.test.unit_means(between_draws)
     seed_sensitivity = mean_pairwise(apart.mean(1), apart.mean(0))
     if seed_sensitivity.value == 0:
-        seen = f"no change seen in {len(apart)} draws"
-        seed_sensitivity = Estimate(0.0, note=seen if len(apart) > 1 else "r has no effect")
-    largest = max(changes.seen[f"largest {scale} by_test"].max(), pointwise.max())
+        note = f"no change seen in {len(apart)} draws" if len(apart) > 1 else "r has no effect"
+        seed_sensitivity = Estimate(0.0, note=note)
+    largest = max(change.largest.max(), pointwise.max())
     return Movement(
         pointwise=_on_training_rows(changes, pointwise),
         hypothesis=hypothesis,
-        mean_square=root(changes.mean_of(f"squared {scale}").estimate()),
+        mean_square=root(changes.means_of(change.squared).estimate()),
         largest_change=Estimate(float(largest), note=LOWER_ESTIMATE),
         seed_sensitivity=seed_sensitivity,
     )
 
 
-def _no_change_seen(changes: Changes, scale: str) -> str:
-    if scale == "outputs" or changes.loss.bound is None:
+def _no_change_note(bound: float | None, test_units: int) -> str:
+    if bound is None:
         return "no change seen"
-    limit = changes.loss.bound * (1 - 0.05 ** (1 / len(changes.test.units)))
+    limit = bound * (1 - 0.05 ** (1 / test_units))
     return f"no change seen; for these refits it is below {limit:.2g}, with 95% confidence"

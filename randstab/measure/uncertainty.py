@@ -48,7 +48,7 @@ def root(square: Estimate) -> Estimate:
 
 
 @dataclass(frozen=True, eq=False)
-class Crossed:
+class MarginalMeans:
     """A quantity over draws of r, removals and test rows, kept as its two-way means."""
 
     by_test: Array | None = None
@@ -60,7 +60,7 @@ class Crossed:
     replacements: Rows | None = None
     """Under replace-one, the row of the pool that each removal was given."""
 
-    def __sub__(self, other: "Crossed") -> "Crossed":
+    def __sub__(self, other: "MarginalMeans") -> "MarginalMeans":
         """The paired difference: both sides must have the same test rows and removals."""
 
         def less(mine: Array | None, theirs: Array | None) -> Array | None:

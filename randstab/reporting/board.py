@@ -16,9 +16,9 @@ from tensorboard.plugins.text.summary_v2 import text_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from randstab.core.arrays import Array
-from randstab.core.files import write_atomically
 from randstab.core.result import ResultData
 from randstab.reporting.text import printable
+from randstab.runtime.files import write_atomically
 
 
 def write_events(

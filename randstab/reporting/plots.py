@@ -47,8 +47,8 @@ def _draw_curves(chart: Chart, ax: Axes) -> None:
             ax.axhline(series.y[0], color="0.25", linestyle=next(dashes), label=label)
             if series.stderr is not None and np.isfinite(error := series.stderr[0]):
                 ax.axhspan(series.y[0] - error, series.y[0] + error, color="0.5", alpha=0.15, lw=0)
-        elif series.style.startswith("faint"):
-            look = "." if series.style.endswith("points") else "-"
+        elif series.faint:
+            look = "." if series.style == "faint points" else "-"
             ax.plot(series.x, series.y, look, color=colour, label=label, alpha=0.3, ms=2, lw=0.6)
         elif series.style == "line" or (chart.kind == "line" and len(series.x) > 40):
             ax.plot(series.x, series.y, color=colour, label=label)
@@ -78,13 +78,13 @@ def _label(chart: Chart, ax: Axes) -> None:
         ax.set_xticks(ticks, [f"{tick:.4g}" for tick in ticks])
         ax.xaxis.set_minor_locator(NullLocator())
     has_errors = any(s.stderr is not None and np.isfinite(s.stderr).any() for s in chart.series)
-    errors, dots = "\n(± one standard error)" * has_errors, chart.kind == "dots"
+    errors, dots = "\n(± one standard error)" if has_errors else "", chart.kind == "dots"
     if dots:
         ax.set_yticks(range(len(chart.names)), list(map(_literal, chart.names)), fontsize="small")
         ax.set_ylim(max(len(chart.names), 1) - 0.5, -0.5)
     ax.set_title(_literal(chart.title), loc="left")
-    ax.set_xlabel(_literal(chart.x_label) + errors * dots)
-    ax.set_ylabel(_literal(chart.y_label) + errors * (not dots))
+    ax.set_xlabel(_literal(chart.x_label) + (errors if dots else ""))
+    ax.set_ylabel(_literal(chart.y_label) + ("" if dots else errors))
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(alpha=0.25)
     if _legend_outside(chart):
@@ -94,12 +94,12 @@ def _label(chart: Chart, ax: Axes) -> None:
 
 
 def _legend_outside(chart: Chart) -> bool:
-    crowded = any(series.style.startswith("faint") for series in chart.series)
+    crowded = any(series.faint for series in chart.series)
     return crowded or len(chart.series) > (1 if chart.kind == "dots" else 4)
 
 
 def png(chart: Chart) -> bytes:
-    size = 7 + 2.5 * _legend_outside(chart), max(4.5, 1.2 + 0.19 * len(chart.names))
+    size = 9.5 if _legend_outside(chart) else 7, max(4.5, 1.2 + 0.19 * len(chart.names))
     figure = Figure(figsize=size, dpi=110, layout="constrained")
     draw(chart, figure.subplots())
     picture = io.BytesIO()

@@ -10,7 +10,7 @@ from functools import partial
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from randstab.core.progress import Advance, Watcher, watcher
+from randstab.runtime.progress import Advance, Watcher, watcher
 
 _WORTH_A_LINE = 10.0
 _BETWEEN_LINES = 60.0

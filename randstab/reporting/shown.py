@@ -10,9 +10,9 @@ from typing import Any
 import pandas as pd
 
 from randstab.core.checks import check_choice
-from randstab.core.files import write_atomically
 from randstab.core.result import Chart, ResultData
 from randstab.reporting.page import body, page, table
+from randstab.runtime.files import write_atomically
 
 
 def _plotted(chart: Chart, ax: Any) -> Any:

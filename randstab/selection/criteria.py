@@ -1,28 +1,30 @@
 """Scores for choosing among candidates. Lower is better."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from randstab.core.algorithm import RandomizedAlgorithm
+from randstab.core.algorithm import Draw, RandomizedAlgorithm
 from randstab.core.arrays import Array, Rows
-from randstab.core.bound import Bound
+from randstab.core.bound import RISKS, Bound
 from randstab.core.checks import check_choice, check_integer, check_number
 from randstab.core.dataset import Dataset
-from randstab.core.dealing import Deal
 from randstab.core.errors import FitError
-from randstab.core.held_out import fold_parts, held_out_outputs
+from randstab.core.folds import RowOrder
 from randstab.core.losses import Loss
-from randstab.measure.changes import Plan
-from randstab.measure.error_bounds.evidence import Evidence, Settings, require
-from randstab.measure.error_bounds.from_bags import out_of_bag
-from randstab.measure.error_bounds.table import METHODS, finished
-from randstab.measure.leave_one_out import leave_one_out_with
+from randstab.guarantees.evidence import Evidence, Settings, require
+from randstab.guarantees.from_bags import out_of_bag
+from randstab.guarantees.method import Errors
+from randstab.guarantees.table import METHODS, finished
+from randstab.measure.bootstrap import bootstrap_estimates, fit_bootstrap
+from randstab.measure.cross_validation import over_folds
+from randstab.measure.leave_one_out import leave_each_out
 from randstab.measure.random_labels import local_rademacher_score
-from randstab.measure.resampling import bootstrap_error
+from randstab.refit.designs import Samples, require_removable
+from randstab.refit.problem import Problem
+from randstab.refit.resources import ONE_WORKER
 
 
 @dataclass(frozen=True)
@@ -44,15 +46,22 @@ class Criterion:
 
 
 @dataclass(frozen=True, eq=False)
+class CandidateDraw:
+    r: Draw
+    of_folds: Sequence[Draw] | None = None
+    """Each fold's model has an r of its own, as in `cross_validate`."""
+
+
+@dataclass(frozen=True, eq=False)
 class Trial:
     """One candidate, and the randomness that all the candidates share."""
 
     algorithm: RandomizedAlgorithm
-    r: Any
+    draw: CandidateDraw
     data: Dataset
     loss: Loss
     criterion: Criterion
-    deal: Deal
+    order: RowOrder
     seed: int
     rivals: int
 
@@ -62,19 +71,16 @@ class Trial:
         return self.data.unit_means(self.loss(outputs, self.data.targets))
 
     def evidence(self, train: Dataset | None = None, test: Dataset | None = None) -> Evidence:
-        plan, settings = (
-            Plan(draws=1, seed=self.seed),
-            Settings(self.criterion.folds, resamples=self.criterion.resamples),
+        settings = Settings(
+            self.criterion.folds, resamples=self.criterion.resamples, seed=self.seed
         )
-        return Evidence(
-            self.algorithm, train or self.data, test or self.data.take(0), self.loss, plan, settings
-        )
+        train, test = train or self.data, test or self.data.take(0)
+        return Evidence(self.algorithm, train, test, self.loss, settings, ONE_WORKER)
 
     @property
     def held_out(self) -> Array:
-        held = self.deal.ranks_of(self.data) < np.ceil(
-            round(self.criterion.holdout_size * self.deal.total, 9)
-        )
+        count = np.ceil(round(self.criterion.holdout_size * self.order.total, 9))
+        held = self.order.ranks_of(self.data) < count
         require(held.any() and not held.all(), "there are too few rows to hold some out")
         return held
 
@@ -91,27 +97,32 @@ class Score:
         return cls(losses - np.nanmean(losses) + value, bound)
 
 
-def _in_parts(trial: Trial, parts: list[Rows]) -> Score:
-    data, held = trial.data, np.zeros(len(trial.data), bool)
-    held[np.concatenate(parts)] = True
-    outputs = held_out_outputs(trial.algorithm, data, parts, trial.r)
-    outputs[~held] = 0
-    return Score(np.where(data.unit_means(held) > 0, trial.losses(outputs), np.nan))
+def _over_folds(trial: Trial, folds: list[Rows], draws: Sequence[Draw] | None) -> Score:
+    filled = [number for number, fold in enumerate(folds) if len(fold)]
+    draws = None if draws is None else [draws[number] for number in filled]
+    design = Samples.of_folds(trial.data, [folds[number] for number in filled], trial.seed, draws)
+    return Score(over_folds(trial.algorithm, trial.data, trial.loss, design, ONE_WORKER).losses)
+
+
+def _holdout(trial: Trial) -> Score:
+    return _over_folds(trial, [np.flatnonzero(trial.held_out)], [trial.draw.r])
+
+
+def _kfold(trial: Trial) -> Score:
+    folds = trial.order.folds(trial.data, trial.criterion.folds)
+    return _over_folds(trial, folds, trial.draw.of_folds)
 
 
 def _loo(trial: Trial) -> Score:
-    return Score(trial.losses(leave_one_out_with(trial.algorithm, trial.data, trial.r).held_out))
+    require_removable(trial.data)
+    problem = Problem(trial.algorithm, trial.data, trial.data.no_rows, [trial.draw.r])
+    return Score(trial.losses(leave_each_out(problem, ONE_WORKER).held_out))
 
 
 def _bootstrap(trial: Trial) -> Score:
-    found = bootstrap_error(
-        trial.algorithm,
-        trial.data,
-        resamples=trial.criterion.resamples,
-        loss=trial.loss,
-        seed=trial.seed,
-    )
-    return Score(found.losses)
+    data, resamples = trial.data, trial.criterion.resamples
+    fits = fit_bootstrap(trial.algorithm, data, resamples, trial.seed, ONE_WORKER)
+    return Score(bootstrap_estimates(fits, data, trial.loss).losses)
 
 
 def _out_of_bag(trial: Trial) -> Score:
@@ -121,25 +132,24 @@ def _out_of_bag(trial: Trial) -> Score:
 
 
 def _by_method(name: str, delta: float, trial: Trial) -> Score:
-    if name.startswith("holdout"):
+    """Ties are judged on the errors that the bound starts from."""
+    method, held = METHODS[name], None
+    if method.starts_from is Errors.TEST:
         held = trial.held_out
-        run = trial.evidence(trial.data.take(~held), trial.data.take(held))
-        losses = np.full(len(trial.data.units), np.nan)
-        losses[trial.data.unit_means(held) > 0] = run.test_losses
+        evidence = trial.evidence(trial.data.take(~held), trial.data.take(held))
     else:
-        run = trial.evidence()
-        losses = trial.losses(run.on_train)
-    bound = finished(name, METHODS[name](run), delta)
-    # Ties are judged on the out-of-sample part of the bound, if it has one.
-    if name.startswith("kfold"):
-        losses = _kfold(trial).parts
-    elif name == "oneto" or (name.endswith("_loo") and name != "multiclass_loo"):
-        losses = _loo(trial).parts
+        evidence = trial.evidence()
+    bound = finished(name, method.candidate(evidence), delta)
+    if held is not None:
+        losses = np.full(len(trial.data.units), np.nan)
+        losses[trial.data.unit_means(held) > 0] = evidence.test_losses
+    elif method.starts_from is Errors.FOLDS:
+        losses = evidence.cross_validation.losses
+    elif method.starts_from is Errors.LEAVE_ONE_OUT:
+        losses = evidence.changes.held_out_losses()[0]
+    else:
+        losses = trial.losses(evidence.on_train)
     return Score.shifted(losses, bound.value, bound)
-
-
-def _kfold(trial: Trial) -> Score:
-    return _in_parts(trial, fold_parts(trial.deal.ranks_of(trial.data), trial.criterion.folds))
 
 
 def _loo_bound(trial: Trial) -> Score:
@@ -148,9 +158,9 @@ def _loo_bound(trial: Trial) -> Score:
 
 
 def _local_rademacher(trial: Trial) -> Score:
-    run = trial.evidence()
-    run.require_binary()
-    losses = trial.losses(run.on_train)
+    evidence = trial.evidence()
+    evidence.require_binary()
+    losses = trial.losses(evidence.on_train)
     return Score.shifted(
         losses,
         local_rademacher_score(
@@ -165,12 +175,12 @@ def _named(name: str, trial: Trial) -> Score:
 
 def _structural(trial: Trial) -> Score:
     score = _by_method(trial.criterion.bound, trial.criterion.delta / trial.rivals, trial)
-    require(score.bound and score.bound.target.endswith("risk"), "that bound is not on a risk")
+    require(score.bound and score.bound.target in RISKS, "that bound is not on a risk")
     return score
 
 
 CRITERIA: dict[str, Callable[[Trial], Score]] = {
-    "holdout": lambda trial: _in_parts(trial, [np.flatnonzero(trial.held_out)]),
+    "holdout": _holdout,
     "kfold": _kfold,
     "loo": _loo,
     "bootstrap": _bootstrap,

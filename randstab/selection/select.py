@@ -14,10 +14,12 @@ from randstab.core.estimate import Estimate
 from randstab.core.losses import LossLike
 from randstab.core.randomness import derive_seed
 from randstab.core.result import Chart, Series
-from randstab.measure.engine import Record, Task, in_sequence, run
-from randstab.measure.refits import finite_outputs
-from randstab.measure.resampling import cross_validate
+from randstab.measure.cross_validation import make_folds, over_folds
 from randstab.measure.uncertainty import Source, combine
+from randstab.refit.designs import Samples
+from randstab.refit.problem import algorithm_for, finite_outputs
+from randstab.refit.resources import Resources
+from randstab.refit.tasks import Arrays, Task, in_sequence, run
 from randstab.reporting.shown import Shown
 from randstab.selection.selection import SelectedModel, Selection, SelectionDraw
 
@@ -32,7 +34,7 @@ class Choice(Shown):
     _train: Dataset
     _test: Dataset | None
     _r: SelectionDraw
-    _n_jobs: int
+    _resources: Resources
 
     @property
     def tied(self) -> list[Any]:
@@ -49,14 +51,11 @@ class Choice(Shown):
         loss, test = self.selection.loss_for(self._train), self._test
         if test is None:
             seed = derive_seed(self._r.seed, "outer folds")
-            return cross_validate(
-                self.selection,
-                self._train,
-                folds=self.selection.folds,
-                loss=loss,
-                seed=seed,
-                n_jobs=self._n_jobs,
-            ).error
+            train, learner = self._train, algorithm_for(self.selection, loss)
+            design = Samples.of_folds(
+                train, make_folds(train, self.selection.folds, seed=seed), seed
+            )
+            return over_folds(learner, train, loss, design, self._resources).error
         losses = test.unit_means(
             loss(finite_outputs(self.model, test.X, self._train), test.targets)
         )
@@ -156,22 +155,41 @@ def select(
         delta=delta,
         removals=removals,
     )
-    r = selection.draw(require_dataset("train", train), seed)
+    return choose(
+        selection, require_dataset("train", train), test, seed, Resources(n_jobs), repeats
+    )
+
+
+def choose(
+    selection: Selection,
+    train: Dataset,
+    test: Dataset | None,
+    seed: int,
+    resources: Resources,
+    repeats: int = 0,
+) -> Choice:
+    r = selection.draw(train, seed)
     test = None if test is None else train.conform(test, "test")
-    table = selection.compare(train, r, fully=True, n_jobs=n_jobs)
+    table = selection.compare(train, r, fully=True, resources=resources)
     if repeats:
         tasks = [
             Task(partial(_again, selection, train, derive_seed(seed, "repeat", n)))
             for n in range(repeats)
         ]
         table["repeat_rate"] = np.mean(
-            [record["chosen"] for record in run("Repeats", tasks, n_jobs)], axis=0
+            [record["chosen"] for record in run("Repeats", tasks, resources)], axis=0
         )
     return Choice(
-        list(candidates)[table["chosen"].argmax()], table, selection, train, test, r, n_jobs
+        list(selection.candidates)[table["chosen"].argmax()],
+        table,
+        selection,
+        train,
+        test,
+        r,
+        resources,
     )
 
 
-def _again(selection: Selection, train: Dataset, seed: int) -> Record:
+def _again(selection: Selection, train: Dataset, seed: int) -> Arrays:
     part, _ = train.split(0.2, seed)
     return {"chosen": selection.compare(part, selection.draw(part, seed))["chosen"].to_numpy()}

@@ -10,29 +10,29 @@ import numpy as np
 import pandas as pd
 
 from randstab.adapters.convert import as_algorithm
-from randstab.core.algorithm import RandomizedAlgorithm, checked_fit
+from randstab.core.algorithm import RandomizedAlgorithm, as_draw, checked_fit
 from randstab.core.checks import as_list, check_flag, check_integer
 from randstab.core.dataset import Dataset, require_dataset
-from randstab.core.dealing import Deal
 from randstab.core.errors import DataError, FitError, ParameterError, RandstabError
+from randstab.core.folds import RowOrder
 from randstab.core.losses import Loss, LossLike, clipped, make_loss
-from randstab.core.model import Model
+from randstab.core.model import Model, all_converged
 from randstab.core.randomness import derive_seed
 from randstab.core.theory import Theory
+from randstab.guarantees.evidence import Inapplicable
 from randstab.measure.changes import Plan, measure_changes
-from randstab.measure.engine import Record, Task, run
-from randstab.measure.error_bounds.evidence import Inapplicable
-from randstab.measure.refits import algorithm_for, finite_outputs
-from randstab.selection.criteria import CRITERIA, TIED_TO_ROWS, Criterion, Trial
+from randstab.refit.designs import Samples
+from randstab.refit.problem import algorithm_for, finite_outputs
+from randstab.refit.resources import ONE_WORKER, Resources
+from randstab.refit.tasks import Arrays, Task, run
+from randstab.selection.criteria import CRITERIA, TIED_TO_ROWS, CandidateDraw, Criterion, Trial
 from randstab.selection.ranking import first_least, on_front, tied_with, win_rates
 
 
 def grid(algorithm: Any, **values: Any) -> dict[str, RandomizedAlgorithm]:
     """Every combination of hyperparameters, under keys such as "C=1, gamma=0.1"."""
-    algorithm, lists = (
-        as_algorithm(algorithm),
-        {name: as_list(name, v) for name, v in values.items()},
-    )
+    algorithm = as_algorithm(algorithm)
+    lists = {name: as_list(name, given) for name, given in values.items()}
     settings = [dict(zip(lists, chosen, strict=True)) for chosen in product(*lists.values())]
 
     def key(setting: dict[str, Any]) -> str:
@@ -46,9 +46,9 @@ def grid(algorithm: Any, **values: Any) -> dict[str, RandomizedAlgorithm]:
 @dataclass(frozen=True, eq=False)
 class SelectionDraw:
     seed: int
-    deal: Deal
+    order: RowOrder
     candidates: tuple[Any, ...]
-    """Each one's r, or the error that drawing it raised."""
+    """Each one's CandidateDraw, or the error that drawing it raised."""
 
 
 class SelectedModel(Model):
@@ -120,31 +120,40 @@ class Selection(RandomizedAlgorithm):
         return self.with_params(candidates=others) if all(others.values()) else None
 
     def draw(self, data: Dataset, seed: int) -> SelectionDraw:
-        deal, draws = Deal.of(require_dataset("data", data), seed), []
+        order = RowOrder.random(require_dataset("data", data), seed)
+        folds = Samples.of_folds(data, order.folds(data, self.folds), seed)
+        draws: list[CandidateDraw | RandstabError] = []
         for candidate in self.candidates.values():
+            by_fold = self.criterion == "kfold" and not candidate.deterministic
             try:
-                draws.append(candidate.draw(data, seed))
+                of_folds = folds.drawn(candidate, data) if by_fold else None
+                draws.append(CandidateDraw(candidate.draw(data, seed), of_folds))
             except RandstabError as error:
                 draws.append(error)
-        return SelectionDraw(seed, deal, tuple(draws))
+        return SelectionDraw(seed, order, tuple(draws))
 
     def fit(self, data: Dataset, r: Any) -> SelectedModel:
-        r = r if isinstance(r, SelectionDraw) else self.draw(data, r)
+        r = as_draw(self, data, r)
         return self.fit_winner(data, r, self.compare(data, r))
 
     def fit_winner(self, data: Dataset, r: SelectionDraw, table: pd.DataFrame) -> SelectedModel:
-        line = int(table["chosen"].argmax())
-        key = list(self.candidates)[line]
+        index = int(table["chosen"].argmax())
+        key = list(self.candidates)[index]
         winner = algorithm_for(self.candidates[key], self.loss_for(data))
-        return SelectedModel(data, key, checked_fit(winner, data, r.candidates[line]))
+        return SelectedModel(data, key, checked_fit(winner, data, r.candidates[index].r))
 
     def compare(
-        self, data: Dataset, r: SelectionDraw, *, fully: bool = False, n_jobs: int = 1
+        self,
+        data: Dataset,
+        r: SelectionDraw,
+        *,
+        fully: bool = False,
+        resources: Resources = ONE_WORKER,
     ) -> pd.DataFrame:
         """One line for each candidate. `fully` adds what choosing does not need."""
         loss, criterion = self.loss_for(data), self._criterion()
         trials = [
-            Trial(one, own, data, loss, criterion, r.deal, r.seed, len(self.candidates))
+            Trial(one, own, data, loss, criterion, r.order, r.seed, len(self.candidates))
             for one, own in zip(self.candidates.values(), r.candidates, strict=True)
         ]
         plan = (
@@ -153,7 +162,7 @@ class Selection(RandomizedAlgorithm):
             else None
         )
         records = list(
-            run("Candidates", [Task(partial(_assess, trial, plan)) for trial in trials], n_jobs)
+            run("Candidates", [Task(partial(_assess, trial, plan)) for trial in trials], resources)
         )
         parts = np.array([record.pop("parts") for record in records])
         index = pd.Index(list(self.candidates), tupleize_cols=False, name="candidate")
@@ -178,30 +187,30 @@ class Selection(RandomizedAlgorithm):
         return table
 
 
-def _assess(trial: Trial, plan: Plan | None) -> Record:
-    line: dict[str, Any] = dict.fromkeys(
+def _assess(trial: Trial, plan: Plan | None) -> Arrays:
+    columns: dict[str, Any] = dict.fromkeys(
         ("score", "score_stderr", "hypothesis_stability", "hypothesis_stability_stderr"), np.nan
     )
-    line |= {"constant": False, "converged": True, "failure": "", "stability_failure": ""}
-    line["parts"] = np.full(len(trial.data.units), np.nan)
+    columns |= {"constant": False, "converged": True, "failure": "", "stability_failure": ""}
+    columns["parts"] = np.full(len(trial.data.units), np.nan)
     try:
-        if isinstance(trial.r, RandstabError):
-            raise trial.r
+        if isinstance(trial.draw, RandstabError):
+            raise trial.draw
         trial = replace(trial, algorithm=algorithm_for(trial.algorithm, trial.loss))
-        line |= _score(trial)
+        columns |= _score(trial)
     except (RandstabError, Inapplicable) as error:
-        line["failure"] = str(error)
-    if plan is not None and not line["failure"]:
+        columns["failure"] = str(error)
+    if plan is not None and not columns["failure"]:
         try:
-            line |= _stability(trial, plan)
+            columns |= _stability(trial, plan)
         except RandstabError as error:  # on fewer rows than the score had; the score stands
-            line["stability_failure"] = str(error)
-    return {name: np.array(value) for name, value in line.items()}
+            columns["stability_failure"] = str(error)
+    return {name: np.array(value) for name, value in columns.items()}
 
 
 def _score(trial: Trial) -> dict[str, Any]:
     data = trial.data
-    model = checked_fit(trial.algorithm, data, trial.r)
+    model = checked_fit(trial.algorithm, data, trial.draw.r)
     decisions = data.coding.decide(finite_outputs(model, data.X, data))
     parts = CRITERIA[trial.criterion.name](trial).parts
     known = parts[~np.isnan(parts)]
@@ -212,7 +221,7 @@ def _score(trial: Trial) -> dict[str, Any]:
         "score_stderr": known.std() / len(known) ** 0.5,
         "parts": parts,
         "constant": np.ptp(decisions) == 0,
-        "converged": getattr(model, "converged", True),
+        "converged": all_converged([model]),
     }
 
 
@@ -220,8 +229,8 @@ def _stability(trial: Trial, plan: Plan) -> dict[str, float]:
     if len(trial.data.units) < 4:
         raise DataError("It needs four rows or groups.")
     inner, probe = trial.data.split(0.3, derive_seed(trial.seed, "probe"))
-    changes = measure_changes(trial.algorithm, inner, probe, trial.loss, plan)
-    stability = changes.mean_of("loss").estimate()
+    changes = measure_changes(trial.algorithm, inner, probe, trial.loss, plan, ONE_WORKER)
+    stability = changes.hypothesis_stability()
     return {
         "hypothesis_stability": stability.value,
         "hypothesis_stability_stderr": stability.stderr or np.nan,

@@ -16,9 +16,10 @@ from typing import Any
 import numpy as np
 
 from randstab.core.arrays import Array
-from randstab.core.checkpoints import journal
 from randstab.core.errors import ParameterError
-from randstab.core.files import write_atomically
+from randstab.runtime.checkpoints import journal
+from randstab.runtime.files import write_atomically
+from randstab.storage.migrations import CHECKPOINT_FORMAT, FORMAT_KEY, current_job, current_names
 
 FOLDER = ".checkpoint"
 SECONDS_BETWEEN_WRITES = 1.0
@@ -35,7 +36,8 @@ class Checkpoint:
         on_first_write: Callable[[], None],
         overwrite: bool,
     ) -> None:
-        self._folder, self._job, self._prepare = run_folder / FOLDER, dict(job), on_first_write
+        self._folder, self._prepare = run_folder / FOLDER, on_first_write
+        self._job = {FORMAT_KEY: CHECKPOINT_FORMAT, **job}
         self._batches, self._written, self._complained = count(), time.monotonic(), False
         self._pending: dict[str, Array] = {}
         self._stored: dict[str, tuple[Path, list[str]]] = {}
@@ -43,7 +45,7 @@ class Checkpoint:
             self._resume(run_folder, overwrite)
 
     def _resume(self, run_folder: Path, overwrite: bool) -> None:
-        before = json.loads((self._folder / _JOB_FILE).read_text("utf-8"))
+        before = current_job(json.loads((self._folder / _JOB_FILE).read_text("utf-8")))
         now = json.loads(json.dumps(self._job))
         if changed := [key for key in before | now if before.get(key) != now.get(key)]:
             if overwrite:
@@ -61,8 +63,9 @@ class Checkpoint:
                 continue
             for entry in entries:
                 key, name = entry.removesuffix(".npy").split("/", 1)
-                names = self._stored.setdefault(key, (path, []))
-                names[1].extend([name] * (names[0] == path))
+                first_path, names = self._stored.setdefault(key, (path, []))
+                if first_path == path:
+                    names.append(name)
 
     def __len__(self) -> int:
         return len(self._stored)
@@ -76,7 +79,8 @@ class Checkpoint:
     def read(self, key: str) -> dict[str, Array]:
         path, names = self._stored[key]
         with np.load(path, allow_pickle=False) as arrays:
-            return {name: arrays[f"{key}/{name}"] for name in names}
+            values = [arrays[f"{key}/{name}"] for name in names]
+        return dict(zip(current_names(names), values, strict=True))
 
     def write(self, key: str, record: dict[str, Array]) -> None:
         self._pending |= {f"{key}/{name}": np.array(values) for name, values in record.items()}

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from randstab.core.files import write_atomically
 from randstab.core.result import ResultData
+from randstab.runtime.files import write_atomically
 
 FORMAT_VERSION = 1
 RESULT_FILE, FIGURES_FILE = "result.json", "figures.json"

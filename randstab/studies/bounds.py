@@ -11,12 +11,12 @@ from randstab.core.bound import GUARANTEE, KINDS
 from randstab.core.checks import as_list, check_number, share_or_count
 from randstab.core.dataset import Dataset
 from randstab.core.errors import ParameterError
-from randstab.core.progress import track
 from randstab.core.randomness import generator
 from randstab.core.result import Chart, Series, Table
-from randstab.measure.error_bounds.from_bags import tail_curve
-from randstab.measure.error_bounds.table import ErrorBounds, error_bounds
+from randstab.guarantees.from_bags import tail_curve
+from randstab.guarantees.table import METHODS, ErrorBounds, error_bounds
 from randstab.reporting.shown import Result
+from randstab.runtime.progress import track
 from randstab.studies.options import checked
 from randstab.studies.sentences import figure
 
@@ -35,7 +35,10 @@ _SELDOM = " That is usual: without many rows and a strong penalty, stability pro
 
 def bounds_study(algorithm: Any, train: Dataset, test: Dataset, **options: Any) -> Result:
     """`rs.error_bounds`, with its tables and charts. It takes the same options."""
-    found = error_bounds(algorithm, train, test, **checked(options, error_bounds))
+    return bounds_result(error_bounds(algorithm, train, test, **checked(options, error_bounds)))
+
+
+def bounds_result(found: ErrorBounds) -> Result:
     table = found.to_frame()
     table = table.iloc[
         np.lexsort((table["value"], table["kind"].map(KINDS.index), table["target"] != "risk"))
@@ -44,10 +47,10 @@ def bounds_study(algorithm: Any, train: Dataset, test: Dataset, **options: Any) 
     skipped = [(method.reason, method.name) for method in found.not_applicable]
     charts = {"bounds": found._chart()}
     if (tail := tail_curve(found._evidence)) is not None:
-        change, promised, seen = tail
+        change, promised, measured = tail
         curves = (
             Series("at most, with infinitely many bags", change, promised),
-            Series("out of bag, mean over test rows", change, seen),
+            Series("out of bag, mean over test rows", change, measured),
         )
         charts["tail"] = Chart(
             "Removals that move an output too far",
@@ -97,11 +100,11 @@ def _summary(found: ErrorBounds, table: pd.DataFrame) -> tuple[str, ...]:
         )
     else:
         assert best.delta is not None
-        worth = (
-            " That is vacuous: no error can be larger."
-            if best.vacuous
-            else " That is no better than guessing." * bool(best.value >= found.guess_error.value)
-        )
+        worth = ""
+        if best.vacuous:
+            worth = " That is vacuous: no error can be larger."
+        elif best.value >= found.guess_error.value:
+            worth = " That is no better than guessing."
         proviso = (
             ""
             if best.kind == GUARANTEE
@@ -112,11 +115,8 @@ def _summary(found: ErrorBounds, table: pd.DataFrame) -> tuple[str, ...]:
             f"With {1 - best.delta:.4g} confidence the risk is at most {best.value:.3g} "
             f"({best.name}, with delta split among {rivals} bounds).{proviso}{worth}"
         )
-    stable = table[
-        table["name"].str.contains(
-            "polynomial|exponential|second_moment|near_optimal|oneto|neighbors"
-        )
-    ]
+    from_stability = [name for name, method in METHODS.items() if method.risk_from_stability]
+    stable = table[table["name"].isin(from_stability)]
     if len(stable):
         useful = stable[stable["beats_guessing"].astype(bool)]
         proven = (useful["kind"] == GUARANTEE).sum()

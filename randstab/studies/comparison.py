@@ -1,17 +1,19 @@
 """What the studies that compare several learners have in common."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, TypeAlias
 
 import pandas as pd
 
+from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.dataset import Dataset
 from randstab.core.errors import ParameterError
 from randstab.core.estimate import Estimate
-from randstab.core.progress import track
 from randstab.core.result import Series
 from randstab.measure.figures import StabilityFigures
 from randstab.measure.stability import Stability, stability
+from randstab.runtime.progress import track
 from randstab.studies.options import checked
 
 COMPARED = {
@@ -22,16 +24,21 @@ COMPARED = {
 _COLUMNS = (*COMPARED, "loo_error", "train_error", "pointwise_stability", "seed_sensitivity")
 
 
-def measure_all(
-    algorithms: Mapping[Any, Any], train: Dataset, test: Dataset, options: dict[str, Any]
-) -> dict[Any, Stability]:
+Measure: TypeAlias = Callable[[RandomizedAlgorithm], Stability]
+
+
+def paired_measure(train: Dataset, test: Dataset, options: dict[str, Any]) -> Measure:
     """On the same test rows and the same removals, so that differences are paired."""
     if options.get("time_budget") or options.get("target_stderr"):
         raise ParameterError("Stopping early would unpair the comparison. Set removals instead.")
+    return partial(stability, train=train, test=test, **checked(options, stability))
+
+
+def measure_all(algorithms: Mapping[Any, Any], measure: Measure) -> dict[Any, Stability]:
     found = {}
     with track("Settings", len(algorithms)) as advance:
         for key, algorithm in algorithms.items():
-            found[key] = stability(algorithm, train, test, **checked(options, stability))
+            found[key] = measure(algorithm)
             advance(1)
     return found
 

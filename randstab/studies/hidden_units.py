@@ -18,6 +18,7 @@ from randstab.studies.comparison import (
     headline,
     measure_all,
     merged_warnings,
+    paired_measure,
     table_line,
 )
 from randstab.studies.sentences import figure
@@ -54,7 +55,7 @@ def hidden_units_study(
         candidates[width, "subagged"] = Bagging(
             network, n_estimators, max_samples=float(fraction), bootstrap=False
         )
-    found = measure_all(candidates, train, test, options)
+    found = measure_all(candidates, paired_measure(train, test, options))
     chosen = min(found, key=lambda key: found[key].loo_error.value)
     names = {key: f"{key[0]} hidden units, {key[1]}" for key in found}
     table = pd.DataFrame(

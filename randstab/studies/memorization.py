@@ -16,6 +16,7 @@ def memorization_study(algorithm: Any, train: Dataset, test: Dataset, **options:
     known = found.rows.dropna()
     clear = int((known["memorization"] - 2 * known["memorization_stderr"] > 0.25).sum())
     unknown = len(found.rows) - len(known)
+    unjudged = f"{unknown} rows were in too few or too many subsets to judge. Raise resamples."
     return Result(
         "memorization",
         (
@@ -32,6 +33,5 @@ def memorization_study(algorithm: Any, train: Dataset, test: Dataset, **options:
         histograms={"training_rows/memorization": known["memorization"].to_numpy()}
         if len(known)
         else {},
-        warnings=(f"{unknown} rows were in too few or too many subsets to judge. Raise resamples.",)
-        * (unknown > 0),
+        warnings=(unjudged,) if unknown else (),
     )

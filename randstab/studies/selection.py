@@ -8,13 +8,14 @@ import numpy as np
 
 from randstab.adapters.convert import as_algorithm
 from randstab.adapters.preprocessor import Preprocessor
+from randstab.adapters.transformed import TransformedModel
 from randstab.core.checks import as_list, check_choice
 from randstab.core.dataset import Dataset
 from randstab.core.errors import ParameterError
 from randstab.core.estimate import Estimate
 from randstab.core.result import Table
-from randstab.learners.quantized import QuantizedModel
-from randstab.measure.error_bounds.table import error_bounds
+from randstab.guarantees.table import error_bounds
+from randstab.learners.linear.quantized import QuantizedModel
 from randstab.reporting.shown import Result
 from randstab.selection.select import Choice, select
 from randstab.selection.selection import grid
@@ -26,21 +27,29 @@ def selection_study(
     candidates: Mapping[Any, Any], train: Dataset, test: Dataset, **options: Any
 ) -> Result:
     """`rs.select`, with its table and charts. It takes the same options."""
-    return _reported(select(candidates, train, test=test, **checked(options, select)))
+    return selection_result(select(candidates, train, test=test, **checked(options, select)))
 
 
-def _reported(choice: Choice) -> Result:
+def choice_sentence(choice: Choice) -> str:
+    how = f"by {choice.selection.criterion}"
+    if choice.selection.most_stable:
+        how = f"the most stable of those tied {how}"
+    return f"Chosen from {len(choice.table)} candidates, {how}: {choice.best}."
+
+
+def error_sentence(choice: Choice) -> str:
+    return (
+        f"Its error on the test rows, which played no part in choosing, is {figure(choice.error)}."
+    )
+
+
+def selection_result(choice: Choice) -> Result:
     table = (
         choice.table.reset_index()
         .astype({"candidate": str})
         .sort_values("score", kind="stable", ignore_index=True)
     )
-    best, criterion = table[table["chosen"]].iloc[0], choice.selection.criterion
-    how = (
-        f"the most stable of those tied by {criterion}"
-        if choice.selection.most_stable
-        else f"by {criterion}"
-    )
+    best = table[table["chosen"]].iloc[0]
     warnings = [
         f"{line.candidate} could not be scored: {line.failure}"
         for line in table.itertuples()
@@ -58,11 +67,10 @@ def _reported(choice: Choice) -> Result:
     return Result(
         "selection",
         (
-            f"Chosen from {len(table)} candidates, {how}: {best['candidate']}.",
+            choice_sentence(choice),
             f"{table['tied'].sum() - 1} others are statistically tied with the best score, and the "
             f"choice wins {best['win_rate']:.0%} of the resamples.",
-            "Its error on the test rows, which played no part in choosing, is "
-            f"{figure(choice.error)}.",
+            error_sentence(choice),
         ),
         {
             "test_error": choice.error,
@@ -141,8 +149,9 @@ def quantized_study(
         n_jobs=n_jobs,
     )
     model: Any = choice.model.model
-    transform = getattr(model, "transform", None)
-    model = model if transform is None else model.model
+    transform = None
+    if isinstance(model, TransformedModel):
+        model, transform = model.model, model.transform
     if not isinstance(model, QuantizedModel) or not isinstance(transform, Preprocessor | None):
         raise ParameterError(
             "This study needs rs.QuantizedLinear (algorithm=quantized), with no ensemble."
@@ -155,7 +164,7 @@ def quantized_study(
         delta=delta,
     )
     export = model.export() | ({} if transform is None else {"x": transform.recipe()})
-    result = _reported(choice)
+    result = selection_result(choice)
     why = f" ({bound.reasons[0]})" if bound.reasons else ""
     return replace(
         result,

@@ -6,4 +6,5 @@ from randstab.core.estimate import Estimate
 def figure(estimate: Estimate) -> str:
     error = "" if estimate.stderr is None else f" ± {estimate.stderr:.2g}"
     # An error over r alone is small, and would be mistaken for the sampling error.
-    return f"{estimate.value:.3g}{error}" + " (over r)" * (estimate.covers == ("r",))
+    source = " (over r)" if estimate.covers == ("r",) else ""
+    return f"{estimate.value:.3g}{error}{source}"

@@ -14,22 +14,24 @@ from randstab.studies.sentences import figure
 
 def stability_study(algorithm: Any, train: Dataset, test: Dataset, **options: Any) -> Result:
     """`rs.stability`, with its tables and charts. It takes the same options."""
-    return stability_result(
-        stability(algorithm, train, test, **checked(options, stability)), train, options
-    )
+    found = stability(algorithm, train, test, **checked(options, stability))
+    return stability_result(found, train, _verb(options))
 
 
-def stability_result(found: Stability, train: Dataset, options: dict[str, Any]) -> Result:
-    rows, fragile = found.influential_rows, found.fragile_rows
-    unit = "row" if train.groups is None else "group"
-    held_out = "held_out_residual" if train.classes is None else "held_out_margin"
-    moved = "output_change" if train.classes is None else "flip_rate"
-    top_share = rows["output_change"][: max(1, len(rows) // 10)].sum()
-    summary = [
-        f"Refitted for {found.removals} of {len(train.units)} training {unit}s"
-        + (f", with each of {found.draws} draws of r." if found.draws > 1 else "."),
-        *_sentences(found, unit, found.draws, options),
+def stability_sentences(found: Stability, train: Dataset, verb: str = "Removing") -> list[str]:
+    draws = f", with each of {found.draws} draws of r" if found.draws > 1 else ""
+    return [
+        f"Refitted for {found.removals} of {len(train.units)} training {train.unit_name}s{draws}.",
+        *_figure_sentences(found, train.unit_name, found.draws, verb),
     ]
+
+
+def stability_result(found: Stability, train: Dataset, verb: str = "Removing") -> Result:
+    rows, fragile, unit = found.influential_rows, found.fragile_rows, train.unit_name
+    fit = "residual" if train.classes is None else "margin"
+    held_out, moved = f"held_out_{fit}", "output_change" if train.classes is None else "flip_rate"
+    top_share = rows["output_change"][: max(1, len(rows) // 10)].sum()
+    summary = stability_sentences(found, train, verb)
     if top_share > 0:
         share = top_share / rows["output_change"].sum()
         summary.append(
@@ -66,7 +68,7 @@ def stability_result(found: Stability, train: Dataset, options: dict[str, Any]) 
             "influence": influence,
             "influence_and_fit": Chart(
                 f"Influence against how well the {unit} is predicted",
-                held_out.replace("held_out_", "held-out "),
+                f"held-out {fit}",
                 change,
                 (Series(f"a {unit}", rows[held_out].to_numpy(), refits.y, refits.stderr),),
                 kind="scatter",
@@ -95,7 +97,7 @@ def expected_stability_study(algorithm: Any, source: Dataset | Generate, **optio
         "expected_stability",
         (
             f"Means over {len(table)} {origin} training sets of size {found.train_size}.",
-            *_sentences(found, "row", len(table), options),
+            *_figure_sentences(found, "row", len(table), _verb(options)),
         ),
         found.metrics(),
         tables={"replicates": Table("Each training set", table, head=0)},
@@ -113,10 +115,11 @@ def expected_stability_study(algorithm: Any, source: Dataset | Generate, **optio
     )
 
 
-def _sentences(
-    found: StabilityFigures, unit: str, draws: int, options: dict[str, Any]
-) -> list[str]:
-    verb = "Replacing" if options.get("perturbation") == "replace" else "Removing"
+def _verb(options: dict[str, Any]) -> str:
+    return "Replacing" if options.get("perturbation") == "replace" else "Removing"
+
+
+def _figure_sentences(found: StabilityFigures, unit: str, draws: int, verb: str) -> list[str]:
     seed = found.seed_sensitivity
     is_random = bool(found.on_outputs.seed_sensitivity.value)
     averaged = ", as means over r" if is_random and draws > 1 else ""

@@ -1,11 +1,13 @@
 """Does subagging help this learner, on this training set?"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from randstab.adapters.convert import as_algorithm
+from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.checks import as_list, check_number
 from randstab.core.dataset import Dataset
 from randstab.core.estimate import Estimate
@@ -15,15 +17,41 @@ from randstab.measure.stability import Stability, paired_differences
 from randstab.reporting.shown import Result
 from randstab.studies.comparison import (
     COMPARED,
+    Measure,
     curve,
     headline,
     measure_all,
     merged_warnings,
+    paired_measure,
     table_line,
 )
 from randstab.studies.sentences import figure
 
 HELPS, TRADE_OFF, NO_HELP = VERDICTS = "helps", "trade-off", "does not help"
+Setting = tuple[float, int]
+"""The share of the rows in each bag, and the number of members."""
+
+
+@dataclass(frozen=True, eq=False)
+class Subagging:
+    alone: Stability
+    bagged: dict[Setting, Stability]
+    differences: dict[Setting, dict[str, Estimate]]
+    """Subagged less single."""
+    verdicts: dict[Setting, str]
+    level: float
+    """Of each interval, so that all of them together hold at 95%."""
+    rescale: bool
+
+    @property
+    def verdict(self) -> str:
+        return min(self.verdicts.values(), key=VERDICTS.index)
+
+    @property
+    def best(self) -> Setting:
+        """By leave-one-out error, among the settings with the best verdict."""
+        settings = (key for key, verdict in self.verdicts.items() if verdict == self.verdict)
+        return min(settings, key=lambda key: self.bagged[key].loo_error.value)
 
 
 def subagging_study(
@@ -41,7 +69,18 @@ def subagging_study(
     `rescale=None` keeps the penalty per row if the learner has a known one. Other options are
     those of `rs.stability`.
     """
-    single = as_algorithm(algorithm)
+    measure = paired_measure(train, test, options)
+    found = compare_subagging(as_algorithm(algorithm), measure, fractions, n_estimators, rescale)
+    return subagging_result(found)
+
+
+def compare_subagging(
+    single: RandomizedAlgorithm,
+    measure: Measure,
+    fractions: Sequence[float],
+    n_estimators: Sequence[int],
+    rescale: bool | None = None,
+) -> Subagging:
     rescale = single.rescaled(1.0) is not None if rescale is None else rescale
     fractions, sizes = as_list("fractions", fractions), as_list("n_estimators", n_estimators)
     for fraction in fractions:
@@ -53,20 +92,21 @@ def subagging_study(
         for size in sizes
         for share in fractions
     }
-    found = measure_all({None: single} | ensembles, train, test, options)
+    found = measure_all({None: single} | ensembles, measure)
     alone = found.pop(None)
     # Each setting has two chances to look better, so the 5% is split among all of them.
     level = 1 - 0.05 / (2 * len(found))
     differences = {key: paired_differences(one, alone) for key, one in found.items()}
     verdicts = {key: _verdict(found[key], differences[key], level) for key in found}
-    verdict = min(verdicts.values(), key=VERDICTS.index)
-    shown = min(
-        (k for k in found if verdicts[k] == verdict), key=lambda k: found[k].loo_error.value
-    )
+    return Subagging(alone, found, differences, verdicts, level, rescale)
 
+
+def subagging_result(answer: Subagging) -> Result:
+    alone, found, differences = answer.alone, answer.bagged, answer.differences
+    level, shown = answer.level, answer.best
     lines = [{"fraction": 1.0, "members": 1, **table_line(alone), "verdict": "single"}]
     for (fraction, size), one in found.items():
-        line = {"fraction": fraction, "members": size, **table_line(one)}
+        line: dict[str, Any] = {"fraction": fraction, "members": size, **table_line(one)}
         for name, difference in differences[fraction, size].items():
             low, high = difference.interval(level) or (None, None)
             line |= {
@@ -74,16 +114,15 @@ def subagging_study(
                 f"{name}_low": low,
                 f"{name}_high": high,
             }
-        lines.append(line | {"verdict": verdicts[fraction, size]})
+        lines.append(line | {"verdict": answer.verdicts[fraction, size]})
     table = pd.DataFrame(lines)
     bagged = table.iloc[1:]
     paired = bagged[["fraction", "members", "verdict"]].assign(
         **{name: [_span(d[name], level) for d in differences.values()] for name in COMPARED}
     )
-    names = {key: f"{key[1]} members on {key[0]:.0%}" for key in found}
     return Result(
         "subagging",
-        _summary(verdict, names[shown], alone, found[shown], differences[shown], level, rescale),
+        (*verdict_sentences(answer), _scope_sentence(answer)),
         headline(alone, "single_")
         | headline(found[shown], "subagged_")
         | {f"{name}_difference": value for name, value in differences[shown].items()},
@@ -117,12 +156,12 @@ def subagging_study(
             for side, one in [("single", alone), ("subagged", found[shown])]
         },
         findings={
-            "verdict": verdict,
+            "verdict": answer.verdict,
             "fraction": shown[0],
             "n_estimators": shown[1],
-            "rescale": rescale,
+            "rescale": answer.rescale,
         },
-        warnings=merged_warnings({"single": alone} | {names[key]: found[key] for key in found}),
+        warnings=merged_warnings({"single": alone} | {_name(key): found[key] for key in found}),
     )
 
 
@@ -148,15 +187,13 @@ def _span(difference: Estimate, level: float) -> str:
     )
 
 
-def _summary(
-    verdict: str,
-    setting: str,
-    alone: Stability,
-    bagged: Stability,
-    differences: dict[str, Estimate],
-    level: float,
-    rescale: bool,
-) -> tuple[str, ...]:
+def _name(setting: Setting) -> str:
+    return f"{setting[1]} members on {setting[0]:.0%}"
+
+
+def verdict_sentences(answer: Subagging) -> tuple[str, str]:
+    verdict, alone, level = answer.verdict, answer.alone, answer.level
+    bagged, differences = answer.bagged[answer.best], answer.differences[answer.best]
     opening = {
         HELPS: "Subagging helps: a setting is measurably more accurate, or more stable at no "
         "measurable cost in error.",
@@ -171,10 +208,13 @@ def _summary(
         for name, label in (COMPARED | {"gap": "gap"}).items()
     ]
     among = {HELPS: "settings that help", TRADE_OFF: "trade-offs", NO_HELP: "settings tried"}
-    penalty = "keeps the penalty per row" if rescale else "has the single learner's settings"
     return (
         opening[verdict],
-        f"The best of the {among[verdict]}, by leave-one-out error, is {setting} of the rows. "
-        f"It takes {'; '.join(changes)}.",
-        f"Each member {penalty}. The intervals cover the test rows and r, for this training set.",
+        f"The best of the {among[verdict]}, by leave-one-out error, is {_name(answer.best)} of the "
+        f"rows. It takes {'; '.join(changes)}.",
     )
+
+
+def _scope_sentence(answer: Subagging) -> str:
+    member = "keeps the penalty per row" if answer.rescale else "has the single learner's settings"
+    return f"Each member {member}. The intervals cover the test rows and r, for this training set."

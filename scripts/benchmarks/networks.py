@@ -11,7 +11,7 @@ from torch.func import functional_call, grad, vmap
 
 import randstab as rs
 from benchmarks.timing import Bench, agree, median_time, ours, report, timed
-from randstab.learners.mlp import initial_weights
+from randstab.learners.networks.mlp import initial_weights
 
 STEPS, RATE = 100, 0.01
 

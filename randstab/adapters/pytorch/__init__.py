@@ -1,0 +1,1 @@
+"""Users' PyTorch modules as randomized algorithms."""

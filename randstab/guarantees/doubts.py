@@ -1,0 +1,76 @@
+"""Signs, in the data themselves, that a formula's assumptions fail."""
+
+import numpy as np
+import pandas as pd
+
+from randstab.core.bound import CONDITIONAL, ESTIMATE, Doubt
+from randstab.core.dataset import Dataset
+from randstab.core.features import fingerprints, join_rows
+
+DEPENDENT = Doubt(ESTIMATE, "the rows were declared dependent, or not split at random")
+GROUPED = Doubt(
+    ESTIMATE, "rows of a group depend on each other, and the formula is for single rows"
+)
+UNCONVERGED = Doubt(ESTIMATE, "the solver did not converge", by_chance=True)
+_REPEATS = "{} of the rows repeat others; that is sound only if chance, not copying, repeated them"
+
+
+def _units_of(data: Dataset) -> pd.DataFrame:
+    names = data.keys if data.groups is None else data.groups
+    return pd.DataFrame(
+        {"row": fingerprints(data.X), "y": data.targets, "unit": names, "id": data.ids}
+    )
+
+
+def within(data: Dataset) -> tuple[Doubt, ...]:
+    """Whether the units of one data set look like independent draws."""
+    rows = _units_of(data).drop_duplicates(["row", "y", "unit"])
+    repeats = int(rows.duplicated(["row", "y"]).sum())
+    return Doubt(CONDITIONAL, _REPEATS.format(repeats), by_chance=True).when(repeats)
+
+
+def between(train: Dataset, test: Dataset) -> tuple[Doubt, ...]:
+    """Whether the test rows are new."""
+    if train.groups is not None and (
+        test.groups is None or np.isin(test.groups, train.groups).any()
+    ):
+        return (Doubt(ESTIMATE, "the test rows are not from groups of their own"),)
+    trained, tested = _units_of(train), _units_of(test)
+
+    def shared(*columns: str) -> int:
+        found = [pd.MultiIndex.from_frame(rows[list(columns)]) for rows in (tested, trained)]
+        return int(found[0].isin(found[1]).sum())
+
+    if (repeats := shared("row", "y")) == 0:
+        return within(test)
+    if shared("row", "y", "id") > len(test) / 2:
+        return (Doubt(ESTIMATE, "the test rows are training rows"),)
+    return (Doubt(CONDITIONAL, _REPEATS.format(repeats), by_chance=True),)
+
+
+def scaled_on(*parts: Dataset) -> bool:
+    """Whether exactly these rows set the means or the ranges, before randstab saw them."""
+    X = join_rows([part.X for part in parts])
+    if not isinstance(X, np.ndarray | pd.DataFrame):
+        return False
+    numbers = pd.DataFrame(X).select_dtypes("floating")
+    numbers = numbers.loc[:, numbers.nunique() > 20]
+    centred = numbers.mean().abs() < 1e-7 * numbers.std()
+    # A natural 0 and 1 come often; a scaler puts just the extremes there.
+    ranged = (
+        (numbers.min() == 0)
+        & ((numbers.max() - 1).abs() < 1e-12)
+        & ((numbers > 1 - 1e-12).sum() == 1)
+    )
+    return bool(centred.any() or (len(ranged) and ranged.mean() > 0.5))
+
+
+def of_earlier_scaling(
+    train: Dataset, test: Dataset
+) -> tuple[tuple[Doubt, ...], tuple[Doubt, ...]]:
+    """Doubts for the training rows, and for the test rows."""
+    if scaled_on(train, test):
+        doubt = (Doubt(ESTIMATE, "the columns were scaled on all the rows, before the split"),)
+        return doubt, doubt
+    on_training_rows = Doubt(ESTIMATE, "the columns were scaled on the training rows")
+    return on_training_rows.when(scaled_on(train)), ()

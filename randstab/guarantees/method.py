@@ -1,0 +1,41 @@
+"""A way to bound the error, and what it gives."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from randstab.core.bound import ESTIMATE, Bound, Doubt
+from randstab.guarantees.evidence import Evidence
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A bound as a function of delta, so that delta can be split later; and its doubts."""
+
+    at: Callable[[float], Bound]
+    doubts: Iterable[Doubt] = ()
+
+    @classmethod
+    def fixed(cls, bound: Bound, doubts: Iterable[Doubt] = ()) -> "Candidate":
+        return cls(lambda delta: bound, doubts)
+
+    @classmethod
+    def estimate(cls, value: float, target: str = "risk", *notes: str) -> "Candidate":
+        return cls.fixed(Bound("", float(value), ESTIMATE, target, notes))
+
+
+class Errors(Enum):
+    """The errors that a method starts from."""
+
+    TRAINING = auto()
+    TEST = auto()
+    FOLDS = auto()
+    LEAVE_ONE_OUT = auto()
+
+
+@dataclass(frozen=True)
+class Method:
+    candidate: Callable[[Evidence], Candidate]
+    """It raises Inapplicable where the method does not apply."""
+    starts_from: Errors = Errors.TRAINING
+    risk_from_stability: bool = False

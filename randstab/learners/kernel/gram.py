@@ -1,0 +1,78 @@
+"""The kernel matrix of a data set's distinct rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from randstab.core.arrays import Array, Rows
+from randstab.core.dataset import Dataset
+from randstab.learners.compiled import compiled
+from randstab.learners.kernel.kernels import Kernel
+from randstab.runtime.memory import MEGABYTE, require_memory
+
+_LARGEST_KEPT = 64 * MEGABYTE
+
+
+@dataclass(frozen=True, eq=False)
+class Gram:
+    """Twin rows, alike in features and label, are one point: apart they make systems singular."""
+
+    points: Array
+    targets: Array
+    counts: Array
+    """How many rows each point stands for."""
+    point_of: Rows
+    """The point of each row."""
+    matrix: Array
+
+
+def gram_of(data: Dataset, kernel: Kernel) -> Gram:
+    """A small one stays with the data, so that a grid over C builds it once."""
+    kept_kernel, kept = data.cache.get("gram", (None, None))
+    if kept_kernel == kernel:
+        return kept
+    table = np.column_stack([data.numbers, data.targets]) + 0.0  # -0.0 becomes 0.0
+    point_of, first = _find_twins(table.view(np.uint64))
+    require_gram_memory(len(first), copies=2)
+    points = data.numbers[first]
+    counts = np.bincount(point_of, minlength=len(first)).astype(np.float64)
+    gram = Gram(points, data.targets[first], counts, point_of, kernel(points, points))
+    if gram.matrix.nbytes <= _LARGEST_KEPT:
+        data.cache["gram"] = kernel, gram
+    return gram
+
+
+def require_gram_memory(rows: int, copies: float) -> None:
+    require_memory(
+        8 * copies * rows**2,
+        f"A kernel machine on {rows:,} rows",
+        "Use fewer training rows, or subag it with small bags (ensemble=subagging, or "
+        "rs.Bagging(learner, max_samples=1000, bootstrap=False)).",
+    )
+
+
+@compiled
+def _find_twins(table: Array) -> tuple[Rows, Rows]:
+    """The point of each row, and the first row of each point, through a hash table."""
+    rows, columns = table.shape
+    slots = np.full(2 * rows + 1, -1)
+    point_of, first = np.empty(rows, np.int64), np.empty(rows, np.int64)
+    points = 0
+    for row in range(rows):
+        digest = np.uint64(0)
+        for column in range(columns):
+            digest = (digest ^ table[row, column]) * np.uint64(0x9E3779B97F4A7C15)
+            digest ^= digest >> np.uint64(32)
+        slot = np.int64(digest % np.uint64(len(slots)))
+        while slots[slot] >= 0:
+            same = True
+            for column in range(columns):
+                same &= table[first[slots[slot]], column] == table[row, column]
+            if same:
+                break
+            slot = (slot + 1) % len(slots)
+        if slots[slot] < 0:
+            slots[slot], first[points] = points, row
+            points += 1
+        point_of[row] = slots[slot]
+    return point_of, first[:points]

@@ -1,0 +1,219 @@
+"""What the SVM, the SVR and kernel ridge have in common."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from randstab.core.algorithm import Job, RandomizedAlgorithm, Refitter
+from randstab.core.arrays import Array, Rows, RowSets, as_rows
+from randstab.core.dataset import Dataset, require_dataset
+from randstab.core.model import Model, ModelList, ModelStack
+from randstab.core.theory import KernelFit, Theory, kernel_family
+from randstab.learners.kernel.gram import Gram, gram_of, require_gram_memory
+from randstab.learners.kernel.kernel_model import KernelModel, KernelStack, KnownPairs
+from randstab.learners.kernel.kernel_moves import Moves
+from randstab.learners.kernel.kernels import Kernel
+
+Solution: TypeAlias = tuple[Array, Array, bool]
+"""Coefficients (outputs, points), intercepts, and whether the solver converged."""
+
+_SHARE_WORTH_A_GRAM = 0.55
+"""Folds and bootstrap samples hold more of the rows than this; subagging's bags hold fewer."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class KernelMachine(RandomizedAlgorithm):
+    kernel: str | Callable[[Array, Array], Any] = "rbf"
+    gamma: float | None = None
+    degree: int = 3
+    coef0: float = 0.0
+
+    def __post_init__(self) -> None:
+        _ = self.kernel_function
+
+    @cached_property
+    def kernel_function(self) -> Kernel:
+        return Kernel(self.kernel, self.gamma, self.degree, self.coef0)
+
+    @property
+    def deterministic(self) -> bool:
+        return True
+
+    @property
+    def stack_size(self) -> int:
+        return 32
+
+    def draw(self, data: Dataset, seed: int) -> int:
+        return 0
+
+    @abstractmethod
+    def refitter(self, data: Dataset, r: Any = None) -> "KernelRefitter": ...
+
+    def fit(self, data: Dataset, r: Any = None) -> KernelModel:
+        return self.refitter(data, r).full
+
+    @abstractmethod
+    def _objective(self) -> tuple[str, float, bool]:
+        """The loss, its weight C against |f|^2 / 2, and whether there is an intercept."""
+
+    def theory(self, model: Model, data: Dataset) -> Theory:
+        if data.coding.multiclass:
+            return Theory(data)
+        model = model if isinstance(model, KernelModel) else self.fit(data)
+        loss, C, has_intercept = self._objective()
+        intercept = float(model.intercept) if has_intercept else None
+        family = kernel_family(self.kernel, self.coef0)
+        fit = KernelFit(
+            self.kernel_function, family, data.numbers, model.dual_coefficients, intercept, loss, C
+        )
+        weights = data.n_features + has_intercept if self.kernel == "linear" else None
+        return Theory(data, kernel=fit, linear_weights=weights)
+
+    def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
+        samples = [as_rows(rows, len(data)) for rows, _ in jobs]
+        held = sum(len(np.unique(rows)) for rows in samples)
+        if len(jobs) > 1 and held > _SHARE_WORTH_A_GRAM * len(jobs) * len(data):
+            return self.refitter(data).reweighted(samples)
+        return ModelList(data, [self.fit(data.take(rows)) for rows in samples])
+
+
+@dataclass(frozen=True, eq=False)
+class Edits:
+    """Refit j of a stack loses the rows `removed[j]` and gains the new points `added[j]`."""
+
+    removed: RowSets
+    added: RowSets
+    new_points: Array
+    new_targets: Array
+
+
+class KernelRefitter(Refitter):
+    """Holds the Gram matrix and the full solution, from which every refit starts."""
+
+    shares_work = True
+    algorithm: KernelMachine
+    _matrices: tuple[str, ...] = ("gram",)
+
+    def __init__(self, algorithm: KernelMachine, data: Dataset, r: Any) -> None:
+        super().__init__(algorithm, require_dataset("data", data), r)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Matrices are rebuilt where they are needed: that is quicker than sending them.
+        return {name: value for name, value in vars(self).items() if name not in self._matrices}
+
+    def release(self) -> None:
+        self.__dict__ = self.__getstate__()
+        self.data.cache.clear()
+
+    @cached_property
+    def gram(self) -> Gram:
+        return gram_of(self.data, self.algorithm.kernel_function)
+
+    @cached_property
+    def full(self) -> KernelModel:
+        gram = self.gram
+        coefficients, intercepts, converged = self._solve(gram.counts)
+        class_counts = self._class_counts(gram.targets, gram.counts)
+        kernel = self.algorithm.kernel_function
+        return KernelModel(
+            self.data.coding,
+            kernel,
+            gram.points,
+            gram.point_of,
+            coefficients,
+            intercepts,
+            class_counts,
+            converged,
+        )
+
+    @property
+    def chunk_size(self) -> int:
+        return int(np.clip(2**24 // (len(self.data) * self.data.coding.n_outputs), 256, 4096))
+
+    @cached_property
+    def _labels(self) -> Array:
+        """(outputs, points)."""
+        return self.data.coding.columns(self.gram.targets).T.copy()
+
+    @abstractmethod
+    def _solve(self, counts: Array, start: Array | None = None) -> Solution:
+        """The machine for which each point stands for `counts` rows."""
+
+    @abstractmethod
+    def _moves(self, edits: Edits) -> tuple[list[Moves], Array]:
+        """The moves of each output, and whether each refit converged."""
+
+    def without(self, removals: Any) -> ModelStack:
+        removed = RowSets.of(removals, len(self.data))
+        nothing = RowSets(np.empty(0, np.int64), np.zeros(len(removed) + 1, np.int64))
+        return self._edited(Edits(removed, nothing, self.gram.points[:0], self.gram.targets[:0]))
+
+    def replacing(self, removals: Any, replacements: Sequence[Dataset]) -> ModelStack:
+        removed = RowSets.of(removals, len(self.data))
+        if len(removed) != len(replacements):
+            return super().replacing(removals, replacements)
+        new = [self.data.conform(rows, "The replacement") for rows in replacements]
+        offsets = np.cumsum([0, *map(len, new)])
+        points = np.concatenate([self.gram.points[:0], *(rows.numbers for rows in new)])
+        targets = np.concatenate([self.gram.targets[:0], *(rows.targets for rows in new)])
+        added = RowSets(np.arange(offsets[-1]), offsets)
+        return self._edited(Edits(removed, added, points, targets))
+
+    def reweighted(self, samples: Sequence[Rows]) -> ModelStack:
+        """One model for each sample of the rows, which may repeat, on the shared Gram matrix."""
+        gram, full, refits = self.gram, self.full, np.arange(len(samples))
+        counts = [np.bincount(gram.point_of[s], minlength=len(gram.counts)) * 1.0 for s in samples]
+        solved = [self._solve(sample, full.coefficients) for sample in counts]
+        coefficients, intercepts, converged = map(np.array, zip(*solved, strict=True))
+        changes, shifts = coefficients - full.coefficients, intercepts - full.intercepts
+        moves = [
+            Moves(refits, changes[:, n].copy(), shifts[:, n].copy())
+            for n in range(len(full.intercepts))
+        ]
+        class_counts = np.array([self._class_counts(gram.targets, sample) for sample in counts])
+        return KernelStack(full, gram.points, moves, class_counts, converged)
+
+    def _class_counts(self, targets: Array, counts: Array) -> Array:
+        coding = self.data.coding
+        return np.bincount(targets, counts, coding.n_outputs) if coding.multiclass else np.ones(1)
+
+    def _edited(self, edits: Edits) -> ModelStack:
+        moves, converged = self._moves(edits)
+        class_counts = self.full.class_counts[None].repeat(len(converged), axis=0)
+        if self.data.coding.multiclass:
+            removed, added = edits.removed, edits.added
+            np.subtract.at(class_counts, (removed.owners, self.data.targets[removed.rows]), 1)
+            np.add.at(class_counts, (added.owners, edits.new_targets), 1)
+        points = np.concatenate([self.gram.points, edits.new_points])
+        known = None if len(edits.new_points) else self._held_out(edits.removed, moves)
+        return KernelStack(self.full, points, moves, class_counts, converged, known)
+
+    def _held_out(self, removed: RowSets, moves: Sequence[Moves]) -> KnownPairs:
+        points, K = self.gram.point_of[removed.rows], self.gram.matrix
+        outputs = (self.full.coefficients @ K).take(points, axis=1) + self.full.intercepts[:, None]
+        for move, output in zip(moves, outputs, strict=True):
+            move.add_paired(output, removed.owners, K, points, move.points)
+        return KnownPairs(self.gram.points[points], removed.owners, outputs)
+
+    def _removed_points(self, removed: RowSets) -> tuple[RowSets, Array]:
+        """The points that each removal touches, and how many rows of each it takes."""
+        points = self.gram.point_of[removed.rows]
+        if removed.sizes.max(initial=0) <= 1:
+            return RowSets(points, removed.offsets), np.ones(len(points))
+        count = len(self.gram.counts)
+        pairs, taken = np.unique(removed.owners * count + points, return_counts=True)
+        return RowSets.from_owners(pairs % count, pairs // count, len(removed)), taken * 1.0
+
+    def _widened_gram(self, new_points: Array) -> Array:
+        old = len(self.gram.points)
+        points = np.concatenate([self.gram.points, new_points])
+        require_gram_memory(len(points), copies=1.5)
+        K = np.empty((len(points), len(points)))
+        K[:old, :old] = self.gram.matrix
+        K[old:] = self.algorithm.kernel_function(new_points, points)
+        K[:old, old:] = K[old:, :old].T
+        return K

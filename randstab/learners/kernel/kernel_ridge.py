@@ -1,0 +1,179 @@
+"""Kernel ridge regression, with every refit in closed form."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from randstab.core.algorithm import RandomizedAlgorithm
+from randstab.core.arrays import Array, Rows, RowSets
+from randstab.core.checks import check_number
+from randstab.core.dataset import Dataset
+from randstab.core.model import ModelList, ModelStack
+from randstab.learners.kernel.gram import require_gram_memory
+from randstab.learners.kernel.kernel_machine import Edits, KernelMachine, KernelRefitter, Solution
+from randstab.learners.kernel.kernel_model import KnownPairs
+from randstab.learners.kernel.kernel_moves import Moves
+
+_LEAST_CONDITION = 1e-10
+
+
+@dataclass(frozen=True)
+class KernelRidge(KernelMachine):
+    """Minimises sum (y - f(x))^2 + alpha |f|^2, with no intercept, as scikit-learn's does.
+
+    Classes are fitted as -1 and +1, one against all. alpha stays fixed when a row is removed.
+    """
+
+    alpha: float = 1.0
+    _: KW_ONLY
+    coef0: float = 1.0
+    usual_task = "regression"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("alpha", self.alpha, above=0)
+
+    def rescaled(self, fraction: float) -> RandomizedAlgorithm:
+        return self.with_params(alpha=self.alpha * fraction)
+
+    def _objective(self) -> tuple[str, float, bool]:
+        return "squared", 1 / (2 * self.alpha), False
+
+    def refitter(self, data: Dataset, r: Any = None) -> KernelRefitter:
+        return _RidgeRefitter(self, data, r)
+
+
+class _RidgeRefitter(KernelRefitter):
+    """A point that stands for w rows has the penalty alpha / w: (K + alpha / w) a = y."""
+
+    algorithm: KernelRidge
+    _matrices = ("gram", "_factor", "_inverse_factor", "_inverse")
+
+    def _factorise(self, K: Array, counts: Array) -> Array | None:
+        """None if the system is so near singular that updating its solution would be noise."""
+        system = K.copy().T  # symmetric, and now in LAPACK's order
+        system[np.diag_indices(len(K))] += self.algorithm.alpha / counts
+        size = system.trace()
+        factor, failed = lapack.dpotrf(system, lower=True, overwrite_a=True)
+        surely_fine = self.algorithm.alpha / counts.max() > _LEAST_CONDITION * size
+        if failed or not (
+            surely_fine or lapack.dpocon(factor, size, uplo="L")[0] > _LEAST_CONDITION
+        ):
+            return None
+        return factor
+
+    @cached_property
+    def _factor(self) -> Any:
+        return (
+            self._factorise(self.gram.matrix, self.gram.counts) if len(self.gram.counts) else None
+        )
+
+    def without(self, removals: Any) -> ModelStack:
+        if self._factor is not None:
+            return super().without(removals)
+        removed = RowSets.of(removals, len(self.data))
+        return ModelList(
+            self.data, [self.algorithm.fit(self.data.without(rows)) for rows in removed]
+        )
+
+    def replacing(self, removals: Any, replacements: Sequence[Dataset]) -> ModelStack:
+        if self._factor is not None:
+            return super().replacing(removals, replacements)
+        pairs = zip(RowSets.of(removals, len(self.data)), replacements, strict=True)
+        return ModelList(
+            self.data, [self.algorithm.fit(self.data.replace(*pair)) for pair in pairs]
+        )
+
+    @cached_property
+    def _inverse_factor(self) -> Array:
+        require_gram_memory(len(self._factor), copies=2)
+        return lapack.dtrtri(self._factor, lower=True)[0]
+
+    @cached_property
+    def _inverse(self) -> Array:
+        return self._inverse_factor.T @ self._inverse_factor
+
+    def _solve(self, counts: Array, start: Array | None = None) -> Solution:
+        a, kept = np.zeros(self._labels.shape), counts.nonzero()[0]
+        if len(kept):
+            whole, y = counts is self.gram.counts, self._labels[:, kept].T
+            K = self.gram.matrix if whole else self.gram.matrix[np.ix_(kept, kept)]
+            if (factor := self._factor if whole else self._factorise(K, counts[kept])) is not None:
+                a[:, kept] = lapack.dpotrs(factor, y, lower=True)[0].T
+            else:
+                a[:, kept] = np.linalg.lstsq(
+                    K + np.diag(self.algorithm.alpha / counts[kept]), y, 1e-15
+                )[0].T
+        return a, np.zeros(len(a)), True
+
+    def _moves(self, edits: Edits) -> tuple[list[Moves], Array]:
+        removed, taken = self._removed_points(edits.removed)
+        # Taking rows from a point raises its penalty; this is 1 / the rise, and 0 if none is left.
+        had = self.gram.counts[removed.rows]
+        give = had * (had - taken) / (self.algorithm.alpha * taken)
+        refits, converged = np.arange(len(removed)), np.ones(len(removed), bool)
+        if len(edits.new_points) or (removed.sizes != 1).any():
+            changes = self._changes(edits, removed, give)
+            return [Moves(refits, change, np.zeros(len(refits))) for change in changes], converged
+        root = self._inverse_factor
+        diagonal = np.einsum("ij,ij->j", root, root)[removed.rows]
+        weights = -self.full.coefficients[:, removed.rows] / (diagonal + give)
+        return [_RankOneMoves(root, removed.rows, some) for some in weights], converged
+
+    def _held_out(self, removed: RowSets, moves: Sequence[Moves]) -> KnownPairs:
+        if not isinstance(moves[0], _RankOneMoves) or (removed.sizes != 1).any():
+            return super()._held_out(removed, moves)
+        # K = system - penalty, so row i of H K has the diagonal entry 1 - penalty_i H_ii.
+        points, root = self.gram.point_of[removed.rows], self._inverse_factor
+        penalty = self.algorithm.alpha / self.gram.counts
+        leverage = (1 - penalty * np.einsum("ij,ij->j", root, root))[points]
+        fitted = (self._labels - penalty * self.full.coefficients).take(points, axis=1)
+        weights = np.array([move.weights for move in moves if isinstance(move, _RankOneMoves)])
+        return KnownPairs(self.gram.points[points], removed.owners, fitted + weights * leverage)
+
+    def _changes(self, edits: Edits, removed: RowSets, give: Array) -> Array:
+        """(outputs, refits, old and new points): a block downdate, then a block update."""
+        H, a, old = self._inverse, self.full.coefficients, len(self.gram.counts)
+        kernel, labels = self.algorithm.kernel_function, self.data.coding.columns
+        changes = np.zeros((len(a), len(removed), old + len(edits.new_points)))
+        cross = kernel(edits.new_points, self.gram.points)
+        solved = cross @ H
+        for refit, (points, new) in enumerate(zip(removed, edits.added, strict=True)):
+            entries = slice(removed.offsets[refit], removed.offsets[refit + 1])
+            block = H[np.ix_(points, points)] + np.diag(give[entries])
+            correction = np.linalg.solve(block, H[points])
+            change = -a[:, points] @ correction
+            if len(new):
+                answers = solved[new] - solved[new][:, points] @ correction
+                system = kernel(edits.new_points[new], edits.new_points[new])
+                system += self.algorithm.alpha * np.eye(len(new)) - answers @ cross[new].T
+                misfit = labels(edits.new_targets[new]) - cross[new] @ (a + change).T
+                added = np.linalg.solve(system, misfit).T
+                change -= added @ answers
+                changes[:, refit, old + new] = added
+            changes[:, refit, :old] = change
+        return changes
+
+
+class _RankOneMoves(Moves):
+    """Refit j is weights[j] times row removed[j] of the inverse H = root' root, never formed."""
+
+    def __init__(self, root: Array, removed: Rows, weights: Array) -> None:
+        self.refits, self.points = np.arange(len(removed)), np.arange(len(root))
+        self.intercepts, self.weights = np.zeros(len(removed)), weights
+        self._root, self._removed = root, removed
+
+    @cached_property
+    def coefficients(self) -> Array:
+        return (self._root[:, self._removed] * self.weights).T @ self._root
+
+    def times(self, values: Array) -> Array:
+        if 2 * len(self.refits) < len(self.points):
+            return self.coefficients @ values
+        half = blas.dtrmm(1.0, self._root, values.T, side=1, lower=1, trans_a=1)
+        whole = blas.dtrmm(1.0, self._root, half, side=1, lower=1, overwrite_b=1).T
+        return whole[self._removed] * self.weights[:, None]

@@ -1,0 +1,1 @@
+"""The MLP, and the gradient training that it shares with users' modules."""

@@ -1,0 +1,169 @@
+"""What every gradient-trained learner has in common."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice, repeat
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.special import softmax
+from torch import Tensor
+
+from randstab.core.algorithm import RandomizedAlgorithm, as_draw
+from randstab.core.arrays import Array, Rows
+from randstab.core.checks import check_choice, check_integer, check_number
+from randstab.core.coding import Coding, demote_lost_classes
+from randstab.core.dataset import Dataset, require_dataset
+from randstab.core.errors import ParameterError, ResourceError
+from randstab.core.model import Model
+from randstab.core.randomness import derive_seed
+from randstab.learners.networks.optimizers import Objective, adam, conjugate_gradient, sgd
+from randstab.learners.networks.schedule import ABSENT, NetworkDraw, batches, padded
+
+
+@dataclass(frozen=True, kw_only=True)
+class Network(RandomizedAlgorithm):
+    """Minimises the mean loss plus alpha |weights|^2 / (2 rows), for `steps` updates.
+
+    The squared loss is (f - y)^2 / 2, with classes as -1 and +1. The log loss makes the outputs
+    probabilities.
+    """
+
+    optimizer: str = "cg"
+    steps: int = 100
+    learning_rate: float = 0.01
+    momentum: float = 0.0
+    batch_size: int | None = None
+    alpha: float = 0.0
+    loss: str = "squared"
+    device: str = "cpu"
+    dtype: Any = "float32"
+
+    def __post_init__(self) -> None:
+        check_choice("optimizer", self.optimizer, ("cg", "adam", "sgd"))
+        check_integer("steps", self.steps, at_least=0)
+        check_number("learning_rate", self.learning_rate, above=0)
+        check_number("momentum", self.momentum, at_least=0, below=1)
+        check_number("alpha", self.alpha, at_least=0)
+        check_choice("loss", self.loss, ("squared", "log"))
+        dtype = getattr(self.dtype, "__name__", str(self.dtype)).removeprefix("torch.")
+        check_choice("dtype", dtype, ("float32", "float64"))
+        object.__setattr__(self, "dtype", dtype)
+        object.__setattr__(self, "device", str(self.device))
+        kind, _, number = self.device.partition(":")
+        check_choice("device", kind, ("cpu", "cuda"))
+        if kind == "cuda" and (number or "0") not in map(str, range(torch.cuda.device_count())):
+            raise ParameterError(
+                f"device={self.device}, but PyTorch sees no such GPU here. Set device=cpu, or "
+                "install a CUDA build of PyTorch."
+            )
+        if self.batch_size is not None:
+            check_integer("batch_size", self.batch_size)
+            if self.optimizer == "cg":
+                raise ParameterError(
+                    "Conjugate gradient needs the full batch. Leave batch_size out, or set "
+                    "optimizer to adam or sgd."
+                )
+
+    def draw(self, data: Dataset, seed: int) -> NetworkDraw:
+        return NetworkDraw(derive_seed(seed, "r"), np.sort(require_dataset("data", data).tags))
+
+    def fit(self, data: Dataset, r: Any) -> Model:
+        return self.fit_many(data, [(np.arange(len(require_dataset("data", data))), r)])[0]
+
+    def rescaled(self, fraction: float) -> RandomizedAlgorithm:
+        return self.with_params(alpha=self.alpha * fraction)
+
+    def probabilistic(self) -> RandomizedAlgorithm | None:
+        return self if self.loss == "log" else None
+
+    def tensor(self, values: Array) -> Tensor:
+        return torch.tensor(values, dtype=getattr(torch, self.dtype), device=self.device)
+
+    @property
+    def _most_entries(self) -> int:
+        """How many numbers the models that train together may hold."""
+        return 2**22 if self.device == "cpu" else 2**27
+
+    def _draws(self, data: Dataset, given: Sequence[Any]) -> list[NetworkDraw]:
+        if self.loss == "log" and data.classes is None:
+            raise ParameterError("loss=log is for classification. Train with loss=squared.")
+        return [as_draw(self, data, r) for r in given]
+
+    def _train(
+        self,
+        data: Dataset,
+        samples: Sequence[Rows],
+        draws: Sequence[NetworkDraw],
+        weights: Tensor,
+        objective_on: Callable[[Rows, Rows], Objective],
+        penalised: Tensor,
+    ) -> Tensor:
+        """`objective_on` takes a padded batch as rows of the data and as places in each sample."""
+        rows = padded(samples)
+        sizes = self.tensor(np.maximum((rows != ABSENT).sum(1, keepdims=True), 1))
+        decay = self.alpha * penalised / sizes
+
+        def objective_for(places: Rows) -> Objective:
+            batch = np.where(places == ABSENT, ABSENT, np.take_along_axis(rows, places, axis=1))
+            objective = objective_on(batch, places)
+
+            def with_decay(weights: Tensor, wanted: Array) -> tuple[Tensor, Tensor]:
+                losses, gradient = objective(weights, wanted)
+                pull = decay * weights
+                return losses + (pull * weights).sum(1) / 2, gradient + pull
+
+            return with_decay if self.alpha else objective
+
+        objectives: Iterator[Objective]
+        if self.batch_size is None:
+            objectives = repeat(objective_for(np.where(rows < 0, ABSENT, np.arange(rows.shape[1]))))
+        else:
+            objectives = map(objective_for, batches(data, samples, draws, self.batch_size))
+        if self.optimizer == "cg":
+            return conjugate_gradient(weights, next(objectives), self.steps)
+        if self.optimizer == "adam":
+            return adam(weights, islice(objectives, self.steps), self.learning_rate)
+        return sgd(weights, islice(objectives, self.steps), self.learning_rate, self.momentum)
+
+
+@contextmanager
+def within_gpu_memory() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise ResourceError(
+            "The GPU ran out of memory. Lower n_jobs, removals or the network's size, or set "
+            "device=cpu."
+        ) from None
+
+
+def row_losses(loss: str, raw: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+    """Losses (models, rows) and their slopes in `raw`, which is (models, outputs, rows)."""
+    if loss == "squared":
+        misfit = raw - wanted
+        return (misfit * misfit).sum(1) / 2, misfit
+    if raw.shape[1] == 1:
+        wrong = -wanted * raw
+        return torch.logaddexp(wrong, wrong.new_zeros(()))[:, 0], -wanted * torch.sigmoid(wrong)
+    logs, right = torch.log_softmax(raw, 1), (wanted + 1) / 2
+    return -(logs * right).sum(1), logs.exp() - right
+
+
+def network_outputs(raw: Array, present: Array, coding: Coding, loss: str) -> Array:
+    """Outputs from the last layer, (..., outputs), and the classes that each model saw."""
+    classes_held = present.sum(-1, keepdims=True)
+    if coding.classes is None:
+        return np.where(classes_held > 0, raw, 0.0)[..., 0]
+    if not coding.multiclass:
+        constant = present[..., 1:] * 1.0 - present[..., :1]
+        return np.where(classes_held > 1, np.tanh(raw / 2) if loss == "log" else raw, constant)[
+            ..., 0
+        ]
+    if loss == "log":
+        return softmax(np.where(present, raw, -1e300), axis=-1)
+    return np.where(
+        classes_held > 1, demote_lost_classes(raw, present), 2.0 * present - (classes_held > 0)
+    )

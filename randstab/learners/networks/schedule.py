@@ -1,0 +1,79 @@
+"""Which rows each model sees at each step."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from randstab.core.arrays import Array, Rows
+from randstab.core.dataset import Dataset
+from randstab.core.randomness import find, generator, require_drawn
+
+ABSENT = -1
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkDraw:
+    """A network's r: the seed of its initial weights and batch order, and the rows to order."""
+
+    seed: int
+    tags: Array
+
+    def batch_numbers(self, epoch: int, batches: int) -> Array:
+        """Each row's batch. Batches are of even size, so that none is left with a row or two."""
+        ranks = generator(self.seed, "batches", epoch).permutation(len(self.tags))
+        return ranks * batches // len(self.tags)
+
+    def places(self, data: Dataset, rows: Rows) -> Rows:
+        """Where rows stand in `tags`. A copy made after the draw goes with its original."""
+        places = find(self.tags, data.tags_of(rows))
+        return require_drawn(np.where(places < 0, find(self.tags, data.keys[rows]), places))
+
+
+def padded(samples: Sequence[Rows]) -> Rows:
+    """(models, longest sample), with ABSENT after the end of each shorter one."""
+    table = np.full((len(samples), max(1, *map(len, samples))), ABSENT)
+    for entries, rows in zip(table, samples, strict=True):
+        entries[: len(rows)] = rows
+    return table
+
+
+def batches(
+    data: Dataset, samples: Sequence[Rows], draws: Sequence[NetworkDraw], size: int
+) -> Iterator[Rows]:
+    """Without end: for each step, each model's batch as padded positions in its own sample.
+
+    Batches are dealt from the rows that r was drawn for. A removed row leaves a hole in its
+    batch, and every other row stays where it was.
+    """
+    jobs: dict[NetworkDraw, list[int]] = {}
+    for model, draw in enumerate(draws):
+        jobs.setdefault(draw, []).append(model)
+    streams = []
+    for draw, models in jobs.items():
+        places = padded([draw.places(data, samples[model]) for model in models])
+        streams.append((models, _batches_of(draw, places, size)))
+    while True:
+        parts = [(models, next(stream)) for models, stream in streams]
+        table = np.full((len(samples), max(part.shape[1] for _, part in parts)), ABSENT)
+        for models, part in parts:
+            table[models, : part.shape[1]] = part
+        yield table
+
+
+def _batches_of(draw: NetworkDraw, places: Rows, size: int) -> Iterator[Rows]:
+    total = -(-len(draw.tags) // size)
+    for epoch in count():
+        numbers = np.where(places == ABSENT, total, draw.batch_numbers(epoch, total)[places])
+        order = np.argsort(numbers, axis=1, kind="stable")
+        models = np.arange(len(places))[:, None]
+        sizes = np.bincount(
+            (numbers + models * (total + 1)).ravel(), None, len(places) * (total + 1)
+        )
+        sizes = sizes.reshape(len(places), -1)
+        starts = sizes.cumsum(1) - sizes
+        for batch in range(total):
+            slots = np.arange(max(1, sizes[:, batch].max()))
+            picked = order[models, np.minimum(starts[:, batch, None] + slots, order.shape[1] - 1)]
+            yield np.where(slots < sizes[:, batch, None], picked, ABSENT)

@@ -1,0 +1,103 @@
+"""The bootstrap. A group, or a row with its copies, is never split."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from randstab import bounds
+from randstab.core.algorithm import RandomizedAlgorithm
+from randstab.core.arrays import Array
+from randstab.core.checks import check_integer
+from randstab.core.dataset import Dataset, require_dataset
+from randstab.core.errors import ParameterError
+from randstab.core.losses import Loss, LossLike, make_loss
+from randstab.core.randomness import generator
+from randstab.refit.designs import Samples
+from randstab.refit.engine import refit
+from randstab.refit.problem import Problem, algorithm_for
+from randstab.refit.reducers import Outputs
+from randstab.refit.resources import Resources
+
+
+@dataclass(frozen=True, eq=False)
+class Bootstrap:
+    """Outputs on the data's own rows."""
+
+    original: Array
+    """Of the model fitted on all the rows."""
+    outputs: Array
+    """(samples, rows)."""
+    left_out: Array
+    """(samples, units)."""
+    converged: Array
+
+
+def fit_bootstrap(
+    algorithm: RandomizedAlgorithm, data: Dataset, resamples: int, seed: int, resources: Resources
+) -> Bootstrap:
+    count, outputs = len(data.units), Outputs()
+    drawn = np.sort(generator(seed, "bootstrap").integers(count, size=(resamples, count)))
+    problem = Problem.seeded(algorithm, data, data.X, seed)
+    design = Samples.of_units("Bootstrap samples", data, list(drawn), seed)
+    outcome = refit(problem, design, [outputs], resources)
+    left_out = np.array([np.bincount(units, minlength=count) == 0 for units in drawn])
+    return Bootstrap(
+        problem.outputs[0], outcome[outputs].outputs[0], left_out, outcome.converged[0]
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class BootstrapEstimates:
+    """All are estimates."""
+
+    bootstrap: float
+    """The mean loss on a row of the models whose sample lacked it."""
+    bootstrap_632: float
+    bootstrap_632_plus: float
+    train_error: float
+    losses: Array
+    """For each row or group; NaN if it was in every sample."""
+    converged: bool
+
+    @property
+    def never_left_out(self) -> int:
+        return int(np.isnan(self.losses).sum())
+
+
+def bootstrap_error(
+    algorithm: Any,
+    data: Dataset,
+    *,
+    resamples: int = 100,
+    loss: LossLike = None,
+    margin: float = 1.0,
+    epsilon: float = 0.1,
+    seed: int = 0,
+    n_jobs: int = 1,
+) -> BootstrapEstimates:
+    check_integer("resamples", resamples)
+    loss = make_loss(loss, require_dataset("data", data).coding, margin, epsilon)
+    found = fit_bootstrap(algorithm_for(algorithm, loss), data, resamples, seed, Resources(n_jobs))
+    return bootstrap_estimates(found, data, loss)
+
+
+def bootstrap_estimates(found: Bootstrap, data: Dataset, loss: Loss) -> BootstrapEstimates:
+    left_out, outputs = found.left_out, found.original
+    if not left_out.any():
+        raise ParameterError("No bootstrap sample left a row out. Raise resamples.")
+    by_sample = data.unit_means(loss(found.outputs, data.targets))
+    with np.errstate(invalid="ignore"):
+        losses = (by_sample * left_out).sum(0) / left_out.sum(0)
+    errors = float(data.unit_means(loss(outputs, data.targets)).mean()), float(np.nanmean(losses))
+    plus = bounds.bootstrap_632_plus(*errors, _no_information(loss, outputs, data.targets))
+    converged = bool(found.converged.all())
+    return BootstrapEstimates(
+        errors[1], bounds.bootstrap_632(*errors).value, plus.value, errors[0], losses, converged
+    )
+
+
+def _no_information(loss: Loss, outputs: Array, targets: Array) -> float:
+    values, counts = np.unique(targets, return_counts=True)
+    means = [loss(outputs, np.full(len(outputs), value)).mean() for value in values]
+    return float(np.average(means, weights=counts))

@@ -1,0 +1,72 @@
+"""How far refits move a model's loss, outputs and decisions on the test rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from randstab.core.arrays import Array
+from randstab.core.coding import Coding
+from randstab.core.dataset import Dataset
+from randstab.core.losses import Loss
+from randstab.refit.records import per_row
+from randstab.refit.reducers import Reducer, Refits, Totals
+
+
+def output_change(coding: Coding, first: Array, second: Array) -> Array:
+    """For over two classes, the largest change among the classes' outputs."""
+    change = np.abs(first - second)
+    return change.max(-1) if coding.multiclass else change
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    absolute: Totals
+    squared: Totals
+    largest: Array = per_row(np.maximum)
+
+    @classmethod
+    def of(cls, sizes: Array, weights: Array) -> "Change":
+        """It overwrites `sizes`."""
+        absolute, largest = Totals.of(sizes, weights), sizes.max(0)
+        return cls(absolute, Totals.of(np.square(sizes, out=sizes), weights), largest)
+
+
+@dataclass(frozen=True, eq=False)
+class LossChange:
+    rise: Totals
+    size: Change
+
+
+class _OnTestRows:
+    def __init__(self, test: Dataset) -> None:
+        self.coding, self.targets = test.coding, test.targets
+        self.weights = test.row_weights / len(test.units)
+
+
+class LossChanges(_OnTestRows, Reducer[LossChange]):
+    record = LossChange
+
+    def __init__(self, test: Dataset, loss: Loss) -> None:
+        super().__init__(test)
+        self.loss = loss
+
+    def reduce(self, refits: Refits) -> LossChange:
+        targets, weights = self.targets[refits.rows], self.weights[refits.rows]
+        rise = self.loss(refits.outputs, targets) - self.loss(refits.full, targets)
+        return LossChange(Totals.of(rise, weights), Change.of(np.abs(rise), weights))
+
+
+class OutputChanges(_OnTestRows, Reducer[Change]):
+    record = Change
+
+    def reduce(self, refits: Refits) -> Change:
+        sizes = output_change(self.coding, refits.outputs, refits.full)
+        return Change.of(sizes, self.weights[refits.rows])
+
+
+class Flips(_OnTestRows, Reducer[Totals]):
+    record = Totals
+
+    def reduce(self, refits: Refits) -> Totals:
+        flipped = self.coding.decide(refits.outputs) != self.coding.decide(refits.full)
+        return Totals.of(flipped.astype(float), self.weights[refits.rows])

@@ -1,0 +1,106 @@
+"""k-fold cross-validation. A group, or a row with its copies, is never split."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from randstab.adapters.preprocessor import Preprocessor
+from randstab.core.algorithm import RandomizedAlgorithm
+from randstab.core.arrays import Array, Rows, RowSets
+from randstab.core.checks import check_choice, check_integer
+from randstab.core.coding import samples_lacking_a_class
+from randstab.core.dataset import Dataset, require_dataset
+from randstab.core.errors import ParameterError
+from randstab.core.estimate import Estimate
+from randstab.core.folds import RowOrder, homogeneous_order
+from randstab.core.losses import Loss, LossLike, make_loss
+from randstab.core.randomness import generator, stratified_order
+from randstab.refit.designs import Samples
+from randstab.refit.engine import refit
+from randstab.refit.problem import Problem, algorithm_for
+from randstab.refit.reducers import HeldOut
+from randstab.refit.resources import Resources
+
+SPLITTERS = ("random", "stratified", "homogeneous", "homogeneous_per_class")
+
+
+def make_folds(data: Dataset, folds: int, splitter: str = "random", seed: int = 0) -> list[Rows]:
+    """The rows of each fold."""
+    check_choice("splitter", splitter, SPLITTERS)
+    check_integer("folds", folds, at_least=2)
+    if folds > len(data.units):
+        raise ParameterError(
+            f"folds={folds}, but there are {len(data.units)} rows or groups. Lower it."
+        )
+    if splitter == "random":
+        return RowOrder.random(data, seed).folds(data, folds)
+    classes = data.unit_classes() if data.classes is not None else np.zeros(len(data.units))
+    if splitter == "stratified":
+        order = stratified_order(classes, generator(seed, "folds"))
+    else:
+        centres = data.unit_means(Preprocessor(data.X)(data.X).T).T
+        order = homogeneous_order(centres, classes if splitter == "homogeneous_per_class" else None)
+    return RowOrder.of(data, order).folds(data, folds)
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    error: Estimate
+    """Of the folds' models. Its standard error is asymptotic, and needs a stable learner."""
+    losses: Array
+    """The out-of-fold loss of each row, or the mean for each group."""
+    folds: Rows
+    """The fold of each row or group."""
+    outputs: Array
+    """The out-of-fold output of each row."""
+    converged: bool
+    folds_without_a_class: int
+
+
+def cross_validate(
+    algorithm: Any,
+    data: Dataset,
+    *,
+    folds: int = 5,
+    splitter: str = "random",
+    loss: LossLike = None,
+    margin: float = 1.0,
+    epsilon: float = 0.1,
+    seed: int = 0,
+    n_jobs: int = 1,
+) -> CrossValidation:
+    """splitter: random, stratified, homogeneous or homogeneous_per_class. Only random folds
+    support a guarantee.
+    """
+    loss = make_loss(loss, require_dataset("data", data).coding, margin, epsilon)
+    design = Samples.of_folds(data, make_folds(data, folds, splitter, seed), seed)
+    return over_folds(algorithm_for(algorithm, loss), data, loss, design, Resources(n_jobs))
+
+
+def over_folds(
+    algorithm: RandomizedAlgorithm, data: Dataset, loss: Loss, design: Samples, resources: Resources
+) -> CrossValidation:
+    """Rows in no fold get the output 0, the loss NaN and the fold -1."""
+    held_out, folds = HeldOut(), RowSets.of(design.held_out, len(data))
+    outcome = refit(Problem(algorithm, data, data.no_rows), design, [held_out], resources)
+    outputs, fold_of_row = np.zeros((len(data), *data.coding.output_shape)), np.full(len(data), -1)
+    outputs[folds.rows], fold_of_row[folds.rows] = outcome[held_out].held_out[0], folds.owners
+    fold_of_unit = fold_of_row[data.units.first_rows]
+    losses = np.where(fold_of_unit < 0, np.nan, data.unit_means(loss(outputs, data.targets)))
+    return CrossValidation(
+        mean_loss(losses[fold_of_unit >= 0]),
+        losses,
+        fold_of_unit,
+        outputs,
+        bool(outcome.converged.all()),
+        samples_lacking_a_class(data.coding, data.targets, design.samples),
+    )
+
+
+def mean_loss(losses: Array) -> Estimate:
+    """The mean of out-of-sample losses that share their training rows."""
+    if np.ptp(losses) == 0:
+        return Estimate(float(losses[0]), note="the same on every row")
+    stderr = float(losses.std() / np.sqrt(len(losses)))
+    return Estimate(float(losses.mean()), stderr, ("rows",), "asymptotic")

@@ -1,0 +1,1 @@
+"""The refit engine: problems, designs, reducers and resources."""

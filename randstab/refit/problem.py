@@ -1,0 +1,85 @@
+"""What is refitted: a learner, its rows, the rows to predict, and the draws of r."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from randstab.adapters.convert import as_algorithm
+from randstab.core.algorithm import Draw, RandomizedAlgorithm, Refitter
+from randstab.core.arrays import Array, Features
+from randstab.core.dataset import Dataset
+from randstab.core.errors import FitError, ParameterError
+from randstab.core.losses import Loss
+from randstab.core.model import Model, outputs_of
+from randstab.core.randomness import derive_seed
+from randstab.refit.tasks import in_sequence
+
+DIVERGED = "gave NaN or infinity: it diverged. Lower the learning rate, or rescale the data."
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The full models, one for each of `draws`, are fitted when they are first needed."""
+
+    algorithm: RandomizedAlgorithm
+    train: Dataset
+    X: Features
+    draws: Sequence[Draw] = ()
+
+    @classmethod
+    def seeded(
+        cls, algorithm: RandomizedAlgorithm, train: Dataset, X: Features, seed: int, draws: int = 1
+    ) -> "Problem":
+        seeds = (seed_of_draw(seed, number) for number in range(draws))
+        return cls(algorithm, train, X, [algorithm.draw(train, one) for one in seeds])
+
+    @cached_property
+    def refitters(self) -> list[Refitter]:
+        refitters = []
+        with in_sequence():
+            for r in self.draws:
+                refitters.append(self.algorithm.refitter(self.train, r))
+                _ = refitters[-1].full
+                if len(self.draws) > 1:  # or every draw would hold its large matrices at once
+                    refitters[-1].release()
+        return refitters
+
+    @property
+    def models(self) -> list[Model]:
+        return [refitter.full for refitter in self.refitters]
+
+    @cached_property
+    def outputs(self) -> Array:
+        """(draws, rows): the full models' outputs on X."""
+        return self.outputs_on(self.X)
+
+    def outputs_on(self, X: Features) -> Array:
+        with in_sequence():
+            return np.array([finite_outputs(model, X, self.train) for model in self.models])
+
+
+def algorithm_for(learner: Any, loss: Loss) -> RandomizedAlgorithm:
+    algorithm = as_algorithm(learner)
+    if not loss.needs_probabilities:
+        return algorithm
+    if (probabilistic := algorithm.probabilistic()) is None:
+        raise ParameterError(
+            "The log loss needs probabilities, and this learner gives none. Use the ramp or "
+            "hinge loss, an MLP with loss=log, or an estimator with predict_proba."
+        )
+    return probabilistic
+
+
+def seed_of_draw(seed: int, draw: int) -> int:
+    """The first draw is the one that `algorithm.draw(data, seed)` gives."""
+    return seed if draw == 0 else derive_seed(seed, "draw", draw)
+
+
+def finite_outputs(model: Model, X: Features, data: Dataset) -> Array:
+    outputs = outputs_of(model, X, data.coding)
+    if not np.isfinite(outputs).all():
+        raise FitError(f"The model fitted on all {len(data)} rows {DIVERGED}")
+    return outputs

@@ -1,0 +1,90 @@
+"""Runs independent tasks on joblib's workers, and gives their results in order."""
+
+import sys
+import warnings
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
+from contextvars import Context
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from randstab.core.arrays import Array
+from randstab.core.errors import ResourceError, describe
+from randstab.refit.resources import Resources
+from randstab.runtime.checkpoints import journal
+from randstab.runtime.progress import track
+from randstab.runtime.threads import one_thread
+
+Arrays: TypeAlias = dict[str, Array]
+"""What a task gives: arrays by name, which a checkpoint can store without pickle."""
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    work: Callable[[], Arrays]
+    size: int = 1
+    """Steps on the progress bar."""
+
+
+def run(
+    label: str, tasks: Sequence[Task], resources: Resources, *, threads: bool = False
+) -> Generator[Arrays, None, None]:
+    """`threads` says that the tasks share memory and release the interpreter's lock."""
+    n_jobs, kept = resources.n_jobs, journal.get()
+    batch = 0 if kept is None else kept.next_batch()
+    keys = [f"{batch}-{number}" for number in range(len(tasks))]
+    to_do = [task for task, key in zip(tasks, keys, strict=True) if kept is None or key not in kept]
+    works = [task.work for task in to_do]
+    records = _in_turn(works) if n_jobs == 1 else _on_workers(works, n_jobs, threads)
+    with track(label, sum(task.size for task in to_do)) as advance, closing(records):
+        for task, key in zip(tasks, keys, strict=True):
+            if kept is not None and key in kept:
+                yield kept.read(key)
+                continue
+            record = next(records)
+            if kept is not None:
+                kept.write(key, record)
+            advance(task.size)
+            yield record
+        next(records, None)  # lets the workers finish in good order
+
+
+@contextmanager
+def in_sequence() -> Iterator[None]:
+    """Keeps a learner's own n_jobs from starting workers beside ours."""
+    joblib = sys.modules.get("joblib")
+    with one_thread(), joblib.parallel_config("sequential") if joblib else nullcontext():
+        yield
+
+
+def _perform(work: Callable[[], Arrays]) -> Arrays:
+    # A fresh context: what a task runs inside itself has no progress bar of its own.
+    with in_sequence():
+        return Context().run(work)
+
+
+def _in_turn(works: Sequence[Callable[[], Arrays]]) -> Generator[Arrays, None, None]:
+    yield from map(_perform, works)
+
+
+def _on_workers(
+    works: Sequence[Callable[[], Arrays]], n_jobs: int, threads: bool
+) -> Generator[Arrays, None, None]:
+    from joblib import Parallel, delayed
+    from joblib.externals.loky.process_executor import BrokenProcessPool
+
+    prefer = "threads" if threads else "processes"
+    parallel = Parallel(n_jobs, prefer=prefer, return_as="generator", batch_size=1)
+    records: Iterator[Arrays] = parallel(delayed(_perform)(work) for work in works)
+    try:
+        for record in records:  # noqa: UP028 - `yield from` would close it outside the filter
+            yield record
+    except BrokenProcessPool as error:
+        raise ResourceError(
+            "A worker process died, most often for lack of memory. Lower n_jobs or "
+            f"memory_budget. {describe(error)}"
+        ) from error
+    finally:
+        with warnings.catch_warnings():  # stopping early is meant; joblib warns of it
+            warnings.simplefilter("ignore")
+            getattr(records, "close")()  # noqa: B009

@@ -1,0 +1,1 @@
+"""What a running job shares with its machine: threads, memory, files and progress."""

@@ -1,0 +1,1 @@
+"""The audit: one module a question."""

@@ -1,1 +1,0 @@
-"""Gradient training of a stack of networks, shared by the MLP and by users' modules."""

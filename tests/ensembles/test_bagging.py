@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from samples import sample
+from sklearn.linear_model import Ridge
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+
+import randstab as rs
+
+
+def spy(seen):
+    def learner(X, y, rng):
+        seen.append(X[:, 0].astype(int).tolist())
+        return lambda X: np.zeros(len(X))
+
+    return learner
+
+
+def numbered(rows=20, **options):
+    return rs.Dataset(np.arange(rows)[:, None], np.arange(rows) / 7, **options)
+
+
+@pytest.mark.parametrize("rescale", [False, True])
+def test_refits_equal_svcs_on_the_same_bags(rescale):
+    data = sample(rows=60)
+    bagging = rs.Bagging(rs.SVM(C=0.5, gamma=0.4), 4, max_samples=0.5, rescale=rescale)
+    bags = bagging.fit(data, bagging.draw(data, 0)).bags
+    svc = SVC(C=1.0 if rescale else 0.5, gamma=0.4, tol=1e-9)
+    expected = [
+        np.mean(
+            [svc.fit(data.X[b[b != i]], data.y[b[b != i]]).decision_function(data.X) for b in bags],
+            0,
+        )
+        for i in range(60)
+    ]
+    assert_allclose(rs.leave_one_out(bagging, data, data.X).outputs, expected, atol=1e-4)
+
+
+def test_members_get_real_rows_and_distinct_gives_each_once():
+    plain, distinct, without = [], [], []
+    rs.Bagging(spy(plain), 5).fit(numbered(), 0)
+    rs.Bagging(spy(distinct), 5, distinct=True).fit(numbered(), 0)
+    rs.Bagging(spy(without), 5, max_samples=0.5, bootstrap=False).fit(numbered(), 0)
+    assert all(len(bag) == 20 > len(set(bag)) for bag in plain)
+    assert distinct == [sorted(set(bag)) for bag in plain]
+    assert all(len(set(bag)) == len(bag) == 10 for bag in without)
+
+
+def test_only_the_members_that_held_the_row_are_refitted():
+    seen, data = [], numbered()
+    bagging = rs.Bagging(spy(seen), 12, max_samples=0.3)
+    refitter = bagging.refitter(data, bagging.draw(data, 0))
+    bags = refitter.full.bags
+    seen.clear()
+    refitter.without([3])
+    assert 0 < len(seen) < 12
+    assert seen == [list(bag[bag != 3]) for bag in bags if 3 in bag]
+
+
+def test_bags_hold_whole_groups():
+    seen = []
+    rs.Bagging(spy(seen), 5, max_samples=2, bootstrap=False).fit(
+        numbered(groups=np.arange(20) // 4), 0
+    )
+    sizes = [sorted(np.bincount(np.array(bag) // 4, minlength=5)) for bag in seen]
+    assert sizes == [[0, 0, 0, 4, 4]] * 5
+
+
+@pytest.mark.parametrize("bootstrap", [False, True])
+def test_stratified_bags_keep_a_rare_class(bootstrap):
+    data = rs.Dataset(sample(rows=200).X, [0] * 190 + [1] * 10)
+    bagging = rs.Bagging(rs.SVM(), 20, max_samples=0.1, bootstrap=bootstrap, stratify=True)
+    assert all(len(bag) == 20 and data.y[bag].sum() in (1, 2) for bag in bagging.fit(data, 0).bags)
+
+
+def test_rescaling_keeps_the_penalty_per_row():
+    assert rs.KernelRidge(alpha=2).rescaled(0.1).alpha == pytest.approx(0.2)
+    assert rs.as_algorithm(Ridge(2.0)).rescaled(0.1).estimator.alpha == pytest.approx(0.2)
+    assert pytest.approx(20) == rs.as_algorithm(SVC(C=2)).rescaled(0.1).estimator.C
+    with pytest.raises(rs.ParameterError, match="rescale"):
+        rs.Bagging(DecisionTreeClassifier(), rescale=True)
+
+
+def test_r_for_other_rows_is_refused():
+    bagging = rs.Bagging(rs.SVM())
+    with pytest.raises(rs.ParameterError, match="drawn for other rows"):
+        bagging.fit(sample(rows=30), bagging.draw(sample(rows=20), 0))

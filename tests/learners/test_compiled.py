@@ -1,0 +1,41 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import randstab as rs
+
+
+def test_the_cache_follows_a_function_called_from_another_file(tmp_path):
+    header = "from randstab.learners.compiled import compiled\n"
+    (tmp_path / "outer.py").write_text(
+        f"{header}from inner import g\n@compiled\ndef f(): return g()"
+    )
+    program = "from outer import f; print(f(), sum(f.stats.cache_hits.values()))"
+
+    def value_and_hits(inner_value):
+        (tmp_path / "inner.py").write_text(f"{header}@compiled\ndef g(): return {inner_value}")
+        return subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path).split()
+
+    assert [value_and_hits(n) for n in (1, 1, 22)] == [[b"1", b"0"], [b"1", b"1"], [b"22", b"0"]]
+
+
+def test_compiled_code_is_cached_from_an_install_that_cannot_be_written(tmp_path):
+    package = tmp_path / "randstab"
+    shutil.copytree(Path(rs.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    (
+        package / "learners/kernel/__pycache__"
+    ).touch()  # permissions would not stop root; a file does
+    program = (
+        "import numpy, randstab; from randstab.learners.kernel.kernels import _factors as f;"
+        "randstab.SVM().kernel_function(numpy.eye(2), numpy.eye(2));"
+        "print(sum(f.stats.cache_hits.values()))"
+    )
+
+    def hits(home):
+        env = os.environ | {"HOME": str(home), "XDG_CACHE_HOME": str(home), "NUMBA_CACHE_DIR": ""}
+        return int(subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=env))
+
+    assert [hits(tmp_path / "home"), hits(tmp_path / "home")] == [0, 1]
+    assert hits(package / "__init__.py") == 0  # nowhere to write: slower, but it works

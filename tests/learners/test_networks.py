@@ -1,0 +1,254 @@
+from itertools import islice, pairwise, product
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import refit_loop, sample
+from scipy.optimize import minimize
+from sklearn.linear_model import LogisticRegression, Ridge
+from torch import nn
+
+import randstab as rs
+from randstab.adapters.pytorch.flat_module import FlatModule
+from randstab.learners.networks.mlp import initial_weights
+from randstab.learners.networks.mlp_fused import _activate, fused_objective
+from randstab.learners.networks.mlp_objective import layers_of, stacked_objective
+from randstab.learners.networks.schedule import batches
+from randstab.learners.networks.thin_products import multiply, multiply_transposed
+
+LAYERS = {"tanh": nn.Tanh, "relu": nn.ReLU, "logistic": nn.Sigmoid}
+
+
+def torch_twin(widths, weights, activation="tanh"):
+    linears = [nn.Linear(a, b).double() for a, b in pairwise(widths)]
+    for linear, layer in zip(linears, layers_of(torch.tensor(weights)[None], widths), strict=True):
+        linear.weight.data, linear.bias.data = layer[0, :, :-1].clone(), layer[0, :, -1].clone()
+    return nn.Sequential(*[m for linear in linears for m in (linear, LAYERS[activation]())][:-1])
+
+
+def torch_loss(network, data, loss):
+    raw, wanted = network(torch.tensor(data.X)), torch.tensor(data.coding.columns(data.targets))
+    if loss == "squared":
+        return ((raw - wanted) ** 2).sum(1).mean() / 2
+    if data.coding.multiclass:
+        return nn.functional.cross_entropy(raw, torch.tensor(data.targets))
+    return nn.functional.binary_cross_entropy_with_logits(raw, (wanted + 1) / 2)
+
+
+@pytest.mark.parametrize("activation", LAYERS)
+@pytest.mark.parametrize("loss", ["squared", "log"])
+@pytest.mark.parametrize("kind", ["binary", "multiclass"])
+@pytest.mark.parametrize("hidden", [[], [5], [5, 4]])
+@pytest.mark.parametrize("thin", [0, 1024], ids=["blas", "loops"])
+def test_both_objectives_equal_autograd(activation, loss, kind, hidden, thin, monkeypatch):
+    monkeypatch.setattr("randstab.learners.networks.mlp_fused.most_thin_weights", lambda: thin)
+    data = sample(kind)
+    widths = [3, *hidden, data.coding.n_outputs]
+    weights = 2 * initial_weights(widths, 0)
+    overlapping = np.array([[*range(20), 3], [*range(1, 20), -1, -1]])
+    for rows in (overlapping, np.arange(30).reshape(3, 10)):
+        network = torch_twin(widths, weights, activation)
+        expected = torch_loss(network, data.take(rows[1][rows[1] >= 0]), loss)
+        expected.backward()
+        parts = [torch.column_stack([m.weight.grad, m.bias.grad]).flatten() for m in network[::2]]
+        for build, dtype, near in [
+            (stacked_objective, torch.float64, 1e-12),
+            (fused_objective, torch.float32, 1e-5),
+        ]:
+            X, wanted, stack = (
+                torch.tensor(values, dtype=dtype)
+                for values in (
+                    data.X,
+                    data.coding.columns(data.targets),
+                    np.tile(weights, (len(rows), 1)),
+                )
+            )
+            objective = build(X, wanted, rows, widths, activation, loss)
+            losses, gradients = objective(stack, np.ones(len(rows), bool))
+            assert_allclose(losses[1], expected.item(), atol=near)
+            assert_allclose(gradients[1], torch.cat(parts), atol=near)
+
+
+def test_thin_products_equal_numpys_at_every_edge():
+    rng = np.random.default_rng(0)
+    for units, count, length in product(range(1, 6), range(1, 8), (1, 16, 67)):
+        weights, lines, slopes = (
+            rng.standard_normal(shape, np.float32)
+            for shape in [(units, count), (count, length), (units, length)]
+        )
+        above, gradient = np.full_like(slopes, np.nan), np.full_like(weights, np.nan)
+        multiply(weights, lines, above)
+        multiply_transposed(slopes, lines, gradient)
+        assert_allclose(above, weights @ lines, atol=2e-5)
+        assert_allclose(gradient, slopes @ lines.T, atol=2e-5)
+
+
+def test_the_fused_tanh_is_accurate():
+    x = np.linspace(-30, 30, 200_001, dtype=np.float32)
+    values = x.copy()
+    _activate(values, 0)
+    assert np.abs(values - np.tanh(x.astype(float))).max() < 4e-7
+
+
+@pytest.mark.parametrize(
+    ("name", "build"),
+    [
+        ("adam", lambda weights: torch.optim.Adam(weights, lr=0.05)),
+        ("sgd", lambda weights: torch.optim.SGD(weights, lr=0.05, momentum=0.9)),
+    ],
+)
+def test_training_equals_a_plain_torch_loop(name, build):
+    data = sample()
+    mlp = rs.MLP(6, optimizer=name, steps=30, learning_rate=0.05, momentum=0.9, dtype="float64")
+    r = mlp.draw(data, 0)
+    network = torch_twin([3, 6, 1], initial_weights([3, 6, 1], r.seed))
+    optimizer = build(network.parameters())
+    for _ in range(30):
+        optimizer.zero_grad()
+        torch_loss(network, data.without(4), "squared").backward()
+        optimizer.step()
+    expected = network(torch.tensor(data.X)).detach()[:, 0]
+    assert_allclose(rs.leave_one_out(mlp, data, data.X).outputs[4], expected, atol=1e-9)
+
+
+def test_a_linear_network_reaches_the_convex_optimum():
+    values, classes = sample("regression"), sample()
+    ridge = rs.MLP(0, alpha=2.0, dtype="float64").fit(values, 0).predict(values.X)
+    assert_allclose(ridge, Ridge(2.0).fit(values.X, values.y).predict(values.X), atol=1e-5)
+    logistic = rs.MLP(0, alpha=2.0, loss="log", dtype="float64").fit(classes, 0)
+    chances = (
+        LogisticRegression(C=0.5, tol=1e-10).fit(classes.X, classes.y).predict_proba(classes.X)
+    )
+    assert_allclose(logistic.decision_function(classes.X), 2 * chances[:, 1] - 1, atol=1e-4)
+
+
+def test_conjugate_gradient_gets_as_far_as_scipys():
+    data, widths, mlp = sample(rows=200), [3, 8, 1], rs.MLP(8, steps=60)
+    wanted, rows = torch.tensor(data.targets[:, None]), np.arange(200)[None]
+    objective = stacked_objective(torch.tensor(data.X), wanted, rows, widths, "tanh", "squared")
+    ours, theirs = [], []
+    for seed in range(5):
+        r = mlp.draw(data, seed)
+        ours.append(np.mean((mlp.fit(data, r).decision_function(data.X) - data.targets) ** 2) / 2)
+        best = minimize(
+            lambda w: tuple(v[0].numpy() for v in objective(torch.tensor(w)[None], None)),
+            initial_weights(widths, r.seed),
+            jac=True,
+            method="CG",
+            options={"maxiter": 60},
+        )
+        theirs.append(best.fun)
+    assert np.mean(ours) < 1.05 * np.mean(theirs)
+
+
+def test_a_removed_row_leaves_the_other_rows_in_their_batches():
+    data = sample(rows=23)
+    r, samples = rs.MLP().draw(data, 0), [np.arange(23), np.delete(np.arange(23), 9)]
+    steps = [
+        [list(rows[places[places >= 0]]) for rows, places in zip(samples, table, strict=True)]
+        for table in islice(batches(data, samples, [r, r], 5), 10)
+    ]
+    assert all([row for row in full if row != 9] == less for full, less in steps)
+    assert sorted(row for full, _ in steps[:5] for row in full) == list(range(23))
+    assert steps[:5] != steps[5:]
+
+
+def test_divergence_is_an_error():
+    wild = rs.MLP(3, optimizer="sgd", learning_rate=1e6, activation="relu")
+    with pytest.raises(rs.FitError, match="diverged"):
+        rs.leave_one_out(
+            rs.MLP(0).with_params(**vars(wild) | {"hidden_units": 0}), sample("regression")
+        )
+
+
+@pytest.mark.parametrize("device", [f"cuda:{torch.cuda.device_count()}", "cuda:x"])
+def test_a_gpu_that_is_not_there_is_refused(device):
+    with pytest.raises(rs.ParameterError, match="device=cpu"):
+        rs.MLP(device=device)
+
+
+class Centring(nn.Linear):
+    def forward(self, x):
+        return super().forward(x - self.training * x.mean(0))
+
+
+class Branching(nn.Linear):
+    def forward(self, x):
+        return super().forward(x) if x.abs().sum() > 0 else x[:, :1]
+
+
+class Noisy(nn.Linear):
+    def forward(self, x):
+        return super().forward(x + self.training * torch.randn_like(x))
+
+
+@pytest.mark.parametrize(
+    ("module", "stackable", "tied"),
+    [
+        (nn.Sequential(nn.Linear(3, 4), nn.LayerNorm(4), nn.Linear(4, 2)), True, True),
+        (nn.Sequential(nn.BatchNorm1d(3), nn.Linear(3, 1)), False, True),
+        (nn.Sequential(nn.Dropout(0.5), nn.Linear(3, 1)), False, True),
+        (Centring(3, 1), False, True),
+        (Branching(3, 1), False, True),
+        (Noisy(3, 1), False, False),
+    ],
+)
+def test_modules_are_stacked_only_where_that_is_sound(module, stackable, tied):
+    data, learner = sample(rows=10), rs.TorchModule(module, steps=3, dtype="float64")
+    X = torch.tensor(data.X, dtype=torch.float32)
+    assert FlatModule(module, data.coding, X).traits(X).stackable == stackable
+    assert learner.tied_to_rows(data) == tied
+    expected = refit_loop(learner, data, data.X, learner.draw(data, 0))
+    assert_allclose(rs.leave_one_out(learner, data, data.X).outputs, expected, atol=1e-9)
+
+
+def test_an_instance_is_redrawn_for_each_r_unless_fixed():
+    module, data = nn.Linear(3, 1), sample("regression")
+    weights = module.weight.detach().clone()
+    redrawn, fixed = (
+        rs.TorchModule(module, steps=0),
+        rs.TorchModule(module, steps=0, reinitialize=False),
+    )
+    assert not np.allclose(
+        redrawn.fit(data, 0).predict(data.X), redrawn.fit(data, 1).predict(data.X)
+    )
+    expected = module(torch.tensor(data.X).float()).detach()[:, 0]
+    assert_allclose(fixed.fit(data, 1).predict(data.X), expected, atol=1e-6)
+    assert_array_equal(module.weight.detach(), weights)
+
+
+def test_a_lazy_module_takes_its_shape_from_the_data():
+    assert rs.leave_one_out(
+        rs.TorchModule(nn.LazyLinear(3), steps=2), sample("multiclass")
+    ).held_out.shape == (40, 3)
+
+
+def test_dropout_masks_follow_the_row():
+    module = nn.Sequential(nn.Linear(3, 8), nn.Dropout(0.5), nn.Linear(8, 1))
+    learner, data = rs.TorchModule(module, steps=5, dtype="float64"), sample()
+    r = learner.draw(data, 0)
+    forward, backward = (
+        learner.fit(d, r).decision_function(data.X)
+        for d in (data, data.take(slice(None, None, -1)))
+    )
+    assert_allclose(forward, backward, atol=1e-10)
+
+
+def test_batch_norm_survives_an_odd_batch():
+    data = sample(rows=130)
+    for batch_size in (64, 2):
+        module = nn.Sequential(nn.BatchNorm1d(3), nn.Linear(3, 1))
+        learner = rs.TorchModule(module, steps=70, batch_size=batch_size)
+        stack = learner.refitter(data, learner.draw(data, 0)).without([0, 129])
+        assert np.isfinite(stack.decision_function(data.X)).all()
+
+
+@pytest.mark.parametrize("learner", [rs.MLP(2), rs.TorchModule(nn.Linear(3, 1))])
+def test_a_gpu_too_full_for_the_rows_is_a_clear_error(learner, monkeypatch):
+    def refuse(self, values):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(type(learner), "tensor", refuse)
+    with pytest.raises(rs.ResourceError, match="GPU ran out of memory"):
+        rs.leave_one_out(learner, sample())
