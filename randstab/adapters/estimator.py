@@ -15,7 +15,7 @@ import pandas as pd
 from randstab.adapters.estimator_theory import estimator_theory
 from randstab.adapters.inner_splits import keep_units_whole, splitting_steps
 from randstab.adapters.seeding import global_seed, prediction_seed, seed_deeply
-from randstab.core.algorithm import Job, RandomizedAlgorithm
+from randstab.core.algorithm import Job, RandomizedAlgorithm, RefitPath
 from randstab.core.arrays import Array, Features, as_rows
 from randstab.core.checks import check_integer
 from randstab.core.coding import Coding, demote_lost_classes
@@ -56,6 +56,13 @@ class Estimator(RandomizedAlgorithm):
                 "removed. Give the kernel as a function instead."
             )
 
+    @classmethod
+    def of_clone(cls, estimator: Any, probabilities: bool) -> "Estimator":
+        """Around a copy that nobody will change, which saves cloning it again."""
+        made = object.__new__(cls)
+        vars(made).update(estimator=estimator, probabilities=probabilities)
+        return made
+
     def __getstate__(self) -> dict[str, Any]:
         return {"estimator": self.estimator, "probabilities": self.probabilities}
 
@@ -93,27 +100,35 @@ class Estimator(RandomizedAlgorithm):
         return 16
 
     @cached_property
-    def _is_classifier(self) -> bool:
+    def is_classifier(self) -> bool:
         from sklearn.base import is_classifier
 
         return hasattr(self.estimator, "__sklearn_tags__") and is_classifier(self.estimator)
 
+    @cached_property
+    def gives_scores(self) -> bool:
+        return hasattr(self.estimator, "decision_function") and not self.probabilities
+
     def fit(self, data: Dataset, r: Any) -> Model:
         return self.fit_many(data, [(np.arange(len(require_dataset("data", data))), r)])[0]
 
-    def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
+    def require_task(self, data: Dataset) -> None:
         name = type(self._last_step).__name__
-        if self._is_classifier and data.classes is None:
+        if self.is_classifier and data.classes is None:
             raise DataError(
                 f"{name} is a classifier, but the task is regression. Use a regressor, or set "
                 "task (data.task) to classification."
             )
-        if data.coding.multiclass and not self._is_classifier:
+        if data.coding.multiclass and not self.is_classifier:
             raise DataError(
                 f"{name} is not a classifier, but the target has {data.coding.n_outputs} classes. "
                 "Use a classifier, or set task (data.task) to regression."
             )
-        copier, labels = cache(self._copier), data.y if self._is_classifier else data.targets
+
+    def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
+        self.require_task(data)
+        name = type(self._last_step).__name__
+        copier, labels = cache(self._copier), data.y if self.is_classifier else data.targets
         models: list[Model] = []
         for given, seed in jobs:
             rows = as_rows(given, len(data))
@@ -124,7 +139,7 @@ class Estimator(RandomizedAlgorithm):
                 try:
                     with seeded, warnings.catch_warnings(record=True, action="always") as caught:
                         if self._has_inner_split:
-                            keep_units_whole(estimator, data.take(rows), self._is_classifier)
+                            keep_units_whole(estimator, data.take(rows), self.is_classifier)
                         estimator.fit(take_rows(data.X, rows), labels[rows])
                 except Exception as error:
                     raise FitError(f"{name} failed to fit. {describe(error)}") from error
@@ -136,9 +151,11 @@ class Estimator(RandomizedAlgorithm):
             models.append(model)
         return ModelList(data, models)
 
+    def refit_path(self, data: Dataset) -> RefitPath:
+        return RefitPath(False, "fast is off", "Turn it on")
+
     def theory(self, model: Model, data: Dataset) -> Theory:
-        scores = hasattr(self.estimator, "decision_function") and not self.probabilities
-        bounded = 2.0 if self._is_classifier and not scores else None
+        bounded = 2.0 if self.is_classifier and not self.gives_scores else None
         if not isinstance(model, EstimatorModel):
             return Theory(data, output_range=bounded)
         theory = replace(estimator_theory(model.estimator, data), output_range=bounded)
@@ -162,7 +179,7 @@ class Estimator(RandomizedAlgorithm):
 
     def with_params(self, **params: Any) -> RandomizedAlgorithm:
         try:
-            return Estimator(deepcopy(self.estimator).set_params(**params), self.probabilities)
+            return type(self)(deepcopy(self.estimator).set_params(**params), self.probabilities)
         except ValueError as error:
             raise ParameterError(describe(error)) from error
 
@@ -175,10 +192,12 @@ class Estimator(RandomizedAlgorithm):
             last.alpha *= fraction
         else:
             return None
-        return other
+        return type(self)(other.estimator, self.probabilities)
 
     def probabilistic(self) -> RandomizedAlgorithm | None:
-        return Estimator(self.estimator, True) if hasattr(self.estimator, "predict_proba") else None
+        return (
+            type(self)(self.estimator, True) if hasattr(self.estimator, "predict_proba") else None
+        )
 
 
 def last_steps(estimator: Any) -> list[tuple[str, Any]]:
@@ -220,23 +239,32 @@ class EstimatorModel(FunctionModel):
             if not coding.multiclass:
                 return scores
             scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
-            return demote_lost_classes(*self._aligned(scores))
+            return widened_scores(scores, self._places(scores), coding.n_outputs)
         if hasattr(estimator, "predict_proba"):
             chances = estimator.predict_proba(X)
             if not coding.multiclass:
                 return chances[:, 1] - chances[:, 0]
-            chances, present = self._aligned(chances)
-            return np.where(present, chances, _LOST_PROBABILITY)
+            return widened_chances(chances, self._places(chances), coding.n_outputs)
         return coding.columns(Coding(self._labels).encode(np.asarray(estimator.predict(X))))
 
-    def _aligned(self, scores: Array) -> tuple[Array, Array]:
-        """Scores with a column for every class, and which of those the estimator saw."""
+    def _places(self, scores: Array) -> Array:
+        """Of the classes that the estimator was fitted on, among all."""
         places = pd.Index(self._labels).get_indexer(self.estimator.classes_)
         if scores.shape[1] != len(places) or _is_one_against_one(self.estimator, len(places)):
             raise FitError("The estimator must score each class. Set decision_function_shape=ovr.")
-        aligned = np.zeros((len(scores), self.coding.n_outputs))
-        aligned[:, places] = scores
-        return aligned, np.isin(np.arange(self.coding.n_outputs), places)
+        return places
+
+
+def widened_chances(chances: Array, places: Array, classes: int) -> Array:
+    """With a column for every class. Those that the sample lacked score below the others."""
+    widened = np.full((*chances.shape[:-1], classes), _LOST_PROBABILITY)
+    widened[..., places] = chances
+    return widened
+
+
+def widened_scores(scores: Array, places: Array, classes: int) -> Array:
+    present = np.isin(np.arange(classes), places)
+    return demote_lost_classes(widened_chances(scores, places, classes), present)
 
 
 def _is_one_against_one(estimator: Any, classes: int) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from randstab.adapters.estimator import EstimatorModel
 from randstab.adapters.seeding import global_seed, prediction_seed
-from randstab.core.algorithm import RandomizedAlgorithm
+from randstab.core.algorithm import RandomizedAlgorithm, RefitPath
 from randstab.core.arrays import Array, Features
 from randstab.core.checks import check_integer
 from randstab.core.coding import Coding
@@ -53,6 +53,9 @@ class Function(RandomizedAlgorithm):
                 "to outputs, or an object with a predict method."
             )
         return FunctionModel(coding, partial(_outputs, fitted, coding, self.probabilities, seed))
+
+    def refit_path(self, data: Dataset) -> RefitPath:
+        return RefitPath(False, "a function can only be called again", "Give the estimator itself")
 
     def probabilistic(self) -> RandomizedAlgorithm | None:
         return self if self.probabilities else None

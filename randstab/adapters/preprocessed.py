@@ -9,7 +9,7 @@ from randstab.adapters.convert import as_algorithm
 from randstab.adapters.preprocessor import Preprocessor
 from randstab.adapters.transformed import TransformedModel, TransformedRefitter, TransformedStack
 from randstab.adapters.wrapper import Wrapper
-from randstab.core.algorithm import Job, RandomizedAlgorithm, Refitter, checked_fit
+from randstab.core.algorithm import Job, RandomizedAlgorithm, RefitPath, Refitter, checked_fit
 from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.checks import check_flag
 from randstab.core.dataset import Dataset, require_dataset
@@ -64,6 +64,12 @@ class Preprocessed(Wrapper):
 
     def tied_to_rows(self, data: Dataset) -> bool:
         return self.estimator.tied_to_rows(self._encoded(data)[1])
+
+    def refit_path(self, data: Dataset) -> RefitPath:
+        if self.keeps_transform:
+            return self.estimator.refit_path(self._encoded(data)[1])
+        remedy = "Set refit=False or fit_on (data.preprocess=once or set_aside)"
+        return RefitPath(False, "the preprocessing is fitted anew for each refit", remedy)
 
     def fit(self, data: Dataset, r: Any) -> Model:
         transform, encoded = self._encoded(data)

@@ -55,6 +55,7 @@ class TransformedRefitter(Refitter):
     ) -> None:
         super().__init__(algorithm, data, r)
         self.inner, self.transform, self.shares_work = inner, transform, inner.shares_work
+        self.bytes_per_refit = inner.bytes_per_refit
 
     @cached_property
     def full(self) -> Model:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from randstab.core.algorithm import RandomizedAlgorithm
+from randstab.core.algorithm import RandomizedAlgorithm, RefitPath
 from randstab.core.dataset import Dataset
 
 
@@ -20,6 +20,9 @@ class Wrapper(RandomizedAlgorithm):
 
     def tied_to_rows(self, data: Dataset) -> bool:
         return self.estimator.tied_to_rows(data)
+
+    def refit_path(self, data: Dataset) -> RefitPath:
+        return self.estimator.refit_path(data)
 
     def rescaled(self, fraction: float) -> RandomizedAlgorithm | None:
         return self._around(self.estimator.rescaled(fraction))

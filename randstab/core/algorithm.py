@@ -2,7 +2,8 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property, wraps
 from numbers import Real
 from typing import Any, TypeAlias
@@ -18,6 +19,24 @@ Draw: TypeAlias = Any
 """A value of r. `draw` makes one from a seed; for some learners it is itself an integer."""
 Job: TypeAlias = tuple[Rows, Draw]
 """The rows to fit on, and r."""
+
+
+@dataclass(frozen=True)
+class RefitPath:
+    """How a learner's refits are made. As text, it is one sentence."""
+
+    fast: bool
+    how: str
+    """For a loop, why."""
+    remedy: str = ""
+
+    def __str__(self) -> str:
+        if self.fast:
+            return f"Refits took a fast, exact path: {self.how}."
+        remedy = (
+            f" For a fast path: {self.remedy[0].lower()}{self.remedy[1:]}." if self.remedy else ""
+        )
+        return f"Refits ran in a loop, because {self.how}.{remedy}"
 
 
 class RandomizedAlgorithm(ABC):
@@ -46,6 +65,30 @@ class RandomizedAlgorithm(ABC):
 
     def refitter(self, data: Dataset, r: Any) -> "Refitter":
         return Refitter(self, data, r)
+
+    def refit_path(self, data: Dataset) -> RefitPath:
+        """Whether refits on this data take a fast path or a loop, and why.
+
+        Parameters
+        ----------
+        data : Dataset
+            The training rows.
+
+        Returns
+        -------
+        RefitPath
+            With `fast`, `how` and, for a loop, `remedy`. It prints as one sentence.
+
+        Examples
+        --------
+        >>> rs.SVM().refit_path(rs.load("iris")).fast
+        True
+        """
+        kind, plain = type(self), RandomizedAlgorithm
+        if kind.refitter is plain.refitter and kind.fit_many is plain.fit_many:
+            remedy = "Write a RandomizedAlgorithm with a refitter, or use a built-in learner"
+            return RefitPath(False, f"{kind.__name__} has only fit", remedy)
+        return RefitPath(True, f"{kind.__name__}'s own")
 
     @property
     def deterministic(self) -> bool:
@@ -148,6 +191,16 @@ def _remembering_arguments(constructor: Callable[..., None]) -> Callable[..., No
     return construct
 
 
+def slowest_path(algorithms: Iterable[RandomizedAlgorithm], data: Dataset) -> RefitPath:
+    """The first loop among them, or else their fast paths."""
+    ways = []
+    for algorithm in algorithms:
+        if not (path := algorithm.refit_path(data)).fast:
+            return path
+        ways.append(path.how)
+    return RefitPath(True, "; ".join(list(dict.fromkeys(ways))[:3]))
+
+
 def wrapped_learner(algorithm: RandomizedAlgorithm) -> RandomizedAlgorithm | None:
     """As in scikit-learn, a wrapper takes its learner as the argument `estimator`."""
     inner = algorithm.hyperparameters().get("estimator")
@@ -177,6 +230,8 @@ class Refitter:
 
     shares_work = False
     """Whether this keeps something between refits that makes them cheaper than `fit_many`."""
+    bytes_per_refit = 0
+    """Roughly what a refit holds, if that is far more than a number for each training row."""
 
     def __init__(self, algorithm: RandomizedAlgorithm, data: Dataset, r: Any) -> None:
         self.algorithm, self.data, self.r = algorithm, data, r

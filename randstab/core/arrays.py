@@ -79,6 +79,13 @@ class RowSets:
         entries = np.repeat(self.offsets[indices] - offsets[:-1], sizes) + np.arange(offsets[-1])
         return RowSets(self.rows[entries], offsets)
 
+    def among(self, rows: Rows) -> tuple[Rows, "RowSets"]:
+        """The sets that hold some of these sorted rows, and those rows' places among them."""
+        held = np.isin(self.rows, rows)
+        indices, owners = np.unique(self.owners[held], return_inverse=True)
+        places = np.searchsorted(rows, self.rows[held])
+        return indices, RowSets.from_owners(places, owners, len(indices))
+
     def means(self, values: Array) -> Array:
         """The mean over each set of `values`, whose last axis has one entry for each of `rows`."""
         return np.add.reduceat(values, self.offsets[:-1], axis=-1) / self.sizes

@@ -217,6 +217,16 @@ class Dataset:
         """The same rows, in the classes -1 and +1."""
         return self._with(coding=Coding(np.array([-1.0, 1.0])), targets=signs * 1.0, y=signs * 1.0)
 
+    def as_values(self) -> "Dataset":
+        """The same rows, with their targets as values to regress on."""
+        return self if self.classes is None else self._with(coding=Coding(), y=self.targets)
+
+    def of_classes(self, kept: Array) -> "Dataset":
+        """The same rows, as if the classes that they lack did not exist. `kept` is a mask."""
+        assert self.classes is not None
+        coding = Coding(self.classes[kept])
+        return self._with(coding=coding, targets=coding.encode(self.y))
+
     def conform(self, other: "Dataset", name: str) -> "Dataset":
         """`other` with this data's column order and coding of labels."""
         X = like(require_dataset(name, other).X, self.X, name)

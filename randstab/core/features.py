@@ -74,8 +74,11 @@ def like(X: Any, template: Features, name: str) -> Features:
     return np.asarray(X)
 
 
-def as_numbers(X: Any, columns: int | None = None) -> Array:
-    """A dense, finite float64 table, for the learners that take numbers as given."""
+def as_numbers(X: Any, columns: int | None = None, *, gaps: bool = False) -> Array:
+    """A dense, finite float64 table, for the learners that take numbers as given.
+
+    With `gaps` it may hold NaN.
+    """
     X = as_features(X)
     if columns is not None and X.shape[1] != columns:
         raise DataError(
@@ -86,8 +89,8 @@ def as_numbers(X: Any, columns: int | None = None) -> Array:
         numbers = np.ascontiguousarray(X.toarray() if sparse.issparse(X) else X, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise DataError(f"X is not all numbers ({error}). Encode it, or {_PREPROCESS}.") from None
-    if not np.isfinite(numbers).all():
-        row, column = np.argwhere(~np.isfinite(numbers))[0]
+    if (unusable := np.isinf(numbers) if gaps else ~np.isfinite(numbers)).any():
+        row, column = np.argwhere(unusable)[0]
         name = X.columns[column] if isinstance(X, pd.DataFrame) else int(column)
         cell = f"at row {row}, column {name!r}"
         if np.isnan(numbers[row, column]):

@@ -13,6 +13,7 @@ from randstab.core.coding import samples_lacking_a_class
 from randstab.core.dataset import Dataset
 from randstab.core.model import ModelList, ModelStack
 from randstab.ensembles.averaged import AveragedModel, AveragedStack, Substitutes
+from randstab.runtime.memory import MEGABYTE
 
 _MOST_KEPT_ENTRIES = 2**25
 """Members keep their Gram matrices between chunks while all together are smaller than this."""
@@ -31,7 +32,9 @@ class BagRefitter(Refitter):
     ) -> None:
         super().__init__(algorithm, data, r)
         self.member, self.bags, self.draws, self.vote = member, bags, draws, vote
-        self.shares_work = member.refitter(data.take(bags[0]), draws[0]).shares_work
+        first = member.refitter(data.take(bags[0]), draws[0])
+        self.shares_work = first.shares_work
+        self.bytes_per_refit = first.bytes_per_refit * sum(map(len, bags)) // max(len(data), 1)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self)
@@ -76,6 +79,8 @@ class BagRefitter(Refitter):
     @property
     def chunk_size(self) -> int:
         holders = max(sum(map(len, self.bags)), 1) / len(self.data)
+        if self.bytes_per_refit:
+            return max(16, 256 * MEGABYTE // self.bytes_per_refit)
         if self.shares_work:
             widest = max(1, *map(len, self.bags)) * self.data.coding.n_outputs
             return int(np.clip(2**24 / (holders * widest), 64, 4096))

@@ -1,13 +1,13 @@
 """Bagging and subagging, with bags that follow the rows."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from randstab.adapters.convert import as_algorithm
 from randstab.adapters.wrapper import Wrapper
-from randstab.core.algorithm import RandomizedAlgorithm, Refitter, as_draw
+from randstab.core.algorithm import RandomizedAlgorithm, RefitPath, Refitter, as_draw
 from randstab.core.arrays import Array, Rows
 from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.checks import (
@@ -138,6 +138,15 @@ class Bagging(Wrapper):
 
     def _member_algorithm(self, fraction: float) -> RandomizedAlgorithm:
         return self.estimator.rescaled(fraction) if self.rescale else self.estimator
+
+    def refit_path(self, data: Dataset) -> RefitPath:
+        bag = data.take_units(np.unique(self._draw_units(data, self.bag_size(data), generator(0))))
+        member = self.estimator.refit_path(bag)
+        if member.fast:
+            return replace(
+                member, how=f"only the members that held the row are refitted; {member.how}"
+            )
+        return replace(member, how=f"{member.how}; only the members that held the row are refitted")
 
     def theory(self, model: Model, data: Dataset) -> Theory:
         if not isinstance(model, AveragedModel):

@@ -9,7 +9,7 @@ from scipy.special import log_softmax, softmax
 
 from randstab.adapters.convert import as_algorithm
 from randstab.adapters.wrapper import Wrapper
-from randstab.core.algorithm import RandomizedAlgorithm, as_draw, checked_fit
+from randstab.core.algorithm import RandomizedAlgorithm, RefitPath, as_draw, checked_fit
 from randstab.core.arrays import Array
 from randstab.core.checks import check_integer
 from randstab.core.coding import Coding
@@ -60,6 +60,11 @@ class Calibrated(Wrapper):
 
     def probabilistic(self) -> RandomizedAlgorithm:
         return self
+
+    def refit_path(self, data: Dataset) -> RefitPath:
+        return RefitPath(
+            False, "each refit is calibrated anew", "Use a learner that gives probabilities"
+        )
 
     def draw(self, data: Dataset, seed: int) -> tuple[RowOrder, Any]:
         return RowOrder.random(require_dataset("data", data), seed), self.estimator.draw(data, seed)

@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 
 from randstab.adapters.convert import as_algorithm
-from randstab.core.algorithm import RandomizedAlgorithm, Refitter, as_draw, checked_fit
+from randstab.core.algorithm import (
+    RandomizedAlgorithm,
+    RefitPath,
+    Refitter,
+    as_draw,
+    checked_fit,
+    slowest_path,
+)
 from randstab.core.arrays import RowSets
 from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.checks import check_choice, check_integer
@@ -55,6 +62,11 @@ class Ensemble(RandomizedAlgorithm):
 
     def tied_to_rows(self, data: Dataset) -> bool:
         return all(member.tied_to_rows(data) for member in self.estimators)
+
+    def refit_path(self, data: Dataset) -> RefitPath:
+        if self._learned:
+            return RefitPath(False, "each refit learns its members' weights", "Set combine=average")
+        return slowest_path(self.estimators, data)
 
     def rescaled(self, fraction: float) -> RandomizedAlgorithm | None:
         return self._of([member.rescaled(fraction) for member in self.estimators])

@@ -11,7 +11,7 @@ import pandas as pd
 from randstab.adapters.convert import as_algorithm
 from randstab.adapters.transformed import Transform, TransformedModel, TransformedRefitter
 from randstab.adapters.wrapper import Wrapper
-from randstab.core.algorithm import Refitter, as_draw, checked_fit
+from randstab.core.algorithm import RefitPath, Refitter, as_draw, checked_fit
 from randstab.core.arrays import Features, Rows
 from randstab.core.checks import as_list, check_share_or_count, share_or_count
 from randstab.core.dataset import Dataset, require_dataset
@@ -44,6 +44,9 @@ class FeatureSubset(Wrapper):
 
     def tied_to_rows(self, data: Dataset) -> bool:
         return self.estimator.tied_to_rows(self._narrowed(data, self.draw(data, 0))[1])
+
+    def refit_path(self, data: Dataset) -> RefitPath:
+        return self.estimator.refit_path(self._narrowed(data, self.draw(data, 0))[1])
 
     def draw(self, data: Dataset, seed: int) -> tuple[Rows, Any]:
         total = require_dataset("data", data).n_features

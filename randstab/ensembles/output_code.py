@@ -10,7 +10,7 @@ import numpy as np
 from randstab import bounds
 from randstab.adapters.convert import as_algorithm
 from randstab.adapters.wrapper import Wrapper
-from randstab.core.algorithm import Refitter, as_draw
+from randstab.core.algorithm import RefitPath, Refitter, as_draw
 from randstab.core.arrays import Array, Features, Rows, RowSets
 from randstab.core.checks import check_choice
 from randstab.core.dataset import Dataset, require_dataset
@@ -19,6 +19,7 @@ from randstab.core.model import Model, ModelStack, outputs_of
 from randstab.core.randomness import derive_seed
 from randstab.core.theory import Theory
 from randstab.ensembles.combined import CombinedModel, CombinedStack
+from randstab.learners.class_weights import class_counts
 
 
 def _hinge(margins: Array) -> Array:
@@ -60,6 +61,9 @@ class OutputCode(Wrapper):
 
     def tied_to_rows(self, data: Dataset) -> bool:
         return self.estimator.tied_to_rows(self.problems(data)[0][1])
+
+    def refit_path(self, data: Dataset) -> RefitPath:
+        return self.estimator.refit_path(self.problems(data)[0][1])
 
     def matrix(self, data: Dataset) -> Array:
         if require_dataset("data", data).classes is None:
@@ -160,17 +164,7 @@ class _CodeRefitter(Refitter):
         removed, data = RowSets.of(removals, len(self.data)), self.data
         parts = []
         for rows, refitter in self.machines:
-            held = np.isin(removed.rows, rows)
-            refits, local = np.unique(removed.owners[held], return_inverse=True)
-            places = RowSets.from_owners(
-                np.searchsorted(rows, removed.rows[held]), local, len(refits)
-            )
+            refits, places = removed.among(rows)
             parts.append((refitter.without(places) if len(refits) else None, refits))
-        present = None
-        if data.coding.multiclass:
-            counts = np.tile(
-                np.bincount(data.targets, minlength=data.coding.n_outputs), (len(removed), 1)
-            )
-            np.subtract.at(counts, (removed.owners, data.targets[removed.rows]), 1)
-            present = counts > 0
+        present = class_counts(data, removed) > 0 if data.coding.multiclass else None
         return CombinedStack(self.full, len(removed), parts, present)

@@ -30,7 +30,7 @@ class _FolderCache(FunctionCache):
         self._cache_file._source_stamp = _digest(Path(function.__code__.co_filename).parent)
 
 
-def _compiler(fastmath: set[str], **more: bool) -> Callable[[_Function], _Function]:
+def _compiler(fastmath: set[str] | bool, **more: bool) -> Callable[[_Function], _Function]:
     def compile_function(function: _Function) -> _Function:
         result = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath, **more)(function)
         # Numba caches beside the source or in the user's cache folder; here neither is writable.
@@ -47,3 +47,9 @@ compiled_inner = _compiler(_FAST, _nrt=False)
 """For hot loops that allocate nothing, and so need not count references to each slice."""
 compiled_finite = _compiler(_FAST | {"nnan"}, _nrt=False)
 """For loops that never meet NaN, where that lets a maximum be vectorised."""
+compiled_strict = _compiler(False)
+"""Rounds as written, so the same rows give the same bits wherever they stand in an array."""
+compiled_exact = _compiler(False, _nrt=False)
+"""The same, for hot loops that allocate nothing."""
+compiled_inline = _compiler(False, _nrt=False, forceinline=True)
+"""And for their small parts, whose many arguments would cost more to pass than to use."""

@@ -18,6 +18,9 @@ from randstab.refit.reducers import HeldOut, Outputs
 from randstab.refit.resources import Resources
 from randstab.runtime.memory import require_memory
 
+_MEMORY_BUDGET = 1024
+"""More than usual: the table is kept whole anyway, and joining small blocks would copy it."""
+
 
 @dataclass(frozen=True, eq=False)
 class LeaveOneOut:
@@ -39,7 +42,7 @@ def leave_one_out(
     algorithm: Any, train: Dataset, X_eval: Any = None, *, seed: int = 0, n_jobs: int = 1
 ) -> LeaveOneOut:
     """Refits without each row, or each group, in turn, all with r = algorithm.draw(train, seed)."""
-    algorithm, resources = as_algorithm(algorithm), Resources(n_jobs)
+    algorithm, resources = as_algorithm(algorithm), Resources(n_jobs, _MEMORY_BUDGET)
     require_removable(require_dataset("train", train))
     if X_eval is None:
         X = train.no_rows

@@ -14,7 +14,7 @@ from randstab.refit.problem import Problem
 from randstab.refit.records import EndToEnd, Merge, Merged, from_arrays, merges, to_arrays
 from randstab.refit.reducers import Record, Reducer
 from randstab.refit.resources import Resources
-from randstab.refit.tasks import Arrays, Task, run
+from randstab.refit.tasks import Arrays, Task, in_sequence, run
 from randstab.runtime.threads import one_thread
 
 
@@ -54,7 +54,7 @@ def refit(
 
     It stops early, at the end of a chunk, when time runs out or `until` is content.
     """
-    with one_thread():
+    with in_sequence() if resources.n_jobs == 1 else one_thread():
         chunks = design.chunks(problem, until is not None or resources.time_budget is not None)
         work = partial(_reduce, problem.X, reducers, resources.memory_budget)
         tasks = [Task(partial(work, one), len(one.held_out)) for chunk in chunks for one in chunk]

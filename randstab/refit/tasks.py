@@ -1,5 +1,6 @@
 """Runs independent tasks on joblib's workers, and gives their results in order."""
 
+import threading
 import sys
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -17,6 +18,7 @@ from randstab.runtime.threads import one_thread
 
 Arrays: TypeAlias = dict[str, Array]
 """What a task gives: arrays by name, which a checkpoint can store without pickle."""
+_thread = threading.local()
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +54,16 @@ def run(
 @contextmanager
 def in_sequence() -> Iterator[None]:
     """Keeps a learner's own n_jobs from starting workers beside ours."""
+    if getattr(_thread, "in_sequence", False):
+        yield
+        return
     joblib = sys.modules.get("joblib")
     with one_thread(), joblib.parallel_config("sequential") if joblib else nullcontext():
-        yield
+        _thread.in_sequence = True
+        try:
+            yield
+        finally:
+            _thread.in_sequence = False
 
 
 def _perform(work: Callable[[], Arrays]) -> Arrays:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from randstab.adapters.convert import as_algorithm
-from randstab.core.algorithm import RandomizedAlgorithm, as_draw, checked_fit
+from randstab.core.algorithm import RandomizedAlgorithm, RefitPath, as_draw, checked_fit
 from randstab.core.checks import as_list, check_flag, check_integer
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import DataError, FitError, ParameterError, RandstabError
@@ -108,6 +108,9 @@ class Selection(RandomizedAlgorithm):
     def tied_to_rows(self, data: Dataset) -> bool:
         tied = self.criterion in TIED_TO_ROWS and not self.most_stable
         return tied and all(one.tied_to_rows(data) for one in self.candidates.values())
+
+    def refit_path(self, data: Dataset) -> RefitPath:
+        return RefitPath(False, "each refit chooses anew", "Measure the chosen learner instead")
 
     def theory(self, model: Model, data: Dataset) -> Theory:
         """The rows chose the winner's class, so nothing is known of it; its leaks remain."""

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from randstab.adapters.pytorch.flat_module import FlatModule
 from randstab.adapters.pytorch.row_dropout import RowDropout
 from randstab.adapters.seeding import global_seed, prediction_seed
-from randstab.core.algorithm import Job
+from randstab.core.algorithm import Job, RefitPath
 from randstab.core.arrays import Array, Features, Rows, as_rows
 from randstab.core.checks import check_flag
 from randstab.core.dataset import Dataset
@@ -58,9 +58,18 @@ class TorchModule(Network):
     def stack_size(self) -> int:
         return 64 if self.device == "cpu" else 1024
 
-    def tied_to_rows(self, data: Dataset) -> bool:
+    def _traits(self, data: Dataset) -> FlatModule.Traits:
         with self._seeded(0):
-            return not self._build(data).traits(self.tensor(data.numbers[:8])).other_randomness
+            return self._build(data).traits(self.tensor(data.numbers[:8]))
+
+    def tied_to_rows(self, data: Dataset) -> bool:
+        return not self._traits(data).other_randomness
+
+    def refit_path(self, data: Dataset) -> RefitPath:
+        if self._traits(data).stackable:
+            return RefitPath(True, "they train together, under vmap")
+        reason = "the module keeps state, draws, or mixes its rows"
+        return RefitPath(False, reason, "Leave out BatchNorm, Dropout and control flow on values")
 
     @within_gpu_memory()
     def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:

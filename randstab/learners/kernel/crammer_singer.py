@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from randstab import bounds
-from randstab.core.algorithm import RandomizedAlgorithm
+from randstab.core.algorithm import RandomizedAlgorithm, RefitPath
 from randstab.core.arrays import Array, Rows
 from randstab.core.checks import check_integer, check_number
 from randstab.core.dataset import Dataset, require_dataset
@@ -38,6 +38,9 @@ class CrammerSinger(KernelMachine):
 
     def rescaled(self, fraction: float) -> RandomizedAlgorithm:
         return self.with_params(C=self.C / fraction)
+
+    def refit_path(self, data: Dataset) -> RefitPath:
+        return RefitPath(True, "each starts from the full fit")
 
     def _objective(self) -> tuple[str, float, bool]:
         return "hinge", 2 * self.C, False

@@ -90,6 +90,12 @@ class Edits:
     new_points: Array
     new_targets: Array
 
+    def select(self, refits: Rows) -> "Edits":
+        added = self.added.select(refits)
+        renumbered = RowSets(np.arange(len(added.rows)), added.offsets)
+        new = self.new_points[added.rows], self.new_targets[added.rows]
+        return Edits(self.removed.select(refits), renumbered, *new)
+
 
 class KernelRefitter(Refitter):
     """Holds the Gram matrix and the full solution, from which every refit starts."""

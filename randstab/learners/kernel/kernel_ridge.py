@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from randstab.core.algorithm import RandomizedAlgorithm
+from randstab.core.algorithm import RandomizedAlgorithm, RefitPath
 from randstab.core.arrays import Array, Rows, RowSets
 from randstab.core.checks import check_number
 from randstab.core.dataset import Dataset
@@ -39,6 +39,9 @@ class KernelRidge(KernelMachine):
 
     def rescaled(self, fraction: float) -> RandomizedAlgorithm:
         return self.with_params(alpha=self.alpha * fraction)
+
+    def refit_path(self, data: Dataset) -> RefitPath:
+        return RefitPath(True, "each is a closed-form update of the full fit")
 
     def _objective(self) -> tuple[str, float, bool]:
         return "squared", 1 / (2 * self.alpha), False

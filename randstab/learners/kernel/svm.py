@@ -1,15 +1,21 @@
 """Support vector machines for classes and for values."""
 
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from randstab.core.algorithm import RandomizedAlgorithm
+from randstab.core.algorithm import RandomizedAlgorithm, RefitPath
 from randstab.core.arrays import Array
+from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.checks import check_flag, check_integer, check_number
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import DataError
+from randstab.core.model import Model, ModelStack
+from randstab.core.theory import Theory
+from randstab.learners.class_weights import alike, check_class_weight, class_counts, class_weights
+from randstab.learners.joined import joined
 from randstab.learners.kernel.box_problem import BoxProblem
 from randstab.learners.kernel.box_refits import UNCONVERGED, BoxChanges, solve_changed
 from randstab.learners.kernel.box_solver import solve
@@ -35,6 +41,9 @@ class _BoxMachine(KernelMachine):
     def rescaled(self, fraction: float) -> RandomizedAlgorithm:
         return self.with_params(C=self.C / fraction)
 
+    def refit_path(self, data: Dataset) -> RefitPath:
+        return RefitPath(True, "each follows the solution path from the full fit")
+
     def _objective(self) -> tuple[str, float, bool]:
         return "epsilon_insensitive" if isinstance(self, SVR) else "hinge", self.C, self.intercept
 
@@ -52,11 +61,32 @@ class SVM(_BoxMachine):
 
     `intercept=True` is scikit-learn's SVC, and `False` the machine that the theory covers.
     C stays fixed when a row is removed.
+
+    `class_weight` multiplies C for the rows of each class: a dict by label, or "balanced", which
+    is worked out anew for every refit.
     """
+
+    class_weight: Any = field(default=None, kw_only=True, hash=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_class_weight(self.class_weight)
+        if isinstance(self.class_weight, Mapping):
+            object.__setattr__(self, "class_weight", dict(self.class_weight))
+
+    def theory(self, model: Model, data: Dataset) -> Theory:
+        theory = super().theory(model, data)
+        if self.class_weight is None or theory.kernel is None:
+            return theory
+        C = self.C * class_weights(self.class_weight, data, class_counts(data)).max()
+        weighted = Doubt(ESTIMATE, "the classes are weighted, and the proofs weigh rows alike")
+        return replace(
+            theory, kernel=replace(theory.kernel, C=C), doubts=weighted.when(not self.intercept)
+        )
 
     def refitter(self, data: Dataset, r: Any = None) -> KernelRefitter:
         self._require_task(data, "classification", "SVR")
-        return _BoxRefitter(self, data, r, epsilon=None)
+        return _BoxRefitter(self, data, r, epsilon=None, class_weight=self.class_weight)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,15 +109,33 @@ class _BoxRefitter(KernelRefitter):
     algorithm: _BoxMachine
 
     def __init__(
-        self, algorithm: _BoxMachine, data: Dataset, r: Any, epsilon: float | None
+        self,
+        algorithm: _BoxMachine,
+        data: Dataset,
+        r: Any,
+        epsilon: float | None,
+        class_weight: Any = None,
     ) -> None:
         super().__init__(algorithm, data, r)
-        self.epsilon = epsilon
+        self.epsilon, self.class_weight = epsilon, class_weight
 
-    def _problem(self, K: Array, y: Array, counts: Array) -> tuple[BoxProblem, Array, Array]:
+    def _class_weights(self, counts: Array) -> Array:
+        return class_weights(self.class_weight, self.data, counts)
+
+    def _costs(self, targets: Array, counts: Array) -> Array:
+        """The C of a row at each point, in a sample that has `counts` rows there."""
+        if self.class_weight is None:
+            return np.full(len(targets), float(self.algorithm.C))
+        classes = self.data.coding.positions(targets)
+        by_class = np.bincount(classes, counts, max(2, self.data.coding.n_outputs))
+        return self.algorithm.C * self._class_weights(by_class)[classes]
+
+    def _problem(
+        self, K: Array, y: Array, counts: Array, C: Array
+    ) -> tuple[BoxProblem, Array, Array]:
         """The dual problem, and the box of a single row at each point."""
-        machine, C = self.algorithm, float(self.algorithm.C)
-        high = np.full(len(y), C) if self.epsilon is not None else C * (y > 0)
+        machine = self.algorithm
+        high = C if self.epsilon is not None else C * (y > 0)
         low = -high if self.epsilon is not None else high - C
         settings = bool(machine.intercept), float(machine.tol), int(machine.max_iter)
         problem = BoxProblem(K, y, low * counts, high * counts, float(self.epsilon or 0), *settings)
@@ -95,9 +143,26 @@ class _BoxRefitter(KernelRefitter):
 
     def _solve(self, counts: Array, start: Array | None = None) -> Solution:
         coefficients = np.zeros(self._labels.shape) if start is None else start.copy()
-        pairs = zip(self._labels, coefficients, strict=True)
-        solved = [solve(self._problem(self.gram.matrix, y, counts)[0], a) for y, a in pairs]
+        pairs, C = (
+            zip(self._labels, coefficients, strict=True),
+            self._costs(self.gram.targets, counts),
+        )
+        solved = [solve(self._problem(self.gram.matrix, y, counts, C)[0], a) for y, a in pairs]
         return coefficients, np.array([b for b, _ in solved]), all(done for _, done in solved)
+
+    def _edited(self, edits: Edits) -> ModelStack:
+        if self.class_weight != "balanced" or len(edits.removed) == 0:
+            return super()._edited(edits)
+        # The weights move with the class counts. Refits with the same ones share a machine.
+        counts, parts = class_counts(self.data, edits.removed), []
+        np.add.at(counts, (edits.added.owners, self.data.coding.positions(edits.new_targets)), 1)
+        labels, weights = np.asarray(self.data.classes).tolist(), self._class_weights(counts)
+        for some in alike(weights):
+            fixed = dict(zip(labels, weights[some[0]], strict=False))
+            machine = _BoxRefitter(self.algorithm, self.data, self.r, None, fixed)
+            machine.gram = self.gram
+            parts.append((some, machine._edited(edits.select(some))))
+        return joined(parts)
 
     def _moves(self, edits: Edits) -> tuple[list[Moves], Array]:
         K, labels, counts = self.gram.matrix, self._labels, self.gram.counts
@@ -117,9 +182,10 @@ class _BoxRefitter(KernelRefitter):
                 np.pad(coefficients, [(0, 0), (0, new)]),
             )
 
+        C = self._costs(np.concatenate([self.gram.targets, edits.new_targets]), counts)
         moves, converged = [], np.full(len(removed), self.full.converged)
         for y, a, intercept in zip(labels, coefficients, self.full.intercepts, strict=True):
-            problem, low, high = self._problem(K, np.ascontiguousarray(y), counts)
+            problem, low, high = self._problem(K, np.ascontiguousarray(y), counts, C)
             changes = BoxChanges(offsets, points, steps, counts, low, high)
             refits, solutions, intercepts, outcomes = solve_changed(problem, a, intercept, changes)
             solutions -= a

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from randstab.core.algorithm import Job
+from randstab.core.algorithm import Job, RefitPath
 from randstab.core.arrays import Array, Features, Rows, as_rows
 from randstab.core.checks import check_choice, check_integer
 from randstab.core.coding import Coding
@@ -59,6 +59,9 @@ class MLP(Network):
     @property
     def stack_size(self) -> int:
         return 256 if self.device == "cpu" else 4096
+
+    def refit_path(self, data: Dataset) -> RefitPath:
+        return RefitPath(True, "they train together, as one stack")
 
     def widths(self, data: Dataset) -> list[int]:
         units = self.hidden_units

@@ -1,0 +1,1 @@
+"""scikit-learn estimators that one of our own learners can stand in for."""

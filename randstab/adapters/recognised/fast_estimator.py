@@ -1,0 +1,196 @@
+"""An estimator that is refitted by a stand-in where that is exact, and else in a loop."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from randstab.adapters.estimator import Estimator, EstimatorModel
+from randstab.adapters.recognised.table import Recognised, recognise
+from randstab.adapters.recognised.view import View
+from randstab.core.algorithm import Draw, Job, RefitPath, Refitter
+from randstab.core.arrays import Array, RowSets, as_rows
+from randstab.core.checks import check_integer
+from randstab.core.dataset import Dataset, require_dataset
+from randstab.core.errors import DataError
+from randstab.core.model import ConstantModel, Model, ModelList, ModelStack, outputs_of
+from randstab.core.theory import Theory
+from randstab.learners.class_weights import class_counts
+from randstab.learners.joined import joined
+from randstab.learners.stand_in import Obstacle
+
+
+@dataclass(frozen=True, eq=False)
+class FastEstimator(Estimator):
+    @cached_property
+    def _looped(self) -> Estimator:
+        return Estimator.of_clone(self.estimator, self.probabilities)
+
+    @cached_property
+    def _recognised(self) -> Recognised | Obstacle:
+        try:
+            return recognise(self._looped)
+        except Obstacle as obstacle:
+            return obstacle.with_traceback(None)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _ = self._recognised  # now, so that fitting leaves the caller's object as it was
+
+    @property
+    def deterministic(self) -> bool:
+        return isinstance(self._recognised, Recognised) and self._recognised.deterministic
+
+    def tied_to_rows(self, data: Dataset) -> bool:
+        return self.deterministic or self.refit_path(data).fast
+
+    @property
+    def stack_size(self) -> int:
+        if isinstance(self._recognised, Obstacle):
+            return super().stack_size
+        return self._recognised.stand_in.stack_size
+
+    def draw(self, data: Dataset, seed: int) -> Draw:
+        if isinstance(self._recognised, Obstacle):
+            return super().draw(data, seed)
+        return self._recognised.stand_in.draw(require_dataset("data", data), seed)
+
+    def fit(self, data: Dataset, r: Any) -> Model:
+        return self.refitter(data, r).full
+
+    def refitter(self, data: Dataset, r: Any) -> Refitter:
+        check_integer("r", r, at_least=0)
+        self.require_task(require_dataset("data", data))
+        try:
+            refitter = _StandInRefitter(self, self._understood(data), data, r)
+        except Obstacle as obstacle:
+            data.cache["refit path"] = self, RefitPath(False, obstacle.reason, obstacle.remedy)
+            return Refitter(self._looped, data, r)
+        data.cache["refit path"] = self, refitter.path
+        return refitter
+
+    def refit_path(self, data: Dataset) -> RefitPath:
+        if data.cache.get("refit path", (None,))[0] is not self:
+            self.refitter(data, self.draw(data, 0))
+        return data.cache["refit path"][1]
+
+    def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
+        samples = [as_rows(rows, len(data)) for rows, _ in jobs]
+        whole = np.array([data.coding.present(data.targets[rows]).all() for rows in samples], bool)
+        try:
+            stand_in = self._understood(data).stand_in
+        except Obstacle:
+            return self._looped.fit_many(data, jobs)
+        if whole.sum() < 2:
+            return self.one_by_one(data, jobs)
+        # The first sample speaks for all. The whole table may be far too large to fit.
+        first = whole.argmax()
+        if not self.refit_path(data.take(samples[first])).fast:
+            return self._looped.fit_many(data, jobs)
+        fast, others = np.flatnonzero(whole), np.flatnonzero(~whole)
+        stack = self.view(data).stack(stand_in.fit_many(data, [jobs[n] for n in fast.tolist()]))
+        return joined(
+            [(fast, stack), (others, self.one_by_one(data, [jobs[n] for n in others.tolist()]))]
+        )
+
+    def one_by_one(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
+        return ModelList(data, [self.fit(data.take(rows), r) for rows, r in jobs])
+
+    def view(self, data: Dataset) -> View:
+        return View(data, chances=not self.gives_scores)
+
+    def theory(self, model: Model, data: Dataset) -> Theory:
+        plain = super().theory(model, data)
+        if isinstance(model, EstimatorModel | ConstantModel) or isinstance(
+            self._recognised, Obstacle
+        ):
+            return plain
+        return replace(
+            self._recognised.stand_in.theory(model, data), output_range=plain.output_range
+        )
+
+    def _understood(self, data: Dataset) -> Recognised:
+        if isinstance(found := self._recognised, Obstacle):
+            raise Obstacle(found.reason, found.remedy)
+        if sparse.issparse(data.X):
+            raise Obstacle("the columns are sparse", "Give them as a dense array")
+        try:
+            _ = data.numbers
+        except DataError:
+            raise Obstacle(
+                "the columns hold gaps or text", "Fill them in, or wrap it in rs.Preprocessed"
+            ) from None
+        if data.coding.present(data.targets).sum() < (1 if data.classes is None else 2):
+            raise Obstacle("the rows hold one class", "Give rows of another")
+        return found
+
+
+class _StandInRefitter(Refitter):
+    """A refit that loses a class is fitted anew. The stand-in makes all the others."""
+
+    algorithm: FastEstimator
+
+    def __init__(
+        self, algorithm: FastEstimator, recognised: Recognised, data: Dataset, r: Any
+    ) -> None:
+        super().__init__(algorithm, data, r)
+        self.view, stand_in = algorithm.view(data), recognised.stand_in
+        self.inner = stand_in.refitter(self.view.narrowed(data), r)
+        self.shares_work, self.bytes_per_refit = self.inner.shares_work, self.inner.bytes_per_refit
+        self.path = stand_in.refit_path(data)
+        if recognised.agreement is not None:
+            self._check_agreement(stand_in.original.fit(data, r), recognised.agreement)
+
+    def _check_agreement(self, theirs: Model, allowed: float) -> None:
+        remedy = "Raise max_iter, lower tol, or standardise the columns"
+        if not theirs.converged:
+            raise Obstacle("its own solver does not converge", remedy)
+        ours, given = (
+            outputs_of(model, self.data.X, self.data.coding) for model in (self.full, theirs)
+        )
+        distance = np.sqrt(np.mean((ours - given) ** 2))
+        spread = max(
+            np.sqrt(np.mean((ours - ours.mean(0)) ** 2)),
+            0.01 * self.data.coding.columns(self.data.targets).std(),
+        )
+        if not distance <= allowed * spread:
+            raise Obstacle(f"its own solver stops {distance / spread:.1%} from the optimum", remedy)
+        if distance > 0.005 * spread:
+            note = (
+                f"{self.path.how}; its own solver stops {distance / spread:.1%} from that optimum"
+            )
+            self.path = RefitPath(True, note)
+
+    @cached_property
+    def full(self) -> Model:
+        return self.view.model(self.inner.full, self.data)
+
+    @property
+    def chunk_size(self) -> int:
+        return self.inner.chunk_size
+
+    def release(self) -> None:
+        self.inner.release()
+
+    def _keep_every_class(self, removed: RowSets) -> Array:
+        return class_counts(self.inner.data, removed).min(1) > 0
+
+    def without(self, removals: Any) -> ModelStack:
+        removed = RowSets.of(removals, len(self.data))
+        whole = self._keep_every_class(removed)
+        if whole.all() and len(whole):
+            return self.view.stack(self.inner.without(removed))
+        fast, others = np.flatnonzero(whole), np.flatnonzero(~whole)
+        jobs = [(self.data.rows_outside(removed[n]), self.r) for n in others.tolist()]
+        parts = [(others, self.algorithm.one_by_one(self.data, jobs))]
+        return joined([*parts, (fast, self.without(removed.select(fast)))] if len(fast) else parts)
+
+    def replacing(self, removals: Any, replacements: Sequence[Dataset]) -> ModelStack:
+        removed = RowSets.of(removals, len(self.data))
+        if self.view.present.all() and self._keep_every_class(removed).all():
+            new = [self.data.conform(rows, "The replacement") for rows in replacements]
+            return self.view.stack(self.inner.replacing(removed, new))
+        return super().replacing(removed, replacements)

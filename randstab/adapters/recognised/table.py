@@ -1,0 +1,285 @@
+"""Which estimators are recognised, by their exact class, and what stands in for each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from randstab.adapters.estimator import Estimator
+from randstab.adapters.recognised.parameters import (
+    FLAG,
+    POSITIVE,
+    Parameters,
+    class_weight,
+    either,
+    number,
+    one_of,
+    share,
+    whole,
+)
+from randstab.learners.kernel.kernel_ridge import KernelRidge
+from randstab.learners.kernel.stand_ins import KernelStandIn
+from randstab.learners.kernel.svm import SVM, SVR
+from randstab.learners.linear.penalised import PenalisedLinear
+from randstab.learners.neighbors.knn import Neighbors
+from randstab.learners.stand_in import Obstacle, StandIn
+from randstab.learners.trees.boosting import Boosting
+from randstab.learners.trees.forest import Forest
+from randstab.learners.trees.settings import TreeLearner
+
+_AT_THE_USUAL_TOLERANCE, _AT_A_LOOSER_ONE = 0.05, 1e-3
+_LOGISTIC_SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky", "liblinear", "sag", "saga")
+_KEEP_THE_TRANSFORM = "Transform the columns once, beforehand or with rs.Preprocessed(refit=False)"
+
+
+@dataclass(frozen=True, eq=False)
+class Recognised:
+    stand_in: StandIn
+    deterministic: bool = True
+    """Of the estimator itself."""
+    agreement: float | None = None
+    """For a solver that may stop early: how far its fit may be from ours, as a share of the
+    outputs' spread. None if there is nothing to check.
+    """
+
+
+def recognise(original: Estimator) -> Recognised:
+    """It raises an Obstacle for whatever is not understood."""
+    estimator, scaler = original.estimator, None
+    if _exact_class(estimator) == "Pipeline":
+        *steps, estimator = (
+            step for _, step in estimator.steps if step not in (None, "passthrough")
+        )
+        for step in steps:
+            if _exact_class(step) != "StandardScaler" or len(steps) > 1:
+                reason = f"the step {type(step).__name__} is fitted anew for each refit"
+                raise Obstacle(reason, _KEEP_THE_TRANSFORM)
+            scaler = step
+    if (read := _READERS.get(_exact_class(estimator))) is None:
+        raise _unknown(estimator)
+    found = read(parameters := Parameters(estimator), original)
+    parameters.finish()
+    if scaler is None:
+        return found
+    if isinstance(found.stand_in, PenalisedLinear):
+        learner = replace(found.stand_in, centre=scaler.with_mean, standardise=scaler.with_std)
+        return replace(found, stand_in=learner)
+    if isinstance(found.stand_in, TreeLearner) and scaler.with_std:
+        return replace(found, stand_in=replace(found.stand_in, scaled=True))
+    raise Obstacle("the StandardScaler moves every distance in each refit", _KEEP_THE_TRANSFORM)
+
+
+def _exact_class(estimator: Any) -> str:
+    """A subclass may do anything."""
+    kind = type(estimator)
+    return kind.__name__ if kind.__module__.split(".")[0] == "sklearn" else ""
+
+
+def _unknown(estimator: Any) -> Obstacle:
+    name = type(estimator).__name__
+    for base in type(estimator).__mro__[1:]:
+        if base.__name__ in _READERS and not _exact_class(estimator):
+            return Obstacle(
+                f"{name} is a subclass, which may do anything", f"Use {base.__name__} itself"
+            )
+    return Obstacle(
+        f"{name} has no fast path",
+        "Use a linear model, nearest neighbours, trees, a forest, boosting or a kernel machine",
+    )
+
+
+def _agreement(get: Parameters) -> float:
+    get("max_iter", either(whole(-1), one_of(None)))
+    return (
+        _AT_THE_USUAL_TOLERANCE if get("tol", number()) <= get.defaults["tol"] else _AT_A_LOOSER_ONE
+    )
+
+
+def _logistic(get: Parameters, original: Estimator) -> Recognised:
+    solver, C = (
+        get("solver", one_of(*_LOGISTIC_SOLVERS)),
+        get("C", either(POSITIVE, one_of(np.inf))),
+    )
+    ratio = get("l1_ratio", either(number(0, most=1), one_of(None))) or 0.0
+    penalty = get(
+        "penalty", one_of("deprecated", "elasticnet", "l1", "l2", None), absent="deprecated"
+    )
+    ratio, strength = {"l1": 1.0, "l2": 0.0}.get(penalty, ratio), 0.0 if penalty is None else 1 / C
+    intercept, scaling = get("fit_intercept", FLAG), get("intercept_scaling", POSITIVE)
+    get("dual", FLAG)
+    learner = PenalisedLinear(
+        original=original,
+        classifier=True,
+        log_loss=True,
+        l1=strength * ratio,
+        l2=strength * (1 - ratio),
+        intercept=intercept,
+        intercept_penalty=1 / scaling if solver == "liblinear" and intercept else 0.0,
+        class_weight=get("class_weight", class_weight),
+        probabilities=original.probabilities,
+    )
+    return Recognised(learner, solver in _LOGISTIC_SOLVERS[:3], _agreement(get))
+
+
+def _least_squares(get: Parameters, original: Estimator) -> Recognised:
+    cutoff, intercept = get("tol", number(), absent=1e-12), get("fit_intercept", FLAG)
+    return Recognised(PenalisedLinear(original=original, intercept=intercept, cutoff=cutoff))
+
+
+def _ridge(get: Parameters, original: Estimator) -> Recognised:
+    solver = get("solver", one_of("auto", "cholesky", "svd", "lsqr", "sparse_cg", "sag", "saga"))
+    learner = PenalisedLinear(
+        original=original,
+        classifier=original.is_classifier,
+        l2=get("alpha", POSITIVE, "Set alpha to one number above 0, or use LinearRegression"),
+        intercept=get("fit_intercept", FLAG),
+        class_weight=get("class_weight", class_weight),
+    )
+    agreement = _agreement(get)
+    direct = solver in ("auto", "cholesky", "svd")
+    return Recognised(learner, solver not in ("sag", "saga"), None if direct else agreement)
+
+
+def _elastic_net(get: Parameters, original: Estimator) -> Recognised:
+    alpha = get("alpha", POSITIVE, "Set alpha above 0, or use LinearRegression")
+    ratio = get("l1_ratio", number(0, most=1), absent=1.0)
+    get("precompute", FLAG)
+    learner = PenalisedLinear(
+        original=original,
+        l1=alpha * ratio,
+        l2=alpha * (1 - ratio),
+        per_row=True,
+        intercept=get("fit_intercept", FLAG),
+    )
+    return Recognised(
+        learner, get("selection", one_of("cyclic", "random")) == "cyclic", _agreement(get)
+    )
+
+
+def _neighbors(get: Parameters, original: Estimator) -> Recognised:
+    metric = get("metric", one_of("minkowski", "euclidean", "l2", "manhattan", "cityblock", "l1"))
+    p = get("p", one_of(1, 2))
+    get("algorithm", one_of("auto", "brute", "kd_tree", "ball_tree"))
+    get("leaf_size", whole(1))
+    learner = Neighbors(
+        original=original,
+        classifier=original.is_classifier,
+        k=int(get("n_neighbors", whole(1))),
+        by_distance=get("weights", one_of("uniform", "distance", None)) == "distance",
+        manhattan=p == 1 if metric == "minkowski" else metric not in ("euclidean", "l2"),
+    )
+    return Recognised(learner)
+
+
+def _tree_rules(get: Parameters, original: Estimator, by_impurity: bool) -> dict[str, Any]:
+    criteria = (
+        ("gini", "entropy", "log_loss")
+        if by_impurity
+        else ("squared_error", "friedman_mse", "deprecated")
+    )
+    return {
+        "original": original,
+        "classifier": original.is_classifier,
+        "n_estimators": int(get("n_estimators", whole(1), absent=1)),
+        "max_depth": get("max_depth", either(whole(1), one_of(None))),
+        "min_samples_split": get("min_samples_split", either(whole(2), share)),
+        "min_samples_leaf": get("min_samples_leaf", either(whole(1), share)),
+        "max_features": get("max_features", either(whole(1), share, one_of("sqrt", "log2", None))),
+        "entropy": get("criterion", one_of(*criteria)) in ("entropy", "log_loss"),
+    }
+
+
+def _forest(get: Parameters, original: Estimator, splitter: str = "best") -> Recognised:
+    from sklearn import __version__
+
+    bootstrap = get("bootstrap", FLAG, absent=False)
+    if bootstrap:
+        get("oob_score", FLAG)
+    draws_by_weight = tuple(map(int, __version__.split(".")[:2])) >= (1, 9)
+    learner = Forest(
+        **_tree_rules(get, original, original.is_classifier),
+        random_thresholds=get("splitter", one_of("best", "random"), absent=splitter) == "random",
+        bootstrap=bootstrap,
+        max_samples=get("max_samples", either(whole(1), share, one_of(None)))
+        if bootstrap
+        else None,
+        class_weight=get(
+            "class_weight", class_weight, "Set class_weight to balanced, or to a dict"
+        ),
+        weighted_bags=bootstrap and draws_by_weight,
+    )
+    return Recognised(learner, deterministic=False)
+
+
+def _boosting(get: Parameters, original: Estimator) -> Recognised:
+    learner = Boosting(
+        **_tree_rules(get, original, by_impurity=False),
+        learning_rate=get("learning_rate", number()),
+        subsample=get("subsample", number(0, strictly=True, most=1)),
+        probabilities=original.probabilities,
+    )
+    return Recognised(learner, deterministic=False)
+
+
+def _kernel(get: Parameters, kernels: tuple[str, ...]) -> dict[str, Any]:
+    kernel = get("kernel", one_of("linear", "poly", "rbf", *kernels))
+    fixed = either(
+        POSITIVE, one_of("auto", None), one_of("scale") if kernel == "linear" else POSITIVE
+    )
+    gamma = get("gamma", fixed, "Set gamma to a number, which a removal does not move")
+    return {
+        "kernel": kernel,
+        "gamma": None if isinstance(gamma, str) else gamma,
+        "degree": get("degree", whole(1)),
+        "coef0": get("coef0", number()),
+    }
+
+
+def _support_vectors(get: Parameters, original: Estimator) -> Recognised:
+    settings = _kernel(get, ()) | {"C": get("C", POSITIVE)}
+    get("shrinking", FLAG)
+    if original.is_classifier:
+        get("probability", one_of(False, "deprecated"))
+        machine: SVM | SVR = SVM(**settings, class_weight=get("class_weight", class_weight))
+    else:
+        machine = SVR(**settings, epsilon=get("epsilon", number()))
+    agreement = _agreement(get)
+    # libsvm keeps its kernel in float32, which only a bounded one is sure to survive.
+    sure = (
+        settings["kernel"] == "rbf"
+        and get("max_iter", whole(-1)) == -1
+        and agreement == _AT_THE_USUAL_TOLERANCE
+    )
+    return Recognised(
+        KernelStandIn(original=original, machine=machine), True, None if sure else agreement
+    )
+
+
+def _kernel_ridge(get: Parameters, original: Estimator) -> Recognised:
+    machine = KernelRidge(get("alpha", POSITIVE), **_kernel(get, ("laplacian", "polynomial")))
+    return Recognised(KernelStandIn(original=original, machine=machine))
+
+
+def _both_tasks(name: str, read: Callable[..., Recognised]) -> dict[str, Callable[..., Recognised]]:
+    return {f"{name}Classifier": read, f"{name}Regressor": read}
+
+
+_READERS: dict[str, Callable[..., Recognised]] = {
+    "LogisticRegression": _logistic,
+    "LinearRegression": _least_squares,
+    "Ridge": _ridge,
+    "RidgeClassifier": _ridge,
+    "Lasso": _elastic_net,
+    "ElasticNet": _elastic_net,
+    **_both_tasks("KNeighbors", _neighbors),
+    **_both_tasks("DecisionTree", _forest),
+    **_both_tasks("ExtraTree", _forest),
+    **_both_tasks("RandomForest", _forest),
+    **_both_tasks("ExtraTrees", partial(_forest, splitter="random")),
+    **_both_tasks("GradientBoosting", _boosting),
+    "SVC": _support_vectors,
+    "SVR": _support_vectors,
+    "KernelRidge": _kernel_ridge,
+}

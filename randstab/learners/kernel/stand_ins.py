@@ -1,0 +1,176 @@
+"""scikit-learn's SVC, SVR and KernelRidge, through our kernel machines."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from randstab.core.algorithm import Job, RefitPath, Refitter
+from randstab.core.arrays import Array, Features, Rows, RowSets
+from randstab.core.coding import Coding
+from randstab.core.dataset import Dataset
+from randstab.core.errors import ResourceError
+from randstab.core.features import as_numbers
+from randstab.core.model import Model, ModelList, ModelStack, OnePassStack
+from randstab.core.theory import Theory
+from randstab.learners.class_weights import alike, class_counts, class_weights
+from randstab.learners.joined import joined
+from randstab.learners.kernel.gram import require_gram_memory
+from randstab.learners.kernel.kernel_machine import KernelMachine
+from randstab.learners.stand_in import Obstacle, StandIn
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class KernelStandIn(StandIn):
+    machine: KernelMachine
+
+    def _view(self, data: Dataset) -> Dataset:
+        """A regressor takes two classes as the values -1 and +1."""
+        return data.as_values() if self.machine.usual_task == "regression" else data
+
+    def refit_path(self, data: Dataset) -> RefitPath:
+        return self.machine.refit_path(data)
+
+    def refitter(self, data: Dataset, r: Any) -> Refitter:
+        try:
+            require_gram_memory(len(data), copies=2)
+        except ResourceError:
+            raise Obstacle(
+                "its Gram matrix does not fit in memory", "Use fewer rows, or subag it"
+            ) from None
+        if data.coding.multiclass:
+            return _PairsRefitter(self, data, r)
+        refitter = self.machine.refitter(self._view(data))
+        if not refitter.full.converged:
+            raise Obstacle("our solver did not converge", "Standardise the columns")
+        return refitter
+
+    def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
+        if data.coding.multiclass:
+            return super().fit_many(data, jobs)
+        return self.machine.fit_many(self._view(data), jobs)
+
+    def theory(self, model: Model, data: Dataset) -> Theory:
+        return replace(self.machine.theory(model, self._view(data)), data=data)
+
+
+class _PairsRefitter(Refitter):
+    """SVC has a machine for each pair of classes. A removal refits those that held the row."""
+
+    shares_work = True
+    algorithm: KernelStandIn
+
+    def __init__(self, algorithm: KernelStandIn, data: Dataset, r: Any) -> None:
+        super().__init__(algorithm, data, r)
+        self.pairs = list(combinations(range(data.coding.n_outputs), 2))
+        self.rows = [np.flatnonzero(np.isin(data.targets, pair)) for pair in self.pairs]
+        self.binary = [
+            data.take(rows).as_binary(np.where(data.targets[rows] == later, 1, -1))
+            for rows, (_, later) in zip(self.rows, self.pairs, strict=True)
+        ]
+        self._machines: dict[tuple[float, ...], list[Refitter]] = {}
+
+    def _weights(self, removed: RowSets | None = None) -> Array:
+        class_weight = self.algorithm.machine.hyperparameters()["class_weight"]
+        return class_weights(class_weight, self.data, class_counts(self.data, removed))
+
+    def _weighted(self, weights: Array) -> list[Refitter]:
+        machine = self.algorithm.machine
+        return [
+            machine.with_params(class_weight={-1: weights[earlier], 1: weights[later]}).refitter(
+                binary, None
+            )
+            for binary, (earlier, later) in zip(self.binary, self.pairs, strict=True)
+        ]
+
+    @cached_property
+    def machines(self) -> list[Refitter]:
+        return self._weighted(self._weights())
+
+    @cached_property
+    def full(self) -> Model:
+        return self._without(self.machines, RowSets.of([[]], len(self.data)))[0]
+
+    @property
+    def chunk_size(self) -> int:
+        return 2048
+
+    def release(self) -> None:
+        for machine in self.machines:
+            machine.release()
+
+    def without(self, removals: Any) -> ModelStack:
+        removed = RowSets.of(removals, len(self.data))
+        weights, parts = self._weights(removed), []
+        for some in alike(weights):
+            usual = np.array_equal(weights[some[0]], self._weights())
+            machines = self.machines if usual else self._weighted(weights[some[0]])
+            parts.append((some, self._without(machines, removed.select(some))))
+        return joined(parts)
+
+    def _without(self, machines: Sequence[Refitter], removed: RowSets) -> ModelStack:
+        parts = []
+        for pair, rows, machine in zip(self.pairs, self.rows, machines, strict=True):
+            refits, places = removed.among(rows)
+            stack = machine.without(places) if len(refits) else ModelList(machine.data, [])
+            parts.append(_Pair(*pair, machine.full, refits, stack))
+        return _PairsStack(self.data.coding, len(removed), parts)
+
+
+@dataclass(frozen=True, eq=False)
+class _Pair:
+    """`stack` takes the place of `full` in the refits listed."""
+
+    earlier: int
+    later: int
+    full: Model
+    refits: Rows
+    stack: ModelStack
+
+
+class _PairsStack(OnePassStack):
+    """A class scores its votes, plus less than a third for its summed outputs, as SVC's do."""
+
+    def __init__(self, coding: Coding, count: int, pairs: Sequence[_Pair]) -> None:
+        self.coding, self.count, self.pairs = coding, count, pairs
+
+    def __len__(self) -> int:
+        return self.count
+
+    @property
+    def converged(self) -> Array:
+        converged = np.full(self.count, all(pair.full.converged for pair in self.pairs))
+        for pair in self.pairs:
+            converged[pair.refits] &= pair.stack.converged
+        return converged
+
+    def evaluate(self, X: Features, own: Features, model_of_row: Rows) -> tuple[Array, Array]:
+        X, own, classes = as_numbers(X), as_numbers(own), self.coding.n_outputs
+        both, shared = np.vstack([X, own]), len(X)
+        # Votes, then sums: of the full model, and each refit's change to them.
+        usual, changes = (
+            np.zeros((2, classes, len(both))),
+            np.zeros((2, classes, self.count, shared)),
+        )
+        for pair in self.pairs:
+            before = pair.full.decision_function(both)
+            if len(pair.refits):
+                rows = np.flatnonzero(np.isin(model_of_row, pair.refits))
+                after, before[shared + rows] = pair.stack.evaluate(
+                    X, own[rows], np.searchsorted(pair.refits, model_of_row[rows])
+                )
+                wins, rise = (after > 0) * 1.0 - (before[:shared] > 0), after - before[:shared]
+                for total, change in zip(changes, (wins, rise), strict=True):
+                    total[pair.later, pair.refits] += change
+                    total[pair.earlier, pair.refits] -= change
+            usual[:, pair.later] += before > 0, before
+            usual[:, pair.earlier] += before <= 0, -before
+        changes += usual[:, :, None, :shared]
+        return np.moveaxis(_scores(*changes), 0, -1), _scores(*usual[:, :, shared:]).T
+
+
+def _scores(votes: Array, sums: Array) -> Array:
+    return votes + sums / (3 * (np.abs(sums) + 1))

@@ -1,0 +1,365 @@
+"""Least squares and logistic regression, with any mix of L1 and L2 penalties."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+from scipy.special import softmax
+
+from randstab.core.algorithm import Job, RefitPath, Refitter
+from randstab.core.arrays import Array, Features, Rows, RowSets, as_rows
+from randstab.core.bound import ESTIMATE, Doubt
+from randstab.core.coding import Coding
+from randstab.core.dataset import Dataset
+from randstab.core.features import as_numbers
+from randstab.core.model import Model, ModelList, ModelStack
+from randstab.core.theory import Theory
+from randstab.learners.class_weights import class_weights, classes_of
+from randstab.learners.joined import joined
+from randstab.learners.linear.coordinates import Coordinates, is_constant
+from randstab.learners.linear.nearby import Refits, Training, solve_all
+from randstab.learners.linear.newton import minimise
+from randstab.learners.linear.objective import (
+    LOGISTIC,
+    NEVER_USED,
+    SOFTMAX,
+    SQUARED,
+    hessian,
+    to_means,
+)
+from randstab.learners.stand_in import Obstacle, StandIn
+
+_MOST_WEIGHTS = 1500
+"""Without L1 every weight is in the Hessian, and past this many a loop is as quick."""
+_SHARE_WORTH_A_FULL_FIT = 0.3
+_MOST_LEVERAGE = 0.95
+_WEAK_PENALTY = 1e-5
+"""Against the number of rows."""
+_SCALER = Doubt(ESTIMATE, "StandardScaler was fitted on the training rows")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PenalisedLinear(StandIn):
+    """Minimises sum_i class_weight_i loss_i + l1 |w|_1 + l2 |w|^2 / 2.
+
+    The loss is the log loss, or (f - y)^2 / 2 with classes as -1 and +1, one against all.
+    """
+
+    log_loss: bool = False
+    l1: float = 0.0
+    l2: float = 0.0
+    per_row: bool = False
+    """Whether the penalties are multiplied by the number of rows, as the lasso's are."""
+    intercept: bool = True
+    intercept_penalty: float = 0.0
+    """The intercept is penalised as a weight of this many times its size."""
+    class_weight: Any = None
+    centre: bool = False
+    standardise: bool = False
+    """These two put a StandardScaler first, which is fitted anew on every sample."""
+    cutoff: float = 0.0
+    """The estimator drops singular values under this share of the largest."""
+    probabilities: bool = False
+    classifier: bool = False
+
+    @property
+    def free_intercept(self) -> bool:
+        return self.intercept and self.intercept_penalty == 0
+
+    def refit_path(self, data: Dataset) -> RefitPath:
+        return RefitPath(True, "all are solved together, from the full fit")
+
+    def refitter(self, data: Dataset, r: Any = None) -> "LinearRefitter":
+        return LinearRefitter(self, data, r)
+
+    def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
+        samples = [as_rows(rows, len(data)) for rows, _ in jobs]
+        if sum(map(len, samples)) > _SHARE_WORTH_A_FULL_FIT * len(samples) * len(data):
+            with suppress(Obstacle):
+                return self.refitter(data, jobs[0][1]).on_samples(samples)
+        return super().fit_many(data, jobs)
+
+    def theory(self, model: Model, data: Dataset) -> Theory:
+        binary = self.classifier and not data.coding.multiclass
+        return Theory(
+            data,
+            linear_weights=data.n_features + 1 if binary else None,
+            doubts=_SCALER.when(self.centre or self.standardise),
+        )
+
+
+class LinearStack(ModelStack):
+    """`weights` is (models, outputs, columns), in `coordinates`."""
+
+    def __init__(
+        self, coding: Coding, coordinates: Coordinates, weights: Array, probabilities: bool
+    ) -> None:
+        self.coding, self.coordinates = coding, coordinates
+        self.weights, self.probabilities = weights, probabilities
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def _inputs(self, X: Features) -> Array:
+        return self.coordinates.of(as_numbers(X, len(self.coordinates.offset)))
+
+    def _outputs(self, scores: Array) -> Array:
+        if self.coding.multiclass:
+            return softmax(scores, axis=-1) if self.probabilities else scores
+        return np.tanh(scores[..., 0] / 2) if self.probabilities else scores[..., 0]
+
+    def decision_function(self, X: Any) -> Array:
+        Z, (models, outputs, width) = self._inputs(X), self.weights.shape
+        scores = self.weights.reshape(-1, width) @ Z.T
+        return self._outputs(scores.reshape(models, outputs, len(Z)).transpose(0, 2, 1))
+
+    def paired(self, X: Features, model_of_row: Rows) -> Array:
+        return self._outputs(np.einsum("nkj,nj->nk", self.weights[model_of_row], self._inputs(X)))
+
+
+class LinearRefitter(Refitter):
+    """It raises an Obstacle where the full fit has no unique optimum that it can find."""
+
+    shares_work = True
+    algorithm: PenalisedLinear
+
+    def __init__(self, algorithm: PenalisedLinear, data: Dataset, r: Any) -> None:
+        super().__init__(algorithm, data, r)
+        X, outputs = data.numbers, data.coding.n_outputs
+        scaled, smooth = algorithm.centre or algorithm.standardise, algorithm.l1 == 0
+        self.rotated = smooth and (algorithm.l2 == 0 or (X.shape[1] > len(X) and not scaled))
+        if (
+            smooth
+            and (min(X.shape) if self.rotated else X.shape[1])
+            * (outputs if algorithm.log_loss else 1)
+            > _MOST_WEIGHTS
+        ):
+            raise Obstacle(
+                f"it has over {_MOST_WEIGHTS:,} weights", "Use fewer columns, or an L1 penalty"
+            )
+        self.coordinates = Coordinates(
+            X,
+            centre=algorithm.free_intercept or algorithm.centre,
+            standardise=algorithm.standardise,
+            rotate=self.rotated,
+        )
+        closeness = 10 * algorithm.cutoff * self.coordinates.condition
+        if closeness > 1 or (algorithm.l2 == 0 and self.coordinates.condition > 1e10):
+            raise Obstacle(
+                "its columns are nearly collinear", "Standardise them, drop some, or add a penalty"
+            )
+        self.least_pivot = max(closeness**2, 1e-12)
+        self.Z, self.classes = self.coordinates.of(X), classes_of(data)
+        self.columns = self.Z.T.copy()
+        self._set_goals()
+        self._whole = self._refits(
+            RowSets(np.empty(0, np.int64), np.zeros(2, np.int64)), np.empty(0)
+        )
+        self._optima = [self._optimum(goals) for goals in self.goals]
+
+    def _set_goals(self) -> None:
+        """One table of goals for each problem. Least squares has a problem for each output."""
+        coding, self.unit, self.level = self.data.coding, 1.0, 0.0
+        signs = np.ascontiguousarray(coding.columns(self.data.targets).T)
+        if self.algorithm.log_loss:
+            self.loss, self.goals = SOFTMAX if coding.multiclass else LOGISTIC, [(signs + 1) / 2]
+            return
+        if coding.classes is None:  # in a unit that no outlier sets
+            middle = len(self.data) // 2
+            self.level = (
+                np.partition(signs[0], middle)[middle] if self.algorithm.free_intercept else 0.0
+            )
+            distances = np.abs(signs[0] - self.level)
+            self.unit = np.partition(distances, middle)[middle] or distances.max() or 1.0
+        self.loss, self.goals = SQUARED, list((signs[:, None] - self.level) / self.unit)
+
+    def _optimum(self, goals: Array) -> Array:
+        whole, w = self._whole, np.zeros((len(goals), len(self.columns)))
+        weights = whole.class_weights[0, self.classes]
+        if not minimise(
+            self.loss, self.columns, goals, weights, whole.l1[0], whole.l2[0], self.least_pivot, w
+        ):
+            raise Obstacle(
+                "the classes separate, or the optimum is not unique",
+                "Add an L2 penalty, or strengthen it",
+            )
+        return w
+
+    @cached_property
+    def full(self) -> Model:
+        return self._stack(np.concatenate(self._optima)[None], self._whole)[0]
+
+    @property
+    def chunk_size(self) -> int:
+        return int(np.clip(2**20 // (self.data.coding.n_outputs * len(self.columns)), 128, 2048))
+
+    def without(self, removals: Any) -> ModelStack:
+        removed = RowSets.of(removals, len(self.data))
+        return self._changed(removed, np.full(len(removed.rows), -1.0))
+
+    def on_samples(self, samples: Sequence[Rows]) -> ModelStack:
+        extra = sparse.csr_array(
+            np.array([np.bincount(rows, minlength=len(self.data)) - 1.0 for rows in samples])
+        )
+        return self._changed(
+            RowSets(extra.indices.astype(np.int64), extra.indptr.astype(np.int64)), extra.data
+        )
+
+    def _changed(self, changed: RowSets, extra: Array) -> ModelStack:
+        """The models that have `extra` more copies of some rows: -1 removes one."""
+        refits = self._refits(changed, extra)
+        hopeful = self._may_iterate(changed, extra, refits)
+        found = [solve_all(training, refits, hopeful) for training in self._trainings]
+        weights = np.stack([W for W, _ in found], axis=1).reshape(
+            len(changed), -1, len(self.columns)
+        )
+        solved = np.all([done for _, done in found], axis=0)
+        if self.rotated and self.algorithm.standardise and not self.coordinates.full_rank:
+            solved[:] = False  # which optimum has the least norm depends on each refit's scales
+        if solved.all():
+            return self._stack(weights, refits)
+        anew = [
+            self.algorithm.fit(self.data.take(self._sample(changed, extra, b)), self.r)
+            for b in np.flatnonzero(~solved).tolist()
+        ]
+        stack = self._stack(weights, refits)
+        stack.weights = stack.weights[solved]
+        return joined(
+            [(np.flatnonzero(solved), stack), (np.flatnonzero(~solved), ModelList(self.data, anew))]
+        )
+
+    def _sample(self, changed: RowSets, extra: Array, refit: int) -> Rows:
+        copies = np.ones(len(self.data), np.int64)
+        copies[changed[refit]] += extra[changed.offsets[refit] : changed.offsets[refit + 1]].astype(
+            int
+        )
+        return np.arange(len(copies)).repeat(copies)
+
+    def _refits(self, changed: RowSets, extra: Array) -> Refits:
+        """Each refit's class weights and penalties. A scaler only changes the penalties."""
+        algorithm, coordinates = self.algorithm, self.coordinates
+        labels = np.eye(self.classes.max() + 1)[self.classes]
+        counts = labels.sum(0) + _sums(changed, extra, labels)
+        sizes = counts.sum(1, keepdims=True)
+        scales, origins = (
+            np.empty((len(changed), len(self.columns))),
+            np.zeros((len(changed), len(self.columns))),
+        )
+        scales[:, :-1], scales[:, -1] = coordinates.penalty_scale, algorithm.intercept_penalty
+        if algorithm.centre or algorithm.standardise:
+            shifts = _sums(changed, extra, coordinates.deviations) / sizes
+            if algorithm.centre:
+                origins[:, :-1] = coordinates.of_differences(shifts)
+            if algorithm.standardise and not self.rotated:
+                scales[:, :-1] *= self._scales(changed, extra, sizes, shifts) / coordinates.scale
+        size = sizes if algorithm.per_row else 1.0
+        l1, l2 = size * algorithm.l1 / self.unit * scales, size * algorithm.l2 * scales**2
+        if not algorithm.intercept:
+            l1[:, -1] = NEVER_USED
+        weights = class_weights(algorithm.class_weight, self.data, counts)
+        return Refits(changed.offsets, changed.rows, extra, weights, l1, l2, origins)
+
+    def _scales(self, changed: RowSets, extra: Array, sizes: Array, shifts: Array) -> Array:
+        coordinates = self.coordinates
+        squares = len(self.data) * coordinates.variance + _sums(
+            changed, extra, coordinates.deviations**2
+        )
+        variances, means = squares / sizes - shifts**2, coordinates.mean + shifts
+        # Where the rows that went held nearly all of the variance, what is left is rounding.
+        for refit in np.flatnonzero((variances < 1e-4 * coordinates.variance).any(1)).tolist():
+            X = self.data.numbers[self._sample(changed, extra, refit)]
+            variances[refit], means[refit] = X.var(0), X.mean(0)
+        return np.sqrt(np.where(is_constant(variances, means, sizes), 1.0, variances))
+
+    def _may_iterate(self, changed: RowSets, extra: Array, refits: Refits) -> Array:
+        """Not if the rows that went may take a direction with them, which no penalty restores.
+        The full fit's Hessian would then take a long way for a short one.
+        """
+        hopeful = changed.sizes <= (0.6 if self.algorithm.l1 == 0 else 0.05) * len(self.data) + 1
+        weak = refits.l2[:, :-1].min(1, initial=np.inf) < _WEAK_PENALTY * len(self.data)
+        if weak.any():
+            lost = _sums(changed, np.maximum(-extra, 0), self._leverages[:, None])[:, 0]
+            hopeful &= ~weak | (lost < _MOST_LEVERAGE)
+        return hopeful & all(training.inverse.any() for training in self._trainings)
+
+    def _means(self, w: Array) -> Array:
+        to_means(self.loss, means := w @ self.columns, np.empty((2, len(self.data))))
+        return means
+
+    @cached_property
+    def _trainings(self) -> list[Training]:
+        return [self._training(goals, w) for goals, w in zip(self.goals, self._optima, strict=True)]
+
+    def _training(self, goals: Array, w: Array) -> Training:
+        whole, means = self._whole, self._means(w)
+        l1, l2, weights = whole.l1[0], whole.l2[0], whole.class_weights[0, self.classes]
+        used = np.flatnonzero((w != 0) | (l1 == 0))
+        inverse = np.zeros((w.size, w.size))
+        if len(used):
+            factor, failed = lapack.dpotrf(
+                hessian(self.loss, self.columns, means, weights, l1, l2, used)
+            )
+            if not failed and factor.diagonal().min() ** 2 > self.least_pivot * len(self.data):
+                root = lapack.dtrtri(factor)[0]
+                inverse[np.ix_(used, used)] = root @ root.T
+        slopes = means - goals
+        by_class = [
+            (slopes * (self.classes == label)) @ self.Z
+            for label in range(whole.class_weights.shape[1])
+        ]
+        constant = (
+            self.loss == SQUARED
+            and self.algorithm.class_weight != "balanced"
+            and w.size <= len(self.data)
+        )
+        gram = (self.columns * weights) @ self.Z if constant else np.empty((0, 0))
+        return Training(
+            self.loss,
+            self.Z,
+            self.columns,
+            goals,
+            self.classes,
+            self.least_pivot,
+            w,
+            inverse,
+            np.reshape(by_class, (len(by_class), -1)),
+            gram,
+        )
+
+    @cached_property
+    def _leverages(self) -> Array:
+        """Each row's share of the Hessian."""
+        training = self._trainings[0]
+        (outputs, width), means = training.w.shape, self._means(training.w)
+        total = np.zeros(len(self.data))
+        for k, rows in enumerate(training.inverse.reshape(outputs, width, -1)):
+            reach = np.einsum("nlj,nj->ln", (self.Z @ rows).reshape(-1, outputs, width), self.Z)
+            total += (
+                reach[k] if self.loss == SQUARED else means[k] * (reach[k] - (means * reach).sum(0))
+            )
+        return total * self._whole.class_weights[0, self.classes]
+
+    def _stack(self, weights: Array, refits: Refits) -> LinearStack:
+        algorithm, coordinates = self.algorithm, self.coordinates
+        weights = weights * self.unit
+        weights[..., -1] += self.level
+        if self.loss == SOFTMAX and algorithm.free_intercept:  # scikit-learn's intercepts sum to 0
+            origins = refits.origins + np.eye(1, len(self.columns), len(self.columns) - 1)
+            if not algorithm.centre:
+                origins[:, :-1] = coordinates.of_differences(-coordinates.offset)
+            weights[..., -1] -= np.einsum("bj,bj->b", weights.mean(1), origins)[:, None]
+        return LinearStack(self.data.coding, coordinates, weights, algorithm.probabilities)
+
+
+def _sums(sets: RowSets, weights: Array, table: Array) -> Array:
+    """(sets, columns): the weighted sum of each set's rows of the table."""
+    if (sets.sizes == 1).all():
+        return weights[:, None] * table[sets.rows]
+    if len(sets.rows) == 0:
+        return np.zeros((len(sets), table.shape[1]))
+    return sparse.csr_array((weights, sets.rows, sets.offsets), (len(sets), len(table))) @ table

@@ -1,0 +1,138 @@
+"""What forests and boosting have in common: their columns, their rules, and their r."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from randstab.core.arrays import Array, Features, Rows
+from randstab.core.dataset import Dataset
+from randstab.core.errors import DataError
+from randstab.core.features import as_numbers
+from randstab.core.randomness import derive_seed, find, generator, mix
+from randstab.learners.stand_in import Obstacle, StandIn
+from randstab.learners.trees.growth import Nodes
+from randstab.learners.trees.splits import Rules
+
+
+class RowSeed(int):
+    """A seed that remembers the rows that it was drawn for, and how likely each is in a bag."""
+
+    tags: Array
+    weights: Array | None
+
+    @classmethod
+    def of(cls, seed: int, data: Dataset, weights: Array | None = None) -> "RowSeed":
+        drawn, order = cls(seed), np.argsort(data.tags, kind="stable")
+        drawn.tags, drawn.weights = data.tags[order], None if weights is None else weights[order]
+        return drawn
+
+    def places(self, data: Dataset) -> Rows:
+        """Where rows stand in `tags`. A later copy goes with its original; a new row, with any."""
+        places = find(self.tags, data.tags)
+        if (places < 0).any():
+            places = np.where(places < 0, find(self.tags, data.keys), places)
+            places = np.where(places < 0, mix(data.tags, int(self)) % len(self.tags), places)
+        return places
+
+    def of_trees(self, count: int) -> Array:
+        return generator(int(self), "trees").integers(2**63, size=count).astype(np.uint64)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TreeLearner(StandIn):
+    """Parameters are scikit-learn's."""
+
+    classifier: bool
+    n_estimators: int = 1
+    max_depth: int | None = None
+    min_samples_split: int | float = 2
+    min_samples_leaf: int | float = 1
+    max_features: Any = None
+    entropy: bool = False
+    random_thresholds: bool = False
+    scaled: bool = False
+    """Whether a scaler comes first. It changes no split, but saves the columns from float32."""
+
+    def draw(self, data: Dataset, seed: int) -> RowSeed:
+        return self.for_rows(derive_seed(seed, "r"), data)
+
+    def for_rows(self, seed: int, data: Dataset) -> RowSeed:
+        return RowSeed.of(seed, data)
+
+    def as_draw(self, r: int, data: Dataset) -> RowSeed:
+        return r if isinstance(r, RowSeed) else self.for_rows(r, data)
+
+    def inputs(self, X: Features, columns: int, *, gaps: bool = False) -> Array:
+        """scikit-learn's trees see float32."""
+        X = as_numbers(X, columns, gaps=gaps)
+        if self.scaled:
+            return X.copy()
+        if np.abs(X[X == X]).max(initial=0) > np.finfo(np.float32).max:
+            raise DataError("X holds a value too large for a tree's float32. Rescale its column.")
+        return X.astype(np.float32).astype(np.float64)
+
+    def ranked(self, data: Dataset) -> tuple[Rows, Array, Rows]:
+        """The first three fields of a Table."""
+        columns = self.inputs(data.numbers, data.n_features).T.copy()
+        order = np.argsort(columns, axis=1)
+        ordered = np.take_along_axis(columns, order, axis=1)
+        ranges = ordered[:, -1] - ordered[:, 0]
+        if (not self.scaled and ((ranges > 0) & (ranges < 1e-4)).any()) or 0 < np.ptp(
+            data.targets
+        ) < 1e-5:
+            raise Obstacle(
+                "scikit-learn's trees take the tiny differences here for none", "Rescale the data"
+            )
+        is_new = np.ones(columns.shape, bool)
+        is_new[:, 1:] = ordered[:, 1:] > ordered[:, :-1]
+        codes = np.empty(columns.shape, np.int32)
+        np.put_along_axis(codes, order, is_new.cumsum(1) - 1, axis=1)
+        return codes, ordered[is_new], np.concatenate([[0], is_new.sum(1).cumsum()])
+
+    def least_sizes(self, rows: Any) -> tuple[Any, Any]:
+        """Of a node that may split, and of a leaf. A share of the rows moves with their number."""
+        split, leaf = (
+            np.full_like(rows, size) if isinstance(size, Integral) else np.ceil(size * rows)
+            for size in (self.min_samples_split, self.min_samples_leaf)
+        )
+        return np.maximum(split, 2), np.maximum(leaf, 1)
+
+    def rules(self, data: Dataset, rows: int) -> Rules:
+        features, given = data.n_features, self.max_features
+        if isinstance(given, str):
+            tried = int(math.sqrt(features) if given == "sqrt" else math.log2(features))
+        else:
+            tried = int(given) if isinstance(given, Integral) else int((given or 1.0) * features)
+        split, leaf = self.least_sizes(np.array(rows))
+        depth = 2**31 if self.max_depth is None else int(self.max_depth)
+        return Rules(
+            depth,
+            int(split),
+            int(leaf),
+            min(max(tried, 1), features),
+            self.entropy,
+            self.random_thresholds,
+        )
+
+
+def empty_nodes(room: int, sums: int, grid: float) -> Nodes:
+    leaves, pure = np.empty((room + sums, sums)), sums if sums > 1 else 0
+    leaves[:sums] = np.eye(sums)
+    return Nodes(np.empty((room, 4), np.int32), np.empty(room), leaves, np.array([0, pure]), grid)
+
+
+def resized(nodes: Nodes, room: int, leaf_room: int) -> Nodes:
+    def copy(old: Array, used: int, size: int) -> Array:
+        new = np.empty((size, *old.shape[1:]), old.dtype)
+        new[:used] = old[:used]
+        return new
+
+    count, leaves = nodes.used
+    return nodes._replace(
+        links=copy(nodes.links, count, room),
+        thresholds=copy(nodes.thresholds, count, room),
+        leaves=copy(nodes.leaves, leaves, leaf_room),
+    )
