@@ -15,6 +15,7 @@ draws: 5         # values of r
 removals: null   # how many rows to remove in turn; null is all
 n_jobs: 1
 memory_budget: 256  # megabytes of outputs held by each worker
+fast: true       # false refits a scikit-learn estimator itself, in a loop
 overwrite: false
 quick: false     # an experiment at a small size, to try it
 

@@ -1,5 +1,6 @@
 from . import bounds as bounds
 from .adapters.as_estimator import as_estimator as as_estimator
+from .adapters.contract import check_algorithm as check_algorithm
 from .adapters.convert import as_algorithm as as_algorithm
 from .adapters.function import Function as Function
 from .adapters.preprocessed import Preprocessed as Preprocessed

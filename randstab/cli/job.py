@@ -76,6 +76,8 @@ def _run(config: DictConfig, folder: Path, sweeping: bool = False) -> Result:
         if (path := settings["data"][key]) is not None:
             settings["data"][key] = str(Path(str(path)).expanduser().absolute())
             saved["data"][key] = literal(settings["data"][key])
+    if "fast" not in settings or _begun_without_fast_paths(folder, settings["overwrite"]):
+        settings["fast"] = saved["fast"] = False  # so that it gives the numbers that it gave
     inputs = inputs_for(settings)
     job = _identity(settings, inputs.facts() if inputs else {})
     if sweeping and not settings["overwrite"] and (folder / RESULT_FILE).exists():
@@ -112,9 +114,15 @@ def _run(config: DictConfig, folder: Path, sweeping: bool = False) -> Result:
     return result
 
 
+def _begun_without_fast_paths(folder: Path, overwrite: bool) -> bool:
+    """Whether this goes on with a job of the first release, whose config has no such setting."""
+    saved = folder / SAVED_CONFIG_FOLDER / "config.yaml"
+    return not overwrite and saved.is_file() and "fast" not in OmegaConf.load(saved)
+
+
 def _identity(settings: dict[str, Any], facts: dict[str, Any]) -> dict[str, Any]:
     """What decides a job's numbers, which the workers do not."""
-    job: dict[str, Any] = {"table of data": facts.get("sha256")}
+    job: dict[str, Any] = {"table of data": facts.get("sha256"), "fast": False}
     for section, values in settings.items():
         if section in RESOURCE_KEYS:
             continue

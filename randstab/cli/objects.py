@@ -152,7 +152,7 @@ def _label(config: dict[str, Any], inputs: Inputs) -> str:
 
 def _algorithm(config: dict[str, Any], inputs: Inputs) -> Any:
     section = config["algorithm"] | {"_target_": _target(config, inputs)}
-    algorithm = as_algorithm(build("algorithm", section))
+    algorithm = as_algorithm(build("algorithm", section), fast=config["fast"])
     if "_target_" not in config["ensemble"]:
         return algorithm
     if config["study"].get("own_ensembles"):

@@ -3,10 +3,10 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from randstab.core.arrays import Rows, RowSets
 from randstab.core.dataset import Dataset
@@ -37,6 +37,16 @@ class RefitPath:
             f" For a fast path: {self.remedy[0].lower()}{self.remedy[1:]}." if self.remedy else ""
         )
         return f"Refits ran in a loop, because {self.how}.{remedy}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Refitted:
+    """A measurement. `path` says whether its refits took a fast path, and if not, why."""
+
+    path: RefitPath | None = field(default=None, kw_only=True)
+
+    def _made_by(self, algorithm: "RandomizedAlgorithm", data: Dataset) -> Self:
+        return replace(self, path=algorithm.refit_path(data))
 
 
 class RandomizedAlgorithm(ABC):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from randstab import bounds
+from randstab.core.algorithm import RefitPath
 from randstab.core.bound import ESTIMATE, KINDS, RISKS, Bound, NotApplicable, bounds_frame
 from randstab.core.checks import as_list, check_choice, check_number
 from randstab.core.dataset import Dataset, require_dataset
@@ -61,6 +62,10 @@ class ErrorBounds(Shown):
     def warnings(self) -> tuple[str, ...]:
         return tuple(self._evidence.warnings)
 
+    @property
+    def path(self) -> RefitPath:
+        return self._evidence.algorithm.refit_path(self._evidence.train)
+
     def __getitem__(self, name: str) -> Bound:
         check_choice(
             "The method", name, [method.name for method in self.bounds + self.not_applicable]
@@ -104,7 +109,8 @@ class ErrorBounds(Shown):
         table = self.to_frame()[["name", "value", "kind", "target", "vacuous"]].to_string(
             index=False
         )
-        return f"{table}\ntest error {self.test_error}; always guessing {self.guess_error}"
+        errors = f"test error {self.test_error}; always guessing {self.guess_error}"
+        return f"{table}\n{errors}\n{self.path}"
 
 
 def error_bounds(

@@ -12,6 +12,8 @@ from numba.core.caching import FunctionCache
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _FAST = {"reassoc", "contract", "arcp", "nsz"}
+_NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+"""The wrappers that unpack arguments from Python take longer to compile than most loops."""
 
 
 @cache
@@ -43,13 +45,15 @@ def _compiler(fastmath: set[str] | bool, **more: bool) -> Callable[[_Function], 
 
 compiled = _compiler(_FAST)
 """Free to reorder sums, but NaN and infinity keep their meaning, so checks can see them."""
+compiled_part = _compiler(_FAST, **_NO_WRAPPERS)
+"""The same, for a function that only compiled code calls."""
 compiled_inner = _compiler(_FAST, _nrt=False)
 """For hot loops that allocate nothing, and so need not count references to each slice."""
 compiled_finite = _compiler(_FAST | {"nnan"}, _nrt=False)
 """For loops that never meet NaN, where that lets a maximum be vectorised."""
 compiled_strict = _compiler(False)
 """Rounds as written, so the same rows give the same bits wherever they stand in an array."""
-compiled_exact = _compiler(False, _nrt=False)
-"""The same, for hot loops that allocate nothing."""
-compiled_inline = _compiler(False, _nrt=False, forceinline=True)
+compiled_exact = _compiler(False, _nrt=False, **_NO_WRAPPERS)
+"""The same, for hot loops that allocate nothing. Python cannot call them."""
+compiled_inline = _compiler(False, forceinline=True, _nrt=False, **_NO_WRAPPERS)
 """And for their small parts, whose many arguments would cost more to pass than to use."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from randstab import bounds
 from randstab.adapters.convert import as_algorithm
-from randstab.core.algorithm import RandomizedAlgorithm
+from randstab.core.algorithm import RandomizedAlgorithm, Refitted
 from randstab.core.arrays import Array
 from randstab.core.bound import Bound
 from randstab.core.checks import check_integer, share_or_count
@@ -30,7 +30,7 @@ from randstab.reporting.shown import Shown
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BiasVariance(Shown):
+class BiasVariance(Shown, Refitted):
     """squared_error = bias_and_noise + variance, and variance = data_variance + seed_variance.
 
     The estimates are unbiased, so a small one can come out below 0.
@@ -59,7 +59,8 @@ class BiasVariance(Shown):
         return estimates_chart("Bias and variance", "squared error", self.metrics(), bound)
 
     def __repr__(self) -> str:
-        return "\n".join(f"{name:16}{value}" for name, value in self.metrics().items())
+        figures = (f"{name:16}{value}" for name, value in self.metrics().items())
+        return "\n".join([*figures, str(self.path)])
 
 
 def bias_variance(
@@ -130,7 +131,11 @@ def bias_variance(
     mean_square = Estimate(float(np.mean([record["change"] for record in records]) ** 0.5))
     bound = bounds.efron_stein(int(size), mean_square, estimates["seed_variance"])
     return BiasVariance(
-        **estimates, variance_bound=bound, train_size=int(size), warnings=tuple(warnings)
+        **estimates,
+        variance_bound=bound,
+        train_size=int(size),
+        warnings=tuple(warnings),
+        path=algorithm.refit_path(_training_set(source, int(size), test, generator(seed))),
     )
 
 
@@ -148,6 +153,14 @@ def decomposition(outputs: Array, targets: Array) -> dict[str, Array]:
     }
 
 
+def _training_set(
+    source: Dataset | Generate, size: int, test: Dataset, rng: np.random.Generator
+) -> Dataset:
+    if isinstance(source, Dataset):
+        return source.take_units(rng.permutation(len(source.units))[:size])
+    return test.conform(source(size, rng), "What the generator returns")
+
+
 def _fit(
     algorithm: RandomizedAlgorithm,
     source: Dataset | Generate,
@@ -158,10 +171,7 @@ def _fit(
     seed: int,
 ) -> Arrays:
     rng = generator(seed, "rows")
-    if isinstance(source, Dataset):
-        train = source.take_units(rng.permutation(len(source.units))[:size])
-    else:
-        train = test.conform(source(size, rng), "What the generator returns")
+    train = _training_set(source, size, test, rng)
     problem, changes = Problem.seeded(algorithm, train, test.X, seed, draws), OutputChanges(test)
     design = Removals(rng.permutation(len(train.units))[:removals], draws=1)
     squared = refit(problem, design, [changes], ONE_WORKER)[changes].squared

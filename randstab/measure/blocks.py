@@ -10,7 +10,7 @@ import numpy as np
 
 from randstab import bounds
 from randstab.adapters.convert import as_algorithm
-from randstab.core.algorithm import RandomizedAlgorithm
+from randstab.core.algorithm import RandomizedAlgorithm, Refitted
 from randstab.core.arrays import Array, Rows
 from randstab.core.checks import check_integer, check_number
 from randstab.core.dataset import Dataset, require_dataset
@@ -89,7 +89,7 @@ def oneto_blocks(
 
 
 @dataclass(frozen=True)
-class StabilityTest:
+class StabilityTest(Refitted):
     """It speaks of training sets of `train_size` rows. No test can certify the full size."""
 
     certified: bool
@@ -115,16 +115,13 @@ def stability_test(
     """Kim and Barber's (2023) test that a removal moves an output by more than `tolerance` with
     a chance of at most `share`. By default `train_size` is the largest that could be certified.
     """
-    return kim_barber_test(
+    algorithm, data, resources = (
         as_algorithm(algorithm),
         require_dataset("data", data),
-        tolerance,
-        seed,
         Resources(n_jobs),
-        share,
-        train_size,
-        delta,
     )
+    found = kim_barber_test(algorithm, data, tolerance, seed, resources, share, train_size, delta)
+    return found._made_by(algorithm, data.take_units(cut_blocks(data, found.train_size, seed)[0]))
 
 
 def kim_barber_test(

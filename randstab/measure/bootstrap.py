@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from randstab import bounds
-from randstab.core.algorithm import RandomizedAlgorithm
+from randstab.core.algorithm import RandomizedAlgorithm, Refitted
 from randstab.core.arrays import Array
 from randstab.core.checks import check_integer
 from randstab.core.dataset import Dataset, require_dataset
@@ -48,7 +48,7 @@ def fit_bootstrap(
 
 
 @dataclass(frozen=True, eq=False)
-class BootstrapEstimates:
+class BootstrapEstimates(Refitted):
     """All are estimates."""
 
     bootstrap: float
@@ -78,8 +78,9 @@ def bootstrap_error(
 ) -> BootstrapEstimates:
     check_integer("resamples", resamples)
     loss = make_loss(loss, require_dataset("data", data).coding, margin, epsilon)
-    found = fit_bootstrap(algorithm_for(algorithm, loss), data, resamples, seed, Resources(n_jobs))
-    return bootstrap_estimates(found, data, loss)
+    algorithm = algorithm_for(algorithm, loss)
+    found = fit_bootstrap(algorithm, data, resamples, seed, Resources(n_jobs))
+    return bootstrap_estimates(found, data, loss)._made_by(algorithm, data)
 
 
 def bootstrap_estimates(found: Bootstrap, data: Dataset, loss: Loss) -> BootstrapEstimates:

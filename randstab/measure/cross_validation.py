@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from randstab.adapters.preprocessor import Preprocessor
-from randstab.core.algorithm import RandomizedAlgorithm
+from randstab.core.algorithm import RandomizedAlgorithm, Refitted
 from randstab.core.arrays import Array, Rows, RowSets
 from randstab.core.checks import check_choice, check_integer
 from randstab.core.coding import samples_lacking_a_class
@@ -45,7 +45,7 @@ def make_folds(data: Dataset, folds: int, splitter: str = "random", seed: int = 
 
 
 @dataclass(frozen=True, eq=False)
-class CrossValidation:
+class CrossValidation(Refitted):
     error: Estimate
     """Of the folds' models. Its standard error is asymptotic, and needs a stable learner."""
     losses: Array
@@ -75,7 +75,8 @@ def cross_validate(
     """
     loss = make_loss(loss, require_dataset("data", data).coding, margin, epsilon)
     design = Samples.of_folds(data, make_folds(data, folds, splitter, seed), seed)
-    return over_folds(algorithm_for(algorithm, loss), data, loss, design, Resources(n_jobs))
+    algorithm = algorithm_for(algorithm, loss)
+    return over_folds(algorithm, data, loss, design, Resources(n_jobs))._made_by(algorithm, data)
 
 
 def over_folds(

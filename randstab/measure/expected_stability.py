@@ -113,6 +113,7 @@ def over_training_sets(
         noise_floor=floor,
         below_noise_floor=bool(drowned),
         warnings=tuple(warnings),
+        path=algorithm.refit_path(example),
         train_size=sampler.train,
         replicates=replicates,
     )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from randstab.core.algorithm import Refitted
 from randstab.core.estimate import Estimate
 from randstab.core.result import Chart, estimates_chart, metrics_frame
 from randstab.reporting.shown import Shown
@@ -46,7 +47,7 @@ class Movement(Shown):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class StabilityFigures(Movement):
+class StabilityFigures(Movement, Refitted):
     """The movement of the loss, with that of the outputs in `on_outputs`."""
 
     on_outputs: Movement
@@ -69,7 +70,8 @@ class StabilityFigures(Movement):
         return metrics | {f"output_{name}": v for name, v in self.on_outputs.metrics().items()}
 
     def __repr__(self) -> str:
-        return "\n".join([super().__repr__(), *(f"Warning: {text}" for text in self.warnings)])
+        warnings = (f"Warning: {text}" for text in self.warnings)
+        return "\n".join([super().__repr__(), str(self.path), *warnings])
 
 
 def noise_floor(tied: bool, loss: Movement, outputs: Movement) -> tuple[Estimate | None, list[str]]:

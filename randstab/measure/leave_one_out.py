@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from randstab.adapters.convert import as_algorithm
+from randstab.core.algorithm import Refitted
 from randstab.core.arrays import Array
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.features import like
@@ -23,7 +24,7 @@ _MEMORY_BUDGET = 1024
 
 
 @dataclass(frozen=True, eq=False)
-class LeaveOneOut:
+class LeaveOneOut(Refitted):
     """Outputs have a last axis of classes when there are over two."""
 
     full: Array
@@ -53,7 +54,8 @@ def leave_one_out(
         f"The table of {len(train.units):,} by {X.shape[0]:,} outputs",
         "Give fewer rows in X_eval, or use rs.stability, which never builds the table.",
     )
-    return leave_each_out(Problem.seeded(algorithm, train, X, seed), resources)
+    found = leave_each_out(Problem.seeded(algorithm, train, X, seed), resources)
+    return found._made_by(algorithm, train)
 
 
 def leave_each_out(problem: Problem, resources: Resources) -> LeaveOneOut:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from randstab import bounds
 from randstab.adapters.convert import as_algorithm
+from randstab.core.algorithm import Refitted
 from randstab.core.checks import check_integer, check_number, share_or_count
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import DataError
@@ -23,7 +24,7 @@ from randstab.reporting.shown import Shown
 
 
 @dataclass(frozen=True, eq=False)
-class Memorization(Shown):
+class Memorization(Shown, Refitted):
     """Estimates for training sets of `train_size`. NaN means too few models with or without the
     row.
     """
@@ -85,5 +86,7 @@ def memorization(
         columns[name], columns[f"{name}_stderr"] = bounds.influence(correct, saw)
     frame = pd.DataFrame(columns | {"most_helped_test_id": test.ids[helped]})
     return Memorization(
-        frame.sort_values("memorization", ascending=False, kind="stable", ignore_index=True), size
+        frame.sort_values("memorization", ascending=False, kind="stable", ignore_index=True),
+        size,
+        path=problem.algorithm.refit_path(train),
     )

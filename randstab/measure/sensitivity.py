@@ -60,10 +60,12 @@ def sensitivity(
     ]
     changes = np.array([record["changes"] for record in run("Draws", tasks, Resources(n_jobs))])
     found = [MarginalMeans(test.unit_means(changes[:, n])).estimate() for n in range(len(cases))]
-    return pd.DataFrame(cases, columns=["perturbation", "size"]).assign(
+    table = pd.DataFrame(cases, columns=["perturbation", "size"]).assign(
         output_change=[estimate.value for estimate in found],
         output_change_stderr=np.array([estimate.stderr for estimate in found], float),
     )
+    table.attrs["path"] = str(algorithm.refit_path(train))
+    return table
 
 
 def _nudged(

@@ -105,7 +105,9 @@ def stability(
     plan = Plan(perturbation, removals, draws, seed, target_stderr)
     resources = Resources(n_jobs, memory_budget, time_budget)
     loss = make_loss(loss, require_dataset("train", train).coding, margin, epsilon)
-    return planned_stability(algorithm, train, test, loss, plan, resources, replacements)
+    algorithm = algorithm_for(algorithm, loss)
+    found = planned_stability(algorithm, train, test, loss, plan, resources, replacements)
+    return found._made_by(algorithm, train)
 
 
 def planned_stability(

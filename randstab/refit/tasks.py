@@ -1,7 +1,7 @@
 """Runs independent tasks on joblib's workers, and gives their results in order."""
 
-import threading
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext

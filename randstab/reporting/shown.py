@@ -41,7 +41,10 @@ class Shown(ABC):
 
     def _repr_html_(self) -> str:
         frame = self.to_frame()
-        notes = "".join(f"<p>Warning: {escape(text)}</p>" for text in getattr(self, "warnings", ()))
+        sentences = [f"Warning: {text}" for text in getattr(self, "warnings", ())]
+        if (path := getattr(self, "path", None)) is not None:
+            sentences.insert(0, str(path))
+        notes = "".join(f"<p>{escape(text)}</p>" for text in sentences)
         return table(frame.reset_index(drop=frame.index.name is None)) + notes
 
 

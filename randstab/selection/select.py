@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from randstab.core.algorithm import RefitPath, slowest_path
 from randstab.core.checks import check_integer
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.estimate import Estimate
@@ -39,6 +40,12 @@ class Choice(Shown):
     @property
     def tied(self) -> list[Any]:
         return list(self.table.index[self.table["tied"]])
+
+    @cached_property
+    def path(self) -> RefitPath:
+        """Of the candidates that could be scored: a loop, if any of them needed one."""
+        candidates = zip(self.selection.candidates.values(), self.table["failure"], strict=True)
+        return slowest_path((one for one, failure in candidates if not failure), self._train)
 
     @cached_property
     def model(self) -> SelectedModel:
@@ -106,7 +113,7 @@ class Choice(Shown):
         shown = self.table[
             ["score", "tied", "win_rate", "hypothesis_stability", "on_front", "constant"]
         ]
-        return f"best: {self.best!r}\n{shown.to_string()}"
+        return f"best: {self.best!r}\n{shown.to_string()}\n{self.path}"
 
 
 def select(

@@ -25,10 +25,10 @@ _SAMPLES = {"own": "0.held_out", "outputs": "0.outputs"}
 
 
 def current_job(stored: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 named the version that wrote it, and no format."""
+    """Format 1 named the version that wrote it, and no format. Its estimators were looped."""
     job = dict(stored)
     if job.pop("randstab version", None) is not None:
-        job[FORMAT_KEY] = CHECKPOINT_FORMAT
+        job |= {FORMAT_KEY: CHECKPOINT_FORMAT, "fast": False}
     return job
 
 

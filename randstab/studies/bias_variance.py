@@ -7,13 +7,13 @@ from randstab.measure.bias_variance import bias_variance
 from randstab.measure.expected_stability import Generate
 from randstab.reporting.shown import Result
 from randstab.studies.options import checked
-from randstab.studies.sentences import figure
+from randstab.studies.sentences import figure, with_path
 
 
 def bias_variance_study(algorithm: Any, source: Dataset | Generate, **options: Any) -> Result:
     """`rs.bias_variance`, with its chart. It takes the same options."""
     found = bias_variance(algorithm, source, **checked(options, bias_variance))
-    return Result(
+    result = Result(
         "bias_variance",
         (
             f"On {found.train_size} training rows the squared error is "
@@ -30,3 +30,4 @@ def bias_variance_study(algorithm: Any, source: Dataset | Generate, **options: A
         bounds=(found.variance_bound,),
         warnings=found.warnings,
     )
+    return with_path(result, found.path)

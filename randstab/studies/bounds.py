@@ -18,7 +18,7 @@ from randstab.guarantees.table import METHODS, ErrorBounds, error_bounds
 from randstab.reporting.shown import Result
 from randstab.runtime.progress import track
 from randstab.studies.options import checked
-from randstab.studies.sentences import figure
+from randstab.studies.sentences import figure, with_path
 
 _CURVES = (
     "holdout_kl",
@@ -35,7 +35,8 @@ _SELDOM = " That is usual: without many rows and a strong penalty, stability pro
 
 def bounds_study(algorithm: Any, train: Dataset, test: Dataset, **options: Any) -> Result:
     """`rs.error_bounds`, with its tables and charts. It takes the same options."""
-    return bounds_result(error_bounds(algorithm, train, test, **checked(options, error_bounds)))
+    found = error_bounds(algorithm, train, test, **checked(options, error_bounds))
+    return with_path(bounds_result(found), found.path)
 
 
 def bounds_result(found: ErrorBounds) -> Result:
@@ -198,7 +199,7 @@ def bound_curves_study(
         log_x=min(values) > 0,
         log_y=bool((table["value"] > 0).all()),
     )
-    return Result(
+    result = Result(
         "bound_curves",
         (
             f"Each point holds on its own. To take the least of a curve's {len(values)} points as "
@@ -215,3 +216,4 @@ def bound_curves_study(
         ),
         warnings=tuple(dict.fromkeys(text for one in every for text in one.warnings)),
     )
+    return with_path(result, *(one.path for one in every))

@@ -21,7 +21,7 @@ from randstab.studies.comparison import (
     paired_measure,
     table_line,
 )
-from randstab.studies.sentences import figure
+from randstab.studies.sentences import figure, with_path
 
 KINDS = ("single", "subagged")
 
@@ -63,7 +63,7 @@ def hidden_units_study(
         for key, one in found.items()
     )
     widest = [found[max(widths), kind] for kind in KINDS]
-    return Result(
+    result = Result(
         "hidden_units",
         (
             f"Chosen by leave-one-out error, without the test rows: {names[chosen]}.",
@@ -96,3 +96,4 @@ def hidden_units_study(
         findings={"hidden_units": chosen[0], "subagged": chosen[1] == "subagged"},
         warnings=merged_warnings({names[key]: one for key, one in found.items()}),
     )
+    return with_path(result, found[chosen].path)

@@ -8,6 +8,7 @@ from randstab.core.result import Table
 from randstab.measure.memorization import memorization
 from randstab.reporting.shown import Result
 from randstab.studies.options import checked
+from randstab.studies.sentences import with_path
 
 
 def memorization_study(algorithm: Any, train: Dataset, test: Dataset, **options: Any) -> Result:
@@ -17,7 +18,7 @@ def memorization_study(algorithm: Any, train: Dataset, test: Dataset, **options:
     clear = int((known["memorization"] - 2 * known["memorization_stderr"] > 0.25).sum())
     unknown = len(found.rows) - len(known)
     unjudged = f"{unknown} rows were in too few or too many subsets to judge. Raise resamples."
-    return Result(
+    result = Result(
         "memorization",
         (
             f"In training sets of {found.train_size}, {clear} of {len(found.rows)} rows are "
@@ -35,3 +36,4 @@ def memorization_study(algorithm: Any, train: Dataset, test: Dataset, **options:
         else {},
         warnings=(unjudged,) if unknown else (),
     )
+    return with_path(result, found.path)

@@ -20,14 +20,15 @@ from randstab.reporting.shown import Result
 from randstab.selection.select import Choice, select
 from randstab.selection.selection import grid
 from randstab.studies.options import checked
-from randstab.studies.sentences import figure
+from randstab.studies.sentences import figure, with_path
 
 
 def selection_study(
     candidates: Mapping[Any, Any], train: Dataset, test: Dataset, **options: Any
 ) -> Result:
     """`rs.select`, with its table and charts. It takes the same options."""
-    return selection_result(select(candidates, train, test=test, **checked(options, select)))
+    choice = select(candidates, train, test=test, **checked(options, select))
+    return with_path(selection_result(choice), choice.path)
 
 
 def choice_sentence(choice: Choice) -> str:
@@ -166,7 +167,7 @@ def quantized_study(
     export = model.export() | ({} if transform is None else {"x": transform.recipe()})
     result = selection_result(choice)
     why = f" ({bound.reasons[0]})" if bound.reasons else ""
-    return replace(
+    result = replace(
         result,
         study="quantized",
         summary=(
@@ -187,3 +188,4 @@ def quantized_study(
         bounds=(bound,),
         documents={"model": export},
     )
+    return with_path(result, choice.path)

@@ -14,6 +14,7 @@ from randstab.measure.sensitivity import sensitivity
 from randstab.reporting.shown import Result
 from randstab.studies.comparison import curve
 from randstab.studies.options import checked
+from randstab.studies.sentences import with_path
 
 
 def sensitivity_study(
@@ -41,7 +42,7 @@ def sensitivity_study(
     table = pd.concat(found, names=["learner"]).reset_index(0)
     largest = table[table["size"] == table["size"].max()]
     changes = largest.pivot(index="perturbation", columns="learner", values="output_change")
-    return Result(
+    result = Result(
         "sensitivity",
         tuple(
             f"Perturbing {name.replace('_', ' ')} by {table['size'].max():g} moves the outputs by "
@@ -71,3 +72,4 @@ def sensitivity_study(
             for name, part in table.groupby("perturbation")
         },
     )
+    return with_path(result, single.refit_path(train))

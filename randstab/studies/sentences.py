@@ -1,6 +1,10 @@
-"""Figures inside a summary's sentences."""
+"""What the studies' summaries have in common."""
 
+from dataclasses import replace
+
+from randstab.core.algorithm import RefitPath
 from randstab.core.estimate import Estimate
+from randstab.reporting.shown import Result
 
 
 def figure(estimate: Estimate) -> str:
@@ -8,3 +12,10 @@ def figure(estimate: Estimate) -> str:
     # An error over r alone is small, and would be mistaken for the sampling error.
     source = " (over r)" if estimate.covers == ("r",) else ""
     return f"{estimate.value:.3g}{error}{source}"
+
+
+def with_path(result: Result, *paths: RefitPath | None) -> Result:
+    """Ends the summary with how the refits were made: the first loop, if there was one."""
+    known = [path for path in paths if path is not None]
+    shown = next((path for path in known if not path.fast), known[0])
+    return replace(result, summary=(*result.summary, str(shown)))

@@ -9,13 +9,14 @@ from randstab.measure.figures import StabilityFigures
 from randstab.measure.stability import Stability, stability
 from randstab.reporting.shown import Result
 from randstab.studies.options import checked
-from randstab.studies.sentences import figure
+from randstab.studies.sentences import figure, with_path
 
 
 def stability_study(algorithm: Any, train: Dataset, test: Dataset, **options: Any) -> Result:
     """`rs.stability`, with its tables and charts. It takes the same options."""
     found = stability(algorithm, train, test, **checked(options, stability))
-    return stability_result(found, train, _verb(options))
+    result = stability_result(found, train, _verb(options))
+    return with_path(result, found.path)
 
 
 def stability_sentences(found: Stability, train: Dataset, verb: str = "Removing") -> list[str]:
@@ -93,7 +94,7 @@ def expected_stability_study(algorithm: Any, source: Dataset | Generate, **optio
     table = found.replicates
     origin = "resampled" if isinstance(source, Dataset) else "freshly generated"
     cloud = Series("a training set", *table[["hypothesis_stability", "test_error"]].to_numpy().T)
-    return Result(
+    result = Result(
         "expected_stability",
         (
             f"Means over {len(table)} {origin} training sets of size {found.train_size}.",
@@ -113,6 +114,7 @@ def expected_stability_study(algorithm: Any, source: Dataset | Generate, **optio
         findings={"train_size": found.train_size, "below_noise_floor": found.below_noise_floor},
         warnings=found.warnings,
     )
+    return with_path(result, found.path)
 
 
 def _verb(options: dict[str, Any]) -> str:

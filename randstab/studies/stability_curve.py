@@ -13,6 +13,7 @@ from randstab.measure.expected_stability import Generate, expected_stability
 from randstab.reporting.shown import Result
 from randstab.studies.comparison import curve, table_line
 from randstab.studies.options import checked
+from randstab.studies.sentences import with_path
 
 
 def stability_curve_study(
@@ -42,7 +43,7 @@ def stability_curve_study(
         )
     names = ("hypothesis_stability", "pointwise_stability")
     curves = tuple(curve(name.replace("_", " "), table, "train_size", name) for name in names)
-    return Result(
+    result = Result(
         "stability_curve",
         (summary,),
         max(found, key=lambda one: one.train_size).metrics(),
@@ -62,3 +63,4 @@ def stability_curve_study(
         findings={"exponent": slope},
         warnings=tuple(dict.fromkeys(text for one in found for text in one.warnings)),
     )
+    return with_path(result, *(one.path for one in found))

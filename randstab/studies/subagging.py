@@ -25,7 +25,7 @@ from randstab.studies.comparison import (
     paired_measure,
     table_line,
 )
-from randstab.studies.sentences import figure
+from randstab.studies.sentences import figure, with_path
 
 HELPS, TRADE_OFF, NO_HELP = VERDICTS = "helps", "trade-off", "does not help"
 Setting = tuple[float, int]
@@ -71,7 +71,8 @@ def subagging_study(
     """
     measure = paired_measure(train, test, options)
     found = compare_subagging(as_algorithm(algorithm), measure, fractions, n_estimators, rescale)
-    return subagging_result(found)
+    result = subagging_result(found)
+    return with_path(result, found.alone.path)
 
 
 def compare_subagging(

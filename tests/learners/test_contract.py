@@ -10,11 +10,13 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import Mean, refit_loop, sample
+from samples import Mean, sample
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Lasso, LogisticRegression, Ridge
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from torch import nn
 
@@ -54,6 +56,7 @@ def cauchy_kernel(A, B):
 CASES = {
     "svm": Case(rs.SVM(C=3), CLASSES),
     "svm_no_intercept": Case(rs.SVM(C=3, intercept=False, kernel="laplacian"), CLASSES),
+    "svm_balanced": Case(rs.SVM(class_weight="balanced"), CLASSES),
     "svm_linear": Case(rs.SVM(kernel="linear"), CLASSES),
     "svm_callable": Case(rs.SVM(kernel=cauchy_kernel), CLASSES),
     "svr": Case(rs.SVR(C=2, kernel="poly", degree=2, coef0=1), VALUES),
@@ -71,6 +74,10 @@ CASES = {
     "module_cg": Case(rs.TorchModule(plain_module, optimizer="cg", **FEW_STEPS), VALUES, True),
     "module_looped": Case(rs.TorchModule(stateful_module, batch_size=16, **FEW_STEPS), random=True),
     "pipeline": Case(make_pipeline(StandardScaler(), LogisticRegression()), CLASSES),
+    "lasso": Case(Lasso(0.05), VALUES),
+    "neighbors": Case(KNeighborsClassifier(3, weights="distance"), CLASSES),
+    "svc": Case(SVC(gamma=0.5, class_weight="balanced"), CLASSES),
+    "looped": Case(rs.as_algorithm(RandomForestClassifier(2), fast=False), CLASSES, random=True),
     "forest": Case(RandomForestClassifier(3, random_state=0), CLASSES, random=True),
     "function": Case(noisy_least_squares, ("binary", "regression"), random=True),
     "own_class": Case(Mean(noise=0.1), VALUES, random=True),
@@ -146,41 +153,25 @@ def test_r_decides_the_fit(case, kind):
 
 
 @each
-def test_removals_equal_a_loop_over_fit(case, kind):
+def test_faster_methods_equal_plain_fits(case, kind):
     algorithm, data, r, other = set_up(case, kind)
-    refitter = algorithm.refitter(data, r)
-    full = algorithm.fit(data, r).decision_function(other.X)
-    assert_allclose(refitter.full.decision_function(other.X), full, atol=case.tolerance)
-    stack, expected = refitter.without(REMOVALS), refit_loop(algorithm, data, other.X, r, REMOVALS)
-    assert_allclose(stack.decision_function(other.X), expected, atol=case.tolerance)
-    lines = np.arange(12) // 3
-    assert_allclose(stack.paired(other.X, lines), expected[lines, range(12)], atol=case.tolerance)
-    assert_allclose(stack[1].decision_function(other.X), expected[1], atol=case.tolerance)
-
-
-@each
-def test_replacements_equal_a_loop_over_fit(case, kind):
-    algorithm, data, r, other = set_up(case, kind)
+    rs.check_algorithm(algorithm, data, removals=3, tolerance=case.tolerance)
+    # The check replaces single rows with training rows, and takes no model out of its stack.
     new = [other.take([0]), other.take([1]), data.take([5]), other.take([2, 3, 4])]
     expected = [
-        algorithm.fit(data.replace(rows, heirs), r).decision_function(other.X)
-        for rows, heirs in zip(REMOVALS, new, strict=True)
+        algorithm.fit(data.replace(*pair), r).decision_function(other.X)
+        for pair in zip(REMOVALS, new, strict=True)
     ]
     stack = algorithm.refitter(data, r).replacing(REMOVALS, new)
     assert_allclose(stack.decision_function(other.X), expected, atol=case.tolerance)
+    assert_allclose(stack[1].decision_function(other.X), expected[1], atol=case.tolerance)
 
 
-@each
-def test_fit_many_equals_a_loop_over_fit(case, kind):
-    algorithm, data, r, other = set_up(case, kind)
-    rng, second = np.random.default_rng(0), algorithm.draw(data, seed=1)
-    large = [(np.arange(24), r), (np.arange(6, 30), second), (rng.choice(30, 30), r)]
-    for jobs in (large, [(np.arange(8), r), (np.arange(20, 30), second)]):
-        expected = [
-            algorithm.fit(data.take(rows), r).decision_function(other.X) for rows, r in jobs
-        ]
-        found = algorithm.fit_many(data, jobs).decision_function(other.X)
-        assert_allclose(found, expected, atol=case.tolerance)
+@pytest.mark.parametrize(
+    "learner", [rs.MLP(), rs.MLP(optimizer="adam"), rs.TorchModule(plain_module, steps=30)]
+)
+def test_networks_pass_the_check_at_its_defaults(learner):
+    assert rs.check_algorithm(learner, sample(rows=30), removals=3) is None
 
 
 @each

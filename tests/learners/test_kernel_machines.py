@@ -155,3 +155,17 @@ def test_ida_split_one(real_data, name):
     assert max(svm[0], svr[0]) < 5e-3
     assert max(svm[1], svr[1]) < 1e-6
     assert ridge[0] < 1e-8
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {"yes": 4.0}])
+def test_class_weights_equal_scikit_learns(class_weight):
+    data = sample(rows=50)
+    theirs = SVC(gamma=1 / 3, tol=1e-9, class_weight=class_weight)
+    found = rs.leave_one_out(rs.SVM(class_weight=class_weight), data, data.X).outputs
+    assert_allclose(found, reference_loop(theirs, data, data.X, range(50)), atol=1e-5)
+
+
+@pytest.mark.parametrize("class_weight", ["even", {"yes": -1}, {"Yes": 2}])
+def test_a_class_weight_that_means_nothing_is_refused(class_weight):
+    with pytest.raises(rs.ParameterError, match="class_weight"):
+        rs.SVM(class_weight=class_weight).fit(sample())

@@ -73,8 +73,9 @@ def answers(result):
     for name, table in result.tables.items():
         columns = table.frame.select_dtypes("number").astype(float).fillna(0.0)
         numbers[f"table {name}"] = [*columns.mean().fillna(0.0), *columns.std().fillna(0.0)]
+    sentences = [*result.lines(), *result.warnings]  # the release did not say how it refitted
     return {
-        "sentences": [*result.lines(), *result.warnings],
+        "sentences": [text for text in sentences if not text.startswith("Refits ")],
         "charts": list(result.charts),
         "numbers": {name: [float(f"{v:.9g}") for v in values] for name, values in numbers.items()},
     }

@@ -44,7 +44,8 @@ def same_figures(first, second):
             for r in (first, second)
         ]
         assert_allclose(*values, rtol=1e-9)
-    assert first["summary"] == second["summary"]
+    assert first["summary"][:-1] == second["summary"]
+    assert "fast is off" in first["summary"][-1]
 
 
 def test_an_interrupted_run_resumes_without_redoing_work_and_repeats(tmp_path, monkeypatch):
@@ -55,6 +56,14 @@ def test_an_interrupted_run_resumes_without_redoing_work_and_repeats(tmp_path, m
     monkeypatch.setattr(tasks, "_perform", lambda work: pytest.fail("a task ran again"))
     assert run("--resume", tmp_path / "run") == 0
     same_figures(result_in(tmp_path / "run"), expected)
+
+
+def test_the_command_of_an_interrupted_run_goes_on_with_it(tmp_path, monkeypatch):
+    shutil.copytree(HERE / "interrupted_run", tmp_path / "run")
+    monkeypatch.setattr(tasks, "_perform", lambda work: pytest.fail("a task ran again"))
+    settings = "data=moons data.rows=40 draws=2 study=bounds algorithm=tree study.resamples=20"
+    methods = "study.methods=[kfold_error,loo_error,bootstrap,measured_polynomial_loo,rademacher]"
+    assert run(*settings.split(), methods, f"hydra.run.dir={tmp_path}/run") == 0
 
 
 def test_stacks_take_their_released_keywords():

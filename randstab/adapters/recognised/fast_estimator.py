@@ -138,7 +138,8 @@ class _StandInRefitter(Refitter):
     ) -> None:
         super().__init__(algorithm, data, r)
         self.view, stand_in = algorithm.view(data), recognised.stand_in
-        self.inner = stand_in.refitter(self.view.narrowed(data), r)
+        self.narrowed = self.view.narrowed(data)
+        self.inner = stand_in.refitter(self.narrowed, r)
         self.shares_work, self.bytes_per_refit = self.inner.shares_work, self.inner.bytes_per_refit
         self.path = stand_in.refit_path(data)
         if recognised.agreement is not None:
@@ -176,7 +177,7 @@ class _StandInRefitter(Refitter):
         self.inner.release()
 
     def _keep_every_class(self, removed: RowSets) -> Array:
-        return class_counts(self.inner.data, removed).min(1) > 0
+        return class_counts(self.narrowed, removed).min(1) > 0
 
     def without(self, removals: Any) -> ModelStack:
         removed = RowSets.of(removals, len(self.data))
@@ -192,5 +193,7 @@ class _StandInRefitter(Refitter):
         removed = RowSets.of(removals, len(self.data))
         if self.view.present.all() and self._keep_every_class(removed).all():
             new = [self.data.conform(rows, "The replacement") for rows in replacements]
+            if self.inner.data.classes is None:
+                new = [rows.as_values() for rows in new]
             return self.view.stack(self.inner.replacing(removed, new))
         return super().replacing(removed, replacements)

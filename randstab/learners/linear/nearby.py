@@ -11,11 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from randstab.core.arrays import Array, Rows
-from randstab.learners.compiled import compiled, compiled_inner
+from randstab.learners.compiled import compiled, compiled_inner, compiled_part
 from randstab.learners.linear.newton import minimise
 from randstab.learners.linear.objective import SQUARED, to_means, to_slopes
 
-_TOGETHER, _MOST_STEPS = 128, 60
+_MOST_STEPS = 60
+_TOLERANCES = (1e-9, 3e-7, 1e-7)
+"""On the last step, for each loss. What is left after that step is smaller still."""
 
 
 class Training(NamedTuple):
@@ -50,23 +52,40 @@ class Refits(NamedTuple):
     """Where each refit's intercept is penalised, or held at 0. It is taken from every row."""
 
 
-@compiled
-def solve_all(training: Training, refits: Refits, hopeful: Array) -> tuple[Array, Array]:
-    """The weights of each refit, and whether it is solved. Only `hopeful` ones iterate together."""
-    shape = training.w.shape
-    W, solved = np.empty((len(hopeful), shape[0] * shape[1])), np.zeros(len(hopeful), np.bool_)
-    for b in range(len(W)):
-        _copy(W[b], training.w.reshape(-1))
-    chosen = np.flatnonzero(hopeful)
-    lessons = np.empty((min(len(chosen), _TOGETHER), _MOST_STEPS, W.shape[1]))
-    for first in range(0, len(chosen), _TOGETHER):
-        _iterate(training, refits, chosen[first : first + _TOGETHER].copy(), lessons, W, solved)
-    for b in range(len(W)):
-        if not solved[b]:
-            _copy(W[b], training.w.reshape(-1))
-            solved[b] = _solve_alone(training, refits, b, W[b].reshape(shape))
-        _to_common_origin(W[b], refits.origins[b])
+def solve_all(
+    training: Training, refits: Refits, hopeful: Array, weak: Array
+) -> tuple[Array, Array]:
+    """The weights of each refit, and whether it is solved. Only `hopeful` ones iterate together.
+
+    Under a `weak` penalty the gradient also vanishes far out, where the classes separate.
+    """
+    start, chosen = training.w, np.flatnonzero(hopeful)
+    W, solved = np.tile(start, (len(hopeful), 1, 1)), np.zeros(len(hopeful), bool)
+    together = int(np.clip(2**14 // start.size, 64, 512))
+    lessons = np.empty((_MOST_STEPS, min(len(chosen), together), start.size))
+    for first in range(0, len(chosen), together):
+        live = chosen[first : first + together].copy()
+        _iterate(training, refits, live, lessons, W.reshape(len(W), -1), solved)
+    if training.loss != SQUARED and weak.any():
+        solved &= ~weak | (np.linalg.norm(W - start, axis=(1, 2)) < 1)
+    for b in np.flatnonzero(~solved).tolist():
+        W[b] = start
+        solved[b] = _solve_alone(training, refits, b, W[b])
+    if refits.origins.any():
+        W[..., -1] -= np.einsum("bkj,bj->bk", W, refits.origins)
     return W, solved
+
+
+def _solve_alone(training: Training, refits: Refits, b: int, w: Array) -> bool:
+    entries, columns = slice(*refits.offsets[b : b + 2]), training.columns
+    weights = refits.class_weights[b].take(training.classes)
+    weights[refits.rows[entries]] *= 1 + refits.extra[entries]
+    if refits.origins[b].any():
+        columns = columns - refits.origins[b, :, None]
+    penalties = refits.l1[b], refits.l2[b]
+    return minimise(
+        training.loss, columns, training.goals, weights, *penalties, training.least_pivot, w
+    )
 
 
 @compiled
@@ -76,14 +95,14 @@ def _iterate(
     size, start = W.shape[1], training.w.reshape(-1)
     slots, strengths = np.arange(len(live)), np.zeros((len(live), _MOST_STEPS))
     before = np.zeros((len(live), size))
-    tolerance = 1e-9 if training.loss == SQUARED else 3e-7
+    tolerance = _TOLERANCES[training.loss]
     for step in range(_MOST_STEPS):
         gradients = _gradients(training, refits, live, W, step == 0)
         directions, kept = np.dot(gradients, training.inverse), 0
         for n in range(len(live)):
             b, slot, gradient, direction = live[n], slots[n], gradients[n], directions[n]
             if step > 0:
-                _learn(direction, gradient, before[slot], lessons[slot], strengths[slot], step - 1)
+                _learn(direction, gradient, before[slot], lessons, slot, strengths[slot], step - 1)
             _copy(before[slot], gradient)
             w, length, largest = W[b], 0.0, 1.0
             for c in range(size):
@@ -101,15 +120,21 @@ def _iterate(
 
 @compiled_inner
 def _learn(
-    direction: Array, gradient: Array, before: Array, lessons: Array, strengths: Array, count: int
+    direction: Array,
+    gradient: Array,
+    before: Array,
+    lessons: Array,
+    slot: int,
+    strengths: Array,
+    count: int,
 ) -> None:
     """Corrects the direction by the earlier updates, and by one more from the last step."""
     for earlier in range(count):
-        lesson = lessons[earlier]
+        lesson = lessons[earlier, slot]
         factor = strengths[earlier] * _dot(lesson, gradient)
         for c in range(len(direction)):
             direction[c] += factor * lesson[c]
-    _copy(lessons[count], direction)
+    _copy(lessons[count, slot], direction)
     now, then = _dot(direction, gradient), _dot(direction, before)
     gain = then / (then - now)
     if 0.01 < gain < 100.0:
@@ -129,7 +154,7 @@ def _keeps_its_zeros(w: Array, start: Array, gradient: Array, l1: Array) -> bool
     return True
 
 
-@compiled
+@compiled_part
 def _gradients(training: Training, refits: Refits, live: Rows, W: Array, at_start: bool) -> Array:
     """Of each live refit's whole objective."""
     (outputs, width), start = training.w.shape, training.w.reshape(-1)
@@ -155,7 +180,7 @@ def _gradients(training: Training, refits: Refits, live: Rows, W: Array, at_star
     return gradients
 
 
-@compiled
+@compiled_part
 def _from_the_start(
     training: Training, refits: Refits, live: Rows, common: Array, at_start: bool
 ) -> Array:
@@ -173,7 +198,7 @@ def _from_the_start(
     return gradients
 
 
-@compiled
+@compiled_part
 def _over_all_rows(training: Training, refits: Refits, live: Rows, common: Array) -> Array:
     (outputs, width), rows = training.w.shape, len(training.Z)
     together = min(len(live), max(32 // outputs, 8))
@@ -196,7 +221,7 @@ def _over_all_rows(training: Training, refits: Refits, live: Rows, common: Array
     return gradients
 
 
-@compiled_inner
+@compiled_part
 def _add_changed_rows(
     training: Training,
     refits: Refits,
@@ -222,27 +247,6 @@ def _add_changed_rows(
                 weight * (scores[k, 0] - training.goals[k, i]),
                 z,
             )
-
-
-@compiled
-def _solve_alone(training: Training, refits: Refits, b: int, w: Array) -> bool:
-    copies = np.ones(len(training.Z))
-    for entry in range(refits.offsets[b], refits.offsets[b + 1]):
-        copies[refits.rows[entry]] += refits.extra[entry]
-    rows = np.flatnonzero(copies)
-    columns, goals = np.empty((w.shape[1], len(rows))), np.empty((len(w), len(rows)))
-    weights = np.empty(len(rows))
-    for n in range(len(rows)):
-        weights[n] = copies[rows[n]] * refits.class_weights[b, training.classes[rows[n]]]
-        for k in range(len(goals)):
-            goals[k, n] = training.goals[k, rows[n]]
-    for j in range(len(columns)):
-        column, whole, origin = columns[j], training.columns[j], refits.origins[b, j]
-        for n in range(len(rows)):
-            column[n] = whole[rows[n]] - origin
-    return minimise(
-        training.loss, columns, goals, weights, refits.l1[b], refits.l2[b], training.least_pivot, w
-    )
 
 
 @compiled_inner

@@ -3,7 +3,7 @@
 import numpy as np
 
 from randstab.core.arrays import Array, Rows
-from randstab.learners.compiled import compiled, compiled_inner
+from randstab.learners.compiled import compiled, compiled_inner, compiled_part
 from randstab.learners.linear.objective import SQUARED, hessian, to_means, to_slopes, total_loss
 
 _MOST_STEPS = 60
@@ -64,7 +64,7 @@ def minimise(
     return False
 
 
-@compiled
+@compiled_part
 def _evaluate(
     loss: int,
     columns: Array,
@@ -84,7 +84,7 @@ def _evaluate(
     return means, value
 
 
-@compiled
+@compiled_part
 def _working_set(w: Array, gradient: Array, l1: Array) -> Rows:
     """The weights in use, and those at 0 that pull hardest against their L1 penalty."""
     excess, in_use, pulling, worst = np.empty(len(w)), 0, 0, 0.0
@@ -98,7 +98,7 @@ def _working_set(w: Array, gradient: Array, l1: Array) -> Rows:
     return np.flatnonzero(excess > (1e-10 if pulling <= in_use + 64 else worst / 2))
 
 
-@compiled
+@compiled_part
 def _minimise_quadratic(curvature: Array, slope: Array, thresholds: Array, w: Array) -> None:
     """Coordinate descent finds which weights are 0, and Newton steps finish exactly."""
     for s in range(len(w)):
@@ -115,12 +115,17 @@ def _minimise_quadratic(curvature: Array, slope: Array, thresholds: Array, w: Ar
         if attempt > 0 and not changed:
             return
         for _ in range(len(w)):
-            in_use = np.count_nonzero(w)
-            if (
-                not _newton_step(curvature, slope, thresholds, 0.0, w)
-                or np.count_nonzero(w) == in_use
-            ):
+            in_use = _count_in_use(w)
+            if not _newton_step(curvature, slope, thresholds, 0.0, w) or _count_in_use(w) == in_use:
                 break
+
+
+@compiled_inner
+def _count_in_use(w: Array) -> int:
+    count = 0
+    for value in w:
+        count += value != 0.0
+    return count
 
 
 @compiled_inner
@@ -131,7 +136,7 @@ def _move(curvature: Array, slope: Array, w: Array, s: int, new: float) -> None:
     w[s] = new
 
 
-@compiled
+@compiled_part
 def _newton_step(
     curvature: Array, slope: Array, thresholds: Array, least_pivot: float, w: Array
 ) -> bool:

@@ -8,7 +8,7 @@ The last column of z is 1, and its weight is the intercept.
 import numpy as np
 
 from randstab.core.arrays import Array, Rows
-from randstab.learners.compiled import compiled, compiled_finite, compiled_inner
+from randstab.learners.compiled import compiled, compiled_finite, compiled_inner, compiled_part
 
 SQUARED, LOGISTIC, SOFTMAX = range(3)
 """Goals are the value; 0 or 1; and 0 or 1 for each class."""
@@ -84,8 +84,8 @@ def hessian(
 ) -> Array:
     """In the weights `used`, which are sorted positions in w.ravel(). `columns` is z transposed.
 
-    Adding one number to every class's weight of a column changes no softmax. Where no penalty
-    settles it, a term here keeps Newton steps from doing so.
+    Adding one number to every class's weight of a column changes no softmax. Without L1 the
+    optimum's sum to 0, and a term here keeps Newton steps from straying along that flat direction.
     """
     width, rows = columns.shape
     roots, factors = np.empty(means.shape), np.empty((len(used), rows))
@@ -112,13 +112,13 @@ def hessian(
     for s in range(len(used)):
         j = used[s] % width
         result[s, s] += l2[j]
-        if loss == SOFTMAX and l1[j] == 0.0 and l2[j] == 0.0:
+        if loss == SOFTMAX and l1[j] == 0.0:
             for t in range(len(used)):
                 result[s, t] += 1.0 if used[t] % width == j else 0.0
     return result
 
 
-@compiled
+@compiled_part
 def _products(columns: Array, roots: Array, used: Rows, factors: Array) -> Array:
     for s in range(len(used)):
         factor, root, column = (

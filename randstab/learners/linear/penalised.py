@@ -213,8 +213,9 @@ class LinearRefitter(Refitter):
     def _changed(self, changed: RowSets, extra: Array) -> ModelStack:
         """The models that have `extra` more copies of some rows: -1 removes one."""
         refits = self._refits(changed, extra)
-        hopeful = self._may_iterate(changed, extra, refits)
-        found = [solve_all(training, refits, hopeful) for training in self._trainings]
+        weak = refits.l2[:, :-1].min(1, initial=np.inf) < _WEAK_PENALTY * len(self.data)
+        hopeful = self._may_iterate(changed, extra, weak)
+        found = [solve_all(training, refits, hopeful, weak) for training in self._trainings]
         weights = np.stack([W for W, _ in found], axis=1).reshape(
             len(changed), -1, len(self.columns)
         )
@@ -276,12 +277,11 @@ class LinearRefitter(Refitter):
             variances[refit], means[refit] = X.var(0), X.mean(0)
         return np.sqrt(np.where(is_constant(variances, means, sizes), 1.0, variances))
 
-    def _may_iterate(self, changed: RowSets, extra: Array, refits: Refits) -> Array:
+    def _may_iterate(self, changed: RowSets, extra: Array, weak: Array) -> Array:
         """Not if the rows that went may take a direction with them, which no penalty restores.
         The full fit's Hessian would then take a long way for a short one.
         """
         hopeful = changed.sizes <= (0.6 if self.algorithm.l1 == 0 else 0.05) * len(self.data) + 1
-        weak = refits.l2[:, :-1].min(1, initial=np.inf) < _WEAK_PENALTY * len(self.data)
         if weak.any():
             lost = _sums(changed, np.maximum(-extra, 0), self._leverages[:, None])[:, 0]
             hopeful &= ~weak | (lost < _MOST_LEVERAGE)

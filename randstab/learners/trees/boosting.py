@@ -20,6 +20,7 @@ from randstab.learners.stand_in import Obstacle
 from randstab.learners.trees.growth import Nodes, Work, grow, work_for
 from randstab.learners.trees.routing import leaf_of, sum_paired
 from randstab.learners.trees.settings import RowSeed, TreeLearner, empty_nodes, resized
+from randstab.learners.trees.shallow import DEEPEST, Histograms, grow_shallow, histograms_for
 from randstab.learners.trees.splits import Rules, Scan, Table, scan_for
 
 
@@ -90,6 +91,7 @@ class Boosting(TreeLearner):
             nodes,
             scan_for(table, rules),
             work,
+            histograms_for(table),
         )
         return BoostedModel(self, data, start, resized(nodes, *nodes.used), roots)
 
@@ -137,11 +139,13 @@ def _boost(
     nodes: Nodes,
     scan: Scan,
     work: Work,
+    bins: Histograms,
 ) -> None:
     outputs, rows = scores.shape
     means, leaves, bends = np.empty((outputs, rows)), np.empty(rows, np.int64), np.empty(rows + 1)
     no_offsets, no_rows = np.zeros(1, np.int64), np.empty(0, np.int32)
     factor = rate * ((outputs - 1) / outputs if outputs > 1 else 1.0)
+    shallow = rules.max_depth <= DEEPEST and rules.max_features == len(table.codes)
     for stage in range(len(stages)):
         weights = stages[stage]
         _predict(scores, log_loss, means)
@@ -149,7 +153,11 @@ def _boost(
             tree, first = stage * outputs + k, nodes.used[1]
             for row in range(rows):
                 table.amounts[row] = goals[k, row] - means[k, row]
-            if not grow(
+            if shallow:
+                roots[tree, 0] = grow_shallow(
+                    table, rules, weights, seeds[tree], nodes, bins, leaves
+                )
+            elif not grow(
                 table,
                 rules,
                 weights,
@@ -167,7 +175,9 @@ def _boost(
             for leaf in range(len(steps)):
                 steps[leaf], bends[leaf] = 0.0, 0.0
             for row in range(rows):
-                leaf = leaves[row] = leaf_of(nodes, roots[tree, 0], X[row]) - first
+                if not (shallow and weights[row] > 0.0):
+                    leaves[row] = leaf_of(nodes, roots[tree, 0], X[row])
+                leaf = leaves[row] = leaves[row] - first
                 steps[leaf] += weights[row] * table.amounts[row]
                 bends[leaf] += weights[row] * (
                     means[k, row] * (1 - means[k, row]) if log_loss else 1.0

@@ -121,6 +121,10 @@ class _ForestRefitter(Refitter):
 
     def _grown(self, removed: RowSets, by_class: Array, rules: Rules, grid: float) -> ModelStack:
         table, trees, entries = self.table, self.algorithm.n_estimators, len(removed.rows)
+        # A target too large for this grid is removed in all these refits, so it may as well be 0.
+        table = table._replace(
+            amounts=table.amounts * (np.abs(table.amounts) * trees < grid * 2**52)
+        )
         roots, seeds = np.empty((trees, 1 + len(removed)), np.int32), self.r.of_trees(trees)
         nodes = empty_nodes(
             min(trees, 8) * (len(self.data) + 24 * entries) + len(removed) + 16, table.sums, grid

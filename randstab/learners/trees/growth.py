@@ -174,7 +174,7 @@ def _visit(
         last = _end_of_refit(owners, first)
         if work.features[first] == UNKNOWN:
             kept = work.kept[: _keep_others(rows, removed[first:last], work)]
-            split = best_split(table, rules, weights, kept, depth, path, scan, False)
+            split = best_split(table, rules, weights, kept, depth, path, scan, np.bool_(False))
             _write(table, weights, kept, split, nodes, owners[first])
             _note(work, first, split, usual)
         first = last

@@ -146,7 +146,7 @@ def best_split(
     depth: int,
     path: np.uint64,
     scan: Scan,
-    record: bool,
+    record: bool | np.bool_,
 ) -> Split:
     """With `record`, it leaves every candidate in `scan`."""
     best = Split(-1, 0, 0, 0.0, False)
@@ -244,7 +244,7 @@ def _walk_bins(
     share: float,
     rows: int,
     scan: Scan,
-    record: bool,
+    record: bool | np.bool_,
     best: Split,
     top: float,
 ) -> tuple[Split, float]:

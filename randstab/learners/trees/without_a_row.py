@@ -1,6 +1,7 @@
 """A node's best split without one of its rows, from the candidates of the scan with it."""
 
 from typing import Any
+
 import numpy as np
 
 from randstab.core.arrays import Array, Rows

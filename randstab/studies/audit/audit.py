@@ -89,7 +89,7 @@ def audit(
         answers["How stable are the predicted risks?"] = how_stable_are_the_risks(
             case, with_risks, threshold, fits_each=6 if calibrate else 1
         )
-    merged = _merged(summary, answers)
+    merged = _merged([*summary, str(encoded[0].refit_path(encoded[1]))], answers)
     return replace(merged, findings=merged.findings | {"costs": [budget.fit, budget.refit]})
 
 

@@ -1,0 +1,199 @@
+"""A shallow regression tree that tries every feature, as boosting usually grows.
+
+One pass over a node's rows fills the bins of all the features, and the larger child's bins are
+its parent's less the smaller's. That pays while a tree has few nodes, since each walks every bin.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from randstab.core.arrays import Array, Rows
+from randstab.learners.compiled import compiled_exact, compiled_inline
+from randstab.learners.trees.growth import LEAF, LEFT, RIGHT, Nodes
+from randstab.learners.trees.splits import TIE, Rules, Split, Table, hashed, midpoint
+
+DEEPEST = 5
+
+
+class Histograms(NamedTuple):
+    cells: Rows
+    """(rows, features): the bin of each value, among those of all the features."""
+    counts: Rows
+    sums: Array
+    """(waiting nodes, bins), as `counts` is."""
+    all_rows: Rows
+    """The counts of the whole table."""
+    order: Rows
+    spare: Rows
+    tasks: Rows
+    paths: Array
+
+
+def histograms_for(table: Table) -> Histograms:
+    cells = (table.codes.T + table.starts[:-1]).astype(np.uint32, order="C")
+    shape = DEEPEST + 2, len(table.values)
+    return Histograms(
+        cells,
+        np.empty(shape, np.int32),
+        np.empty(shape),
+        np.bincount(cells.ravel(), minlength=shape[1]).astype(np.int32),
+        np.empty(len(cells) + 1, np.uint32),
+        np.empty(len(cells) + 1, np.uint32),
+        np.empty((shape[0], 4), np.int64),
+        np.empty(shape[0], np.uint64),
+    )
+
+
+@compiled_exact
+def grow_shallow(
+    table: Table,
+    rules: Rules,
+    weights: Array,
+    seed: np.uint64,
+    nodes: Nodes,
+    bins: Histograms,
+    leaves: Rows,
+) -> int:
+    """Returns the root, and leaves the leaves' values unset. Weights are 0 or 1.
+
+    `leaves` gets the leaf of each row that has weight.
+    """
+    size, root = 0, nodes.used[0]
+    for row in range(len(weights)):
+        bins.order[size] = row
+        size += weights[row] > 0.0
+    slot: Any = np.int64(0)  # a literal would have each callee compiled twice
+    _fill(table, bins, bins.order[:size], slot)
+    _wait(bins, slot, 0, size, root, 0, seed)
+    nodes.used[0] += 1
+    while slot >= 0:
+        start, stop, node, depth = (
+            bins.tasks[slot, 0],
+            bins.tasks[slot, 1],
+            bins.tasks[slot, 2],
+            bins.tasks[slot, 3],
+        )
+        rows, path, split = bins.order[start:stop], bins.paths[slot], Split(LEAF, 0, 0, 0.0, False)
+        if depth < rules.max_depth and len(rows) >= rules.min_split:
+            split = _best_split(table, rules, bins, rows, slot, path)
+        links = nodes.links[node]
+        links[0], nodes.thresholds[node] = split.feature, split.threshold
+        if split.feature == LEAF:
+            links[LEFT] = nodes.used[1]
+            for row in rows:
+                leaves[row] = nodes.used[1]
+            nodes.used[1] += 1
+            slot -= 1
+            continue
+        middle = start + _partition(table.codes[split.feature], split.lower, rows, bins.spare)
+        links[LEFT], links[RIGHT] = nodes.used[0], nodes.used[0] + 1
+        nodes.used[0] += 2
+        left_is_smaller = middle - start <= stop - middle
+        _wait(
+            bins, slot + left_is_smaller, start, middle, links[LEFT], depth + 1, hashed(path, LEFT)
+        )
+        _wait(
+            bins,
+            slot + 1 - left_is_smaller,
+            middle,
+            stop,
+            links[RIGHT],
+            depth + 1,
+            hashed(path, RIGHT),
+        )
+        slot += 1
+        if depth + 1 < rules.max_depth:
+            _fill(table, bins, bins.order[bins.tasks[slot, 0] : bins.tasks[slot, 1]], slot)
+            _subtract(bins.counts[slot - 1], bins.counts[slot])
+            _subtract(bins.sums[slot - 1], bins.sums[slot])
+    return root
+
+
+@compiled_inline
+def _wait(
+    bins: Histograms, slot: int, start: int, stop: int, node: int, depth: int, path: np.uint64
+) -> None:
+    task = bins.tasks[slot]
+    task[0], task[1], task[2], task[3], bins.paths[slot] = start, stop, node, depth, path
+
+
+@compiled_exact
+def _subtract(whole: Array, part: Array) -> None:
+    for cell in range(len(whole)):
+        whole[cell] -= part[cell]
+
+
+@compiled_exact
+def _fill(table: Table, bins: Histograms, rows: Rows, slot: int) -> None:
+    counts, sums, is_whole = bins.counts[slot], bins.sums[slot], len(rows) == len(bins.cells)
+    for cell in range(len(sums)):
+        counts[cell], sums[cell] = bins.all_rows[cell] if is_whole else 0, 0.0
+    for row in rows:
+        cells, amount = bins.cells[row], table.amounts[row]
+        if is_whole:
+            for feature in range(len(cells)):
+                sums[cells[feature]] += amount
+        else:
+            for feature in range(len(cells)):
+                cell = cells[feature]
+                sums[cell] += amount
+                counts[cell] += 1
+
+
+@compiled_inline
+def _partition(codes: Rows, cut: int, rows: Rows, spare: Rows) -> int:
+    left, right = 0, 0
+    for n in range(len(rows)):
+        row = rows[np.uint32(n)]
+        on_left = codes[row] <= cut
+        rows[np.uint32(left)], spare[np.uint32(right)] = row, row
+        left, right = left + on_left, right + (not on_left)
+    for n in range(right):
+        rows[np.uint32(left + n)] = spare[n]
+    return left
+
+
+@compiled_exact
+def _best_split(
+    table: Table, rules: Rules, bins: Histograms, rows: Rows, slot: int, path: np.uint64
+) -> Split:
+    """The gain goes as (the left side's sum about the mean)^2 / (rows left * rows right).
+    Among features that tie, the one with the least hash wins.
+    """
+    total, squares, pure, size = 0.0, 0.0, True, len(rows)
+    for row in rows:
+        total, squares = total + table.amounts[row], squares + table.amounts[row] ** 2
+        pure &= table.amounts[row] == table.amounts[rows[0]]
+    if pure:
+        return Split(LEAF, 0, 0, 0.0, False)
+    mean, tolerance = total / size, TIE * squares / size
+    top, chosen, cut, priority = -np.inf, LEAF, 0, np.uint64(0)
+    for feature in range(len(table.codes)):
+        first, last = table.starts[feature], table.starts[feature + 1]
+        counts, sums, own = (
+            bins.counts[slot, first:last],
+            bins.sums[slot, first:last],
+            hashed(path, feature + 3),
+        )
+        bar = max(top - tolerance if own < priority else top + tolerance, -1.0)
+        rows_left, sum_left = 0, 0.0
+        for code in range(len(counts) - 1):
+            rows_left, sum_left = rows_left + counts[code], sum_left + sums[code]
+            square, pairs = (
+                (sum_left - mean * rows_left) ** 2,
+                np.float64(rows_left * (size - rows_left)),
+            )
+            if (
+                square > bar * pairs
+                and counts[code] > 0
+                and min(rows_left, size - rows_left) >= rules.min_leaf
+            ):
+                top, chosen, cut, priority = square / pairs, feature, code, own
+                bar = top + tolerance
+    if chosen == LEAF:
+        return Split(LEAF, 0, 0, 0.0, False)
+    upper = cut + 1
+    while bins.counts[slot, table.starts[chosen] + upper] == 0:
+        upper += 1
+    return Split(chosen, cut, upper, midpoint(table, chosen, cut, upper), False)
