@@ -1,6 +1,6 @@
 """Measures randstab against refit loops, and its time and memory at scale.
 
-    python scripts/benchmark.py                 everything; about 25 minutes
+    python scripts/benchmark.py                 everything; some hours
     python scripts/benchmark.py svm ridge       some of it
     python scripts/benchmark.py --sample 20     loops time 20 refits and are scaled up
 
@@ -12,10 +12,14 @@ import argparse
 import platform
 
 import torch
-from benchmarks import kernel_machines, networks, other_estimators, scale, timing
+from benchmarks import kernel_machines, networks, other_estimators, recognised, scale, timing
 from threadpoolctl import threadpool_limits
 
-CASES = kernel_machines.CASES | networks.CASES | other_estimators.CASES | scale.CASES
+CASES = {
+    name: case
+    for module in (kernel_machines, recognised, networks, other_estimators, scale)
+    for name, case in module.CASES.items()
+}
 
 
 def main() -> None:

@@ -74,9 +74,9 @@ def memorization(
     outputs = refit(problem, design, [table], Resources(n_jobs))[table].outputs[0]
     right = train.coding.decide(outputs) == np.concatenate([train.targets, test.targets])
     on_train, on_test = train.unit_means(right[:, : len(train)]), right[:, len(train) :]
-    with np.errstate(invalid="ignore", divide="ignore"):
-        contrast = saw / saw.sum(0) - ~saw / (~saw).sum(0)
-    helped = np.array([np.nan_to_num(weights @ on_test).argmax() for weights in contrast.T])
+    # In whole numbers, so that ties go to the first test row on every processor.
+    contrast = 1.0 * saw * (~saw).sum(0) - ~saw * saw.sum(0)
+    helped = np.array([(weights @ on_test).argmax() for weights in contrast.T])
     columns: dict[str, Any] = {"id" if train.groups is None else "group": train.unit_ids}
     for name, correct in [
         ("memorization", on_train),

@@ -1,9 +1,7 @@
 """Kernel machines, alone and subagged."""
 
-import os
 import warnings
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,11 +10,10 @@ from sklearn.ensemble import BaggingClassifier
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.preprocessing import scale
 from sklearn.svm import SVC, SVR
 
 import randstab as rs
-from benchmarks.timing import Bench, agree, fresh, median_time, ours, refit, report, timed
+from benchmarks.timing import Bench, agree, concrete, fresh, median_time, ours, refit, report, timed
 from randstab.data.ida import IDA_SETS, svm_settings
 
 LOOSE = 5e-2
@@ -117,13 +114,10 @@ def other_machines(bench: Bench) -> None:
         lambda row: machine.fit(train.without(row), 0).decision_function(test.X),
         1e-5,
     )
-    concrete = rs.load(
-        Path(os.environ["RANDSTAB_DATA"], "regression/concrete.csv"), target="strength"
-    )
     for label, data, machine, make in [
         (
             "SVR, concrete",
-            rs.Dataset(scale(concrete.X), scale(concrete.y)),
+            concrete(),
             rs.SVR(C=10, gamma=0.125),
             partial(SVR, C=10, gamma=0.125),
         ),

@@ -1,4 +1,4 @@
-"""scikit-learn estimators, which have no fast path."""
+"""What randstab adds to a refit loop, where it has no fast path or is told not to take it."""
 
 from functools import partial
 from typing import Any
@@ -12,21 +12,14 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import randstab as rs
-from benchmarks.timing import Bench, agree, timed
+from benchmarks.timing import Bench, agree, refit, timed
 
 
 def _bare_loop(estimator: Any, train: rs.Dataset, X: Any) -> Any:
     estimator = clone(estimator)
     if "random_state" in estimator.get_params():
-        estimator.set_params(random_state=rs.as_algorithm(estimator).draw(train, 0))
-    outputs = []
-    for row in range(len(train)):
-        estimator.fit(np.delete(train.X, row, 0), np.delete(train.y, row))
-        if hasattr(estimator, "decision_function"):
-            outputs.append(estimator.decision_function(X))
-        else:
-            outputs.append(2 * estimator.predict_proba(X)[:, 1] - 1)
-    return np.array(outputs)
+        estimator.set_params(random_state=rs.as_algorithm(estimator, fast=False).draw(train, 0))
+    return np.array(list(map(refit(estimator, train, X), range(len(train)))))
 
 
 def estimators(bench: Bench) -> None:
@@ -40,9 +33,10 @@ def estimators(bench: Bench) -> None:
         GaussianNB(),
     ]:
         loop = partial(_bare_loop, estimator, train, test.X)
+        looped = rs.as_algorithm(estimator, fast=False)
         sides = [
             loop,
-            *(partial(rs.leave_one_out, estimator, train, test.X, n_jobs=n) for n in (1, 2)),
+            *(partial(rs.leave_one_out, looped, train, test.X, n_jobs=n) for n in (1, 2)),
         ]
         first, _ = timed(sides[2])
         turns = [[timed(side) for side in sides] for _ in range(7)]

@@ -15,9 +15,14 @@ import pandas as pd
 from benchmarks.timing import Bench, median_time
 
 SUBAGGED = "ensemble=subagging ensemble.max_samples=1000 removals=2000"
+FOREST = "algorithm=random_forest draws=1"
 JOBS = {
     "SVM, 1,000 rows": "data.rows=3000 data.test_size=2000",
     "SVM, 10,000 rows": "data.rows=12000 data.test_size=2000",
+    "logistic regression, 1,000 rows": "algorithm=logistic data.rows=3000 data.test_size=2000",
+    "logistic regression, 10,000 rows": "algorithm=logistic data.rows=12000 data.test_size=2000",
+    "100 trees, 1,000 rows": f"{FOREST} data.rows=3000 data.test_size=2000",
+    "100 trees, 10,000 rows": f"{FOREST} data.rows=12000 data.test_size=2000",
     "30 SVMs of 1,000 rows, all rows": f"{SUBAGGED} data.test_size=2000 draws=1",
     "the same with 30% as test rows": f"{SUBAGGED} draws=1",
 }
@@ -74,7 +79,8 @@ def reading(bench: Bench) -> None:
 
 def scale(bench: Bench) -> None:
     """the whole command on Covertype's seven classes: stability over every row, or 2,000"""
-    _measure("data=moons")
+    for algorithm in ("svm", "logistic", "random_forest"):  # so that nothing is left to compile
+        _measure(f"data=iris algorithm={algorithm}")
     for label, arguments in JOBS.items():
         seconds, peak = _measure(f"data=covertype {arguments}")
         print(f"  {label:40}{seconds:7.1f} s, peak {peak:.2f} GB", flush=True)

@@ -1,11 +1,14 @@
 """Timing both sides, and checking that they agree."""
 
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.preprocessing import scale
 
 import randstab as rs
 
@@ -24,6 +27,12 @@ def median_time(work: Callable[[], Any]) -> tuple[float, Any]:
     return float(np.median(times)), result
 
 
+def concrete() -> rs.Dataset:
+    """Standardised, the target too."""
+    data = rs.load(Path(os.environ["RANDSTAB_DATA"], "regression/concrete.csv"), target="strength")
+    return rs.Dataset(scale(data.X), scale(data.y))
+
+
 def fresh(data: rs.Dataset) -> rs.Dataset:
     """A copy with nothing cached, so that a repeat pays for its Gram matrix again."""
     return rs.Dataset(data.X, data.y, task=data.task)
@@ -36,13 +45,20 @@ def ours(learner: Any, train: rs.Dataset, X: Any) -> tuple[float, Any]:
 
 def refit(estimator: Any, train: rs.Dataset, X: Any) -> Callable[[int], Any]:
     """One step of the usual scikit-learn loop."""
-    method = "decision_function" if hasattr(estimator, "decision_function") else "predict"
 
     def without(row: int) -> Any:
-        estimator.fit(np.delete(train.X, row, 0), np.delete(train.y, row))
-        return getattr(estimator, method)(X)
+        return outputs(estimator.fit(np.delete(train.X, row, 0), np.delete(train.y, row)), X)
 
     return without
+
+
+def outputs(fitted: Any, X: Any) -> Any:
+    if hasattr(fitted, "decision_function"):
+        return fitted.decision_function(X)
+    if not hasattr(fitted, "predict_proba"):
+        return fitted.predict(X)
+    chances = fitted.predict_proba(X)
+    return chances if chances.shape[1] > 2 else chances[:, 1] - chances[:, 0]
 
 
 def agree(found: Any, expected: Any, tolerance: float) -> float:
@@ -75,6 +91,6 @@ class Bench:
     def compare(
         self, label: str, mine: tuple[float, Any], step: Callable[[int], Any], tolerance: float
     ) -> float:
-        seconds, outputs = mine[0], getattr(mine[1], "outputs", mine[1])
-        theirs, rows, expected = self.loop(step, len(outputs))
-        return report(label, seconds, theirs, agree(outputs[rows], expected, tolerance))
+        seconds, found = mine[0], getattr(mine[1], "outputs", mine[1])
+        theirs, rows, expected = self.loop(step, len(found))
+        return report(label, seconds, theirs, agree(found[rows], expected, tolerance))

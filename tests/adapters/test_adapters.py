@@ -28,7 +28,7 @@ def test_outputs_are_the_decision_function_or_twice_the_probability_less_one():
         (LogisticRegression(), lambda fitted: fitted.decision_function(data.X)),
         (GaussianNB(), lambda fitted: 2 * fitted.predict_proba(data.X)[:, 1] - 1),
     ]:
-        model = rs.as_algorithm(estimator).fit(data, 0)
+        model = rs.as_algorithm(estimator, fast=False).fit(data, 0)
         assert not hasattr(estimator, "classes_")
         assert_allclose(model.decision_function(data.X), expected(estimator.fit(data.X, data.y)))
         assert_array_equal(model.predict(data.X), estimator.predict(data.X))

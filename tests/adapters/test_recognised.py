@@ -48,7 +48,7 @@ def scaled(estimator, **options):
 BOTH, BINARY, VALUES = ("binary", "multiclass"), ("binary",), ("regression",)
 ESTIMATORS = {
     "logistic": (logistic(), BOTH),
-    "weak penalty": (logistic(C=1e4), BOTH),
+    "weak penalty": (logistic(C=1e4, tol=1e-15), BOTH),
     "weighted": (logistic(class_weight=WEIGHTS), BINARY),
     "scaled and balanced": (scaled(logistic(class_weight="balanced")), BOTH),
     "scaled, no intercept": (scaled(logistic(fit_intercept=False)), BOTH),

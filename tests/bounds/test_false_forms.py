@@ -122,7 +122,8 @@ def test_the_bagging_theorem_fails_for_the_zero_one_loss_of_a_vote():
 def test_the_same_integer_seed_measures_noise():
     train, test = rs.load("breast_cancer").split(169)
     options = {"removals": 10, "draws": 2}
-    forest = rs.stability(RandomForestClassifier(30), train, test, **options).on_outputs
+    looped = rs.as_algorithm(RandomForestClassifier(30), fast=False)
+    forest = rs.stability(looped, train, test, **options).on_outputs
     masked = rs.stability(
         rs.Bagging(DecisionTreeClassifier(max_features="sqrt"), 30), train, test, **options
     ).on_outputs

@@ -157,10 +157,10 @@ def test_ida_split_one(real_data, name):
     assert ridge[0] < 1e-8
 
 
-@pytest.mark.parametrize("class_weight", ["balanced", {"yes": 4.0}])
-def test_class_weights_equal_scikit_learns(class_weight):
+@pytest.mark.parametrize(("class_weight", "by_sign"), [("balanced",) * 2, ({"yes": 4.0}, {1: 4.0})])
+def test_class_weights_equal_scikit_learns(class_weight, by_sign):
     data = sample(rows=50)
-    theirs = SVC(gamma=1 / 3, tol=1e-9, class_weight=class_weight)
+    theirs = SVC(gamma=1 / 3, tol=1e-9, class_weight=by_sign)
     found = rs.leave_one_out(rs.SVM(class_weight=class_weight), data, data.X).outputs
     assert_allclose(found, reference_loop(theirs, data, data.X, range(50)), atol=1e-5)
 

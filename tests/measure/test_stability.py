@@ -78,7 +78,7 @@ def test_every_figure_equals_its_definition(kind, loss):
 def test_the_log_loss_uses_probabilities():
     train, test = sample("multiclass"), sample("multiclass", seed=1)
     chances = cross_val_predict(
-        LogisticRegression(), train.X, train.y, cv=LeaveOneOut(), method="predict_proba"
+        LogisticRegression(tol=1e-10), train.X, train.y, cv=LeaveOneOut(), method="predict_proba"
     )
     found = rs.stability(LogisticRegression(), train, test, loss="log")
     assert found.loo_error.value == pytest.approx(log_loss(train.y, chances))
@@ -163,14 +163,17 @@ def test_replace_one_equals_its_definition():
 def test_a_black_box_forest_drowns_in_its_noise_floor_and_tied_bags_do_not():
     train, test = rs.load("breast_cancer").split(0.5)
     options = {"removals": 12, "draws": 3, "loss": "ramp"}
-    forest = rs.stability(RandomForestClassifier(10), train, test, **options)
+    looped = rs.as_algorithm(RandomForestClassifier(10), fast=False)
+    forest = rs.stability(looped, train, test, **options)
     assert forest.below_noise_floor
     assert forest.noise_floor == forest.seed_sensitivity
     assert "noise floor" in forest.warnings[0]
     bags = rs.stability(
         rs.Bagging(DecisionTreeClassifier(max_features="sqrt")), train, test, **options
     )
-    assert bags.hypothesis.value < forest.hypothesis.value / 3
+    tied = rs.stability(RandomForestClassifier(10), train, test, **options)
+    assert max(bags.hypothesis.value, tied.hypothesis.value) < forest.hypothesis.value / 3
+    assert tied.noise_floor is None
     assert rs.stability(rs.Bagging(rs.SVM()), train, test, **options).noise_floor is None
 
 

@@ -161,7 +161,8 @@ def test_calibration_equals_scikit_learns():
 
 def test_risk_instability_equals_a_bootstrap_loop():
     def risks(rows):
-        return LogisticRegression().fit(DATA.X[rows], DATA.y[rows]).predict_proba(DATA.X)[:, 1]
+        fitted = LogisticRegression(tol=1e-10).fit(DATA.X[rows], DATA.y[rows])
+        return fitted.predict_proba(DATA.X)[:, 1]
 
     refits, original = (
         np.array([risks(rows) for rows in generator(0, "bootstrap").integers(50, size=(12, 50))]),
