@@ -79,7 +79,7 @@ def logistic(bench: Bench) -> None:
     """LogisticRegression"""
     make = linear_model.LogisticRegression
     _compare(bench, "L2", make(), BINARY, NEWTON)
-    _compare(bench, "no penalty", make(C=np.inf, max_iter=1000, tol=1e-6), BINARY, NEWTON, 1e-4)
+    _compare(bench, "no penalty", make(C=np.inf, max_iter=5000, tol=1e-8), BINARY, NEWTON, 1e-4)
     _compare(bench, "balanced, scaled", _scaled(make(class_weight="balanced")), BINARY, NEWTON)
     _compare(bench, "ten classes", make(max_iter=1000), ["digits"], NEWTON)
     _compare(bench, "L1", make(l1_ratio=1, solver="liblinear"), BINARY, TIGHT, 1e-4)

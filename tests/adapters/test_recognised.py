@@ -342,3 +342,22 @@ def test_each_result_says_which_path_ran(fast, words):
         rs.stability_test(learner, train).path,
     ]
     assert [str(result).count(words) for result in results] == [1] * len(results)
+
+
+@pytest.mark.parametrize("kind", [*BOTH, *VALUES])
+@pytest.mark.parametrize("options", [{}, {"n_neighbors": 8, "p": 1}, {"weights": "distance"}])
+def test_ties_in_a_brute_search_are_replayed_with_one_real_fit(kind, options, monkeypatch):
+    make = KNeighborsRegressor if kind == "regression" else KNeighborsClassifier
+    X = np.random.default_rng(0).binomial(2, 0.05, (330, 16)) * 1.0
+    data, estimator = rs.Dataset(X[:300], sample(kind, 300).y), make(**options)
+    assert_as_the_loop(estimator, data, X[300:], tolerance=1e-12)
+    fits, fit = [], make.fit
+    monkeypatch.setattr(make, "fit", lambda *given: fits.append(1) or fit(*given))
+    rs.leave_one_out(estimator, data, X[300:])
+    assert len(fits) <= 2  # one for the full model, and one for all the refits
+
+
+@pytest.mark.parametrize("dtype", [int, np.float32])
+def test_ties_among_other_types_of_number_are_settled_as_the_estimator_does(dtype):
+    X = np.random.default_rng(0).binomial(2, 0.05, (60, 16)).astype(dtype)
+    assert_as_the_loop(KNeighborsClassifier(), rs.Dataset(X[:40], sample().y), X[40:])

@@ -161,11 +161,11 @@ def _elastic_net(get: Parameters, original: Estimator) -> Recognised:
 def _neighbors(get: Parameters, original: Estimator) -> Recognised:
     metric = get("metric", one_of("minkowski", "euclidean", "l2", "manhattan", "cityblock", "l1"))
     p = get("p", one_of(1, 2))
-    get("algorithm", one_of("auto", "brute", "kd_tree", "ball_tree"))
     get("leaf_size", whole(1))
     learner = Neighbors(
         original=original,
         classifier=original.is_classifier,
+        search=get("algorithm", one_of("auto", "brute", "kd_tree", "ball_tree")),
         k=int(get("n_neighbors", whole(1))),
         by_distance=get("weights", one_of("uniform", "distance", None)) == "distance",
         manhattan=p == 1 if metric == "minkowski" else metric not in ("euclidean", "l2"),

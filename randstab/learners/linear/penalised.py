@@ -9,14 +9,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
-from scipy.special import softmax
 
 from randstab.core.algorithm import Job, RefitPath, Refitter
-from randstab.core.arrays import Array, Features, Rows, RowSets, as_rows
+from randstab.core.arrays import Array, Rows, RowSets, as_rows
 from randstab.core.bound import ESTIMATE, Doubt
-from randstab.core.coding import Coding
 from randstab.core.dataset import Dataset
-from randstab.core.features import as_numbers
 from randstab.core.model import Model, ModelList, ModelStack
 from randstab.core.theory import Theory
 from randstab.learners.class_weights import class_weights, classes_of
@@ -32,12 +29,14 @@ from randstab.learners.linear.objective import (
     hessian,
     to_means,
 )
+from randstab.learners.linear.stack import LinearStack
 from randstab.learners.stand_in import Obstacle, StandIn
 
 _MOST_WEIGHTS = 1500
 """Without L1 every weight is in the Hessian, and past this many a loop is as quick."""
 _SHARE_WORTH_A_FULL_FIT = 0.3
 _MOST_LEVERAGE = 0.95
+_MOST_CONDITION = 1e6
 _WEAK_PENALTY = 1e-5
 """Against the number of rows."""
 _SCALER = Doubt(ESTIMATE, "StandardScaler was fitted on the training rows")
@@ -91,35 +90,6 @@ class PenalisedLinear(StandIn):
             linear_weights=data.n_features + 1 if binary else None,
             doubts=_SCALER.when(self.centre or self.standardise),
         )
-
-
-class LinearStack(ModelStack):
-    """`weights` is (models, outputs, columns), in `coordinates`."""
-
-    def __init__(
-        self, coding: Coding, coordinates: Coordinates, weights: Array, probabilities: bool
-    ) -> None:
-        self.coding, self.coordinates = coding, coordinates
-        self.weights, self.probabilities = weights, probabilities
-
-    def __len__(self) -> int:
-        return len(self.weights)
-
-    def _inputs(self, X: Features) -> Array:
-        return self.coordinates.of(as_numbers(X, len(self.coordinates.offset)))
-
-    def _outputs(self, scores: Array) -> Array:
-        if self.coding.multiclass:
-            return softmax(scores, axis=-1) if self.probabilities else scores
-        return np.tanh(scores[..., 0] / 2) if self.probabilities else scores[..., 0]
-
-    def decision_function(self, X: Any) -> Array:
-        Z, (models, outputs, width) = self._inputs(X), self.weights.shape
-        scores = self.weights.reshape(-1, width) @ Z.T
-        return self._outputs(scores.reshape(models, outputs, len(Z)).transpose(0, 2, 1))
-
-    def paired(self, X: Features, model_of_row: Rows) -> Array:
-        return self._outputs(np.einsum("nkj,nj->nk", self.weights[model_of_row], self._inputs(X)))
 
 
 class LinearRefitter(Refitter):
@@ -200,7 +170,26 @@ class LinearRefitter(Refitter):
 
     def without(self, removals: Any) -> ModelStack:
         removed = RowSets.of(removals, len(self.data))
+        if (removed.sizes == 1).all() and (
+            weights := self._in_closed_form(removed.rows)
+        ) is not None:
+            return self._stack(weights, self._whole)
         return self._changed(removed, np.full(len(removed.rows), -1.0))
+
+    def _in_closed_form(self, rows: Rows) -> Array | None:
+        """Sherman and Morrison's formula, where a row takes nothing with it but its own square."""
+        algorithm = self.algorithm
+        moved = algorithm.per_row or algorithm.centre or algorithm.standardise
+        if self.loss != SQUARED or moved or algorithm.class_weight == "balanced":
+            return None
+        inverse, Z, w = self._inverse(self._optima[0]), self.Z[rows], np.concatenate(self._optima)
+        pulls = Z @ inverse * self._whole.class_weights[0, self.classes[rows], None]
+        leverages = np.einsum("nj,nj->n", pulls, Z)
+        accurate = 0 < inverse.max() * len(self.data) < _MOST_CONDITION
+        if not accurate or (leverages > _MOST_LEVERAGE).any():
+            return None
+        residuals = (np.concatenate(self.goals)[:, rows].T - Z @ w.T) / (1 - leverages[:, None])
+        return w - residuals[:, :, None] * pulls[:, None]
 
     def on_samples(self, samples: Sequence[Rows]) -> ModelStack:
         extra = sparse.csr_array(
@@ -295,7 +284,8 @@ class LinearRefitter(Refitter):
     def _trainings(self) -> list[Training]:
         return [self._training(goals, w) for goals, w in zip(self.goals, self._optima, strict=True)]
 
-    def _training(self, goals: Array, w: Array) -> Training:
+    def _inverse(self, w: Array) -> Array:
+        """Of the Hessian in the weights in use. It is 0 if the Hessian is singular."""
         whole, means = self._whole, self._means(w)
         l1, l2, weights = whole.l1[0], whole.l2[0], whole.class_weights[0, self.classes]
         used = np.flatnonzero((w != 0) | (l1 == 0))
@@ -307,7 +297,11 @@ class LinearRefitter(Refitter):
             if not failed and factor.diagonal().min() ** 2 > self.least_pivot * len(self.data):
                 root = lapack.dtrtri(factor)[0]
                 inverse[np.ix_(used, used)] = root @ root.T
-        slopes = means - goals
+        return inverse
+
+    def _training(self, goals: Array, w: Array) -> Training:
+        whole, slopes = self._whole, self._means(w) - goals
+        weights = whole.class_weights[0, self.classes]
         by_class = [
             (slopes * (self.classes == label)) @ self.Z
             for label in range(whole.class_weights.shape[1])
@@ -326,7 +320,7 @@ class LinearRefitter(Refitter):
             self.classes,
             self.least_pivot,
             w,
-            inverse,
+            self._inverse(w),
             np.reshape(by_class, (len(by_class), -1)),
             gram,
         )

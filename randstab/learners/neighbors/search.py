@@ -12,7 +12,7 @@ def nearest(columns: Array, X: Array, count: int, manhattan: bool) -> tuple[Rows
     rows, distances = np.empty((len(X), count), np.int64), np.full((len(X), count), np.inf)
     to_all = np.empty(columns.shape[1])
     for query in range(len(X)):
-        _distances(columns, X[query], manhattan, to_all)
+        distances_to(columns, X[query], manhattan, to_all)
         found, kept, farthest = rows[query], distances[query], np.inf
         for i in range(len(to_all)):
             if to_all[i] < farthest:
@@ -26,7 +26,7 @@ def nearest(columns: Array, X: Array, count: int, manhattan: bool) -> tuple[Rows
 
 
 @compiled_finite
-def _distances(columns: Array, x: Array, manhattan: bool, out: Array) -> None:
+def distances_to(columns: Array, x: Array, manhattan: bool, out: Array) -> None:
     for i in range(len(out)):
         out[i] = 0.0
     for j in range(0, len(x), 2):
