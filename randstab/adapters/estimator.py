@@ -109,6 +109,10 @@ class Estimator(RandomizedAlgorithm):
     def gives_scores(self) -> bool:
         return hasattr(self.estimator, "decision_function") and not self.probabilities
 
+    @property
+    def gives_log_odds(self) -> bool:
+        return self.gives_scores and hasattr(self.estimator, "predict_proba")
+
     def fit(self, data: Dataset, r: Any) -> Model:
         return self.fit_many(data, [(np.arange(len(require_dataset("data", data))), r)])[0]
 

@@ -20,9 +20,12 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def median_time(work: Callable[[], Any]) -> tuple[float, Any]:
-    """After one call that compiles and is not counted."""
-    result, times = work(), []
-    while len(times) < 3 or (sum(times) < 1 and len(times) < 51):
+    """After one call that compiles and is not counted. Work of over a minute runs only once."""
+    first, result = timed(work)
+    if first > 60:
+        return first, result
+    times = [timed(work)[0]]
+    while sum(times) < 10 and (len(times) < 3 or (sum(times) < 1 and len(times) < 51)):
         times.append(timed(work)[0])
     return float(np.median(times)), result
 

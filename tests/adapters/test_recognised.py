@@ -361,3 +361,16 @@ def test_ties_in_a_brute_search_are_replayed_with_one_real_fit(kind, options, mo
 def test_ties_among_other_types_of_number_are_settled_as_the_estimator_does(dtype):
     X = np.random.default_rng(0).binomial(2, 0.05, (60, 16)).astype(dtype)
     assert_as_the_loop(KNeighborsClassifier(), rs.Dataset(X[:40], sample().y), X[40:])
+
+
+def test_loose_log_odds_of_impossible_classes_keep_the_fast_path(real_data):
+    data = rs.load("covertype").split(1000)[1]
+    path = rs.as_algorithm(scaled(LogisticRegression(max_iter=1000))).refit_path(data)
+    assert path.fast
+    assert "from that optimum" in path.how
+
+
+def test_a_solver_that_stops_short_on_classes_that_separate_takes_the_loop():
+    X = sample(rows=60).X
+    data = rs.Dataset(X + np.sign(X[:, :1]) * [1, 0, 0], X[:, 0] > 0)
+    assert "from the optimum" in rs.as_algorithm(LogisticRegression(C=1e5)).refit_path(data).how

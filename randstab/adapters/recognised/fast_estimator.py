@@ -2,21 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import expit, softmax
 
 from randstab.adapters.estimator import Estimator, EstimatorModel
 from randstab.adapters.recognised.table import Recognised, recognise
 from randstab.adapters.recognised.view import View
 from randstab.core.algorithm import Draw, Job, RefitPath, Refitter
-from randstab.core.arrays import Array, RowSets, as_rows
+from randstab.core.arrays import Array, Features, RowSets, as_rows
 from randstab.core.checks import check_integer
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import DataError
 from randstab.core.model import ConstantModel, Model, ModelList, ModelStack, outputs_of
+from randstab.core.randomness import generator
 from randstab.core.theory import Theory
 from randstab.learners.class_weights import class_counts
 from randstab.learners.joined import joined
@@ -149,21 +151,30 @@ class _StandInRefitter(Refitter):
         remedy = "Raise max_iter, lower tol, or standardise the columns"
         if not theirs.converged:
             raise Obstacle("its own solver does not converge", remedy)
-        ours, given = (
-            outputs_of(model, self.data.X, self.data.coding) for model in (self.full, theirs)
-        )
-        distance = np.sqrt(np.mean((ours - given) ** 2))
-        spread = max(
-            np.sqrt(np.mean((ours - ours.mean(0)) ** 2)),
-            0.01 * self.data.coding.columns(self.data.targets).std(),
-        )
-        if not distance <= allowed * spread:
-            raise Obstacle(f"its own solver stops {distance / spread:.1%} from the optimum", remedy)
-        if distance > 0.005 * spread:
-            note = (
-                f"{self.path.how}; its own solver stops {distance / spread:.1%} from that optimum"
-            )
+        X, coding = self.data.numbers, self.data.coding
+
+        def both(rows: Features) -> list[Array]:
+            return [outputs_of(model, rows, coding) for model in (self.full, theirs)]
+
+        distance = self._distance(*both(self.data.X))
+        agrees = distance <= allowed
+        if not agrees and self.algorithm.gives_log_odds:
+            # A solver rightly leaves loose the log-odds of a class that a row cannot be in. The
+            # points between rows show whether it has also left loose the ones that matter.
+            chances = partial(softmax, axis=1) if coding.multiclass else expit
+            rows = np.vstack([X, (X + X[generator(0).permutation(len(X))]) / 2])
+            agrees = self._distance(*map(chances, both(rows))) <= allowed / 5
+        if not agrees:
+            raise Obstacle(f"its own solver stops {distance:.1%} from the optimum", remedy)
+        if distance > 0.005:
+            note = f"{self.path.how}; its own solver stops {distance:.1%} from that optimum"
             self.path = RefitPath(True, note)
+
+    def _distance(self, ours: Array, theirs: Array) -> float:
+        """As a share of the outputs' spread."""
+        least = 0.01 * self.data.coding.columns(self.data.targets).std()
+        spread = max(np.sqrt(np.mean((ours - ours.mean(0)) ** 2)), least, 1e-300)
+        return float(np.sqrt(np.mean((ours - theirs) ** 2)) / spread)
 
     @cached_property
     def full(self) -> Model:
