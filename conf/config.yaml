@@ -8,7 +8,7 @@ defaults:
   - study: stability
 
 seed: 0
-loss: null       # zero_one for classes, squared for values; or ramp, hinge, log, absolute, epsilon_insensitive
+loss: null       # zero_one for classes, squared for values; or ramp, hinge, log, brier, absolute, epsilon_insensitive
 margin: 1.0      # the ramp loss's width
 epsilon: 0.1     # the epsilon-insensitive loss's
 draws: 5         # values of r

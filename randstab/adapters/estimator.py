@@ -113,6 +113,12 @@ class Estimator(RandomizedAlgorithm):
     def gives_log_odds(self) -> bool:
         return self.gives_scores and hasattr(self.estimator, "predict_proba")
 
+    @property
+    def _output_scale(self) -> str:
+        if self.gives_scores or not hasattr(self.estimator, "predict_proba"):
+            return "log-odds" if self.gives_log_odds else "scores"
+        return "probabilities"
+
     def fit(self, data: Dataset, r: Any) -> Model:
         return self.fit_many(data, [(np.arange(len(require_dataset("data", data))), r)])[0]
 

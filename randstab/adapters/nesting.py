@@ -55,3 +55,17 @@ def reads_tables(algorithm: RandomizedAlgorithm) -> bool:
 
 def prepares_columns(algorithm: RandomizedAlgorithm) -> bool:
     return any(isinstance(one, ReadsTables) and one.prepares_columns() for one in nested(algorithm))
+
+
+def cautions(*algorithms: RandomizedAlgorithm) -> list[str]:
+    """About the settings of these learners, at any depth."""
+    found = (text for one in algorithms for inner in nested(one) for text in inner._cautions())
+    return list(dict.fromkeys(found))
+
+
+def mixed_scales(named: Mapping[Any, RandomizedAlgorithm]) -> str:
+    """Says which classifier gives which kind of output, if they differ."""
+    examples = {one._output_scale: name for name, one in reversed(list(named.items()))}
+    if len(examples) < 2:
+        return ""
+    return ", ".join(f"{name} gives {scale}" for scale, name in reversed(examples.items()))

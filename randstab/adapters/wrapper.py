@@ -30,5 +30,9 @@ class Wrapper(RandomizedAlgorithm):
     def probabilistic(self) -> RandomizedAlgorithm | None:
         return self._around(self.estimator.probabilistic())
 
+    @property
+    def _output_scale(self) -> str:
+        return "probabilities" if self.probabilistic() is self else self.estimator._output_scale
+
     def _around(self, estimator: RandomizedAlgorithm | None) -> RandomizedAlgorithm | None:
         return None if estimator is None else self.with_params(estimator=estimator)

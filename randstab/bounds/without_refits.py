@@ -71,7 +71,10 @@ def output_code_loo(
     are lines of it. `decoding` is a non-increasing loss of the margin.
     """
     outputs, shifts, labels = _per_row(outputs, shifts, labels)
-    distances = decoding((outputs - shifts)[:, None] * np.asarray(code)).sum(-1)
+    # A held-out output lies between these two. Under ridge, either can be the worse end.
+    wanted, shifted = np.asarray(code)[labels.astype(int)], outputs - shifts
+    worst = np.where(wanted * outputs < wanted * shifted, outputs, shifted)
+    distances = decoding(worst[:, None] * np.asarray(code)).sum(-1)
     own = labels[:, None] == np.arange(distances.shape[1])
     lead = np.where(own, np.inf, distances).min(1) - distances[own]
     return _on_loo("output_code_loo", np.mean(lead <= TOLERANCE))

@@ -12,6 +12,7 @@ from hydra.utils import instantiate
 from omegaconf import OmegaConf
 
 from randstab.adapters.convert import as_algorithm
+from randstab.adapters.nesting import cautions
 from randstab.adapters.preprocessed import Preprocessed, preprocessed_once
 from randstab.cli.arguments import conf_folder
 from randstab.cli.inputs import PREPROCESSING, Inputs, read_inputs
@@ -81,6 +82,7 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
         f"{_label(config, inputs)} on {inputs.name}: {facts['rows']} rows{split}, "
         f"{facts['columns']} columns, {kind}. {PREPROCESSING[preprocess]}"
     )
+    warnings = (*_unread(config), *inputs.notes, *result.warnings, *cautions(*algorithms.values()))
     return replace(
         result,
         summary=(opening, *result.summary),
@@ -90,7 +92,7 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
             if inputs.file
             else {}
         ),
-        warnings=(*_unread(config), *inputs.notes, *result.warnings),
+        warnings=tuple(dict.fromkeys(warnings)),
         data=facts | {"preprocess": preprocess},
     )
 

@@ -179,6 +179,15 @@ class RandomizedAlgorithm(ABC):
         """The same learner giving probabilities (2p - 1 for two classes), if it can."""
         return None
 
+    @property
+    def _output_scale(self) -> str:
+        """What a classifier's real outputs are: scores, probabilities or log-odds."""
+        return "probabilities" if self.probabilistic() is self else "scores"
+
+    def _cautions(self) -> list[str]:
+        """Warnings about its own settings, which results pass on."""
+        return []
+
 
 def _remembering_arguments(constructor: Callable[..., None]) -> Callable[..., None]:
     """An ordinary class may store its arguments under any name, or only what it derives."""

@@ -3,14 +3,88 @@
 import math
 from dataclasses import dataclass
 
-from scipy.special import stdtrit
+from scipy.special import gammaincinv, ndtri, stdtrit
+
+from randstab.core.checks import check_number
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The interval of a mean whose terms may be skewed, or nearly all 0.
+
+    A sample can miss a rare term altogether, so each limit allows for one more of the size
+    `grain`. Figures that cannot be negative get the gamma limits of Fay and Feuer (1997).
+    """
+
+    variance: float
+    """From samples of rows."""
+    grain: float
+    few_variance: float = 0.0
+    few_dof: float = math.inf
+    """From a handful of draws or training sets, which calls for Student's quantile."""
+    least: float = 0.0
+    most: float = math.inf
+    symmetric: bool = False
+    """Whether the terms can be negative, so that what was missed may lie on either side."""
+    of_square: bool = False
+    """Whether all this is about the figure's square."""
+
+    def around(self, value: float, dof: float, level: float) -> tuple[float, float]:
+        tail, mean = (1 - level) / 2, value**2 if self.of_square else value
+        if self.symmetric:
+            spread = math.sqrt(self.variance + self.few_variance + self.grain**2)
+            half = self.grain + _student(dof, tail) * spread
+            return max(mean - half, self.least), min(mean + half, self.most)
+        if mean > self.most / 2:  # what is rare is then a term below the largest
+            high, low = (self.most - end for end in self._gamma(self.most - mean, tail))
+        else:
+            low, high = self._gamma(mean, tail)
+        low, high = max(min(low, mean), 0.0), min(max(high, mean), self.most)
+        return (math.sqrt(low), math.sqrt(high)) if self.of_square else (low, high)
+
+    def _gamma(self, mean: float, tail: float) -> tuple[float, float]:
+        widening = (_student(self.few_dof, tail) / float(ndtri(1 - tail))) ** 2
+        variance = self.variance + widening * self.few_variance
+        return (
+            _gamma_quantile(tail, mean, variance),
+            _gamma_quantile(1 - tail, mean + self.grain, variance + self.grain**2),
+        )
+
+
+def _student(dof: float, tail: float) -> float:
+    return float(stdtrit(min(dof, 1e9), 1 - tail))
+
+
+def _gamma_quantile(level: float, mean: float, variance: float) -> float:
+    if mean <= 0 or variance <= 0:
+        return 0.0
+    # Below a shape of 1 the mass crowds at 0, and a larger variance would lower the upper limit.
+    shape = mean**2 / variance if level < 0.5 else max(mean**2 / variance, 1.0)
+    return float(gammaincinv(shape, level)) * math.sqrt(variance / shape)
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """`stderr` covers only the randomness named in `covers`, and is None where none exists.
+    """A measured figure.
 
-    `dof` is its degrees of freedom: few draws of r give few, and so a wider interval.
+    Parameters
+    ----------
+    value : float
+    stderr : float or None
+        None if the figure is exact, or if its sample showed no spread; `interval` then still
+        says how far off it may be.
+    covers : tuple of str
+        The randomness that `stderr` and `interval` cover. Nothing else is in them.
+    note : str
+    dof : float
+        The standard error's degrees of freedom. Few draws of r give few, and so a wide interval.
+    limits : Limits or None
+        What the interval needs beyond the standard error. Without them it is Student's.
+
+    Examples
+    --------
+    >>> print(rs.Estimate(0.2, 0.01, ("test rows",)))
+    0.2 ± 0.01 (95%: 0.18 to 0.22; covers test rows)
     """
 
     value: float
@@ -18,18 +92,45 @@ class Estimate:
     covers: tuple[str, ...] = ()
     note: str = ""
     dof: float = math.inf
+    limits: Limits | None = None
 
     def interval(self, level: float = 0.95) -> tuple[float, float] | None:
-        """An approximate two-sided Student interval."""
+        """An approximate two-sided interval, which is no guarantee.
+
+        Parameters
+        ----------
+        level : float
+            How often it should hold the truth.
+
+        Returns
+        -------
+        (low, high), or None if nothing in the figure was sampled.
+
+        Examples
+        --------
+        >>> [round(end, 2) for end in rs.Estimate(0.5, 0.1).interval()]
+        [0.3, 0.7]
+        """
+        check_number("level", level, above=0, below=1)
+        if self.limits is not None:
+            return self.limits.around(self.value, self.dof, level)
         if self.stderr is None:
             return None
-        half = self.stderr * float(stdtrit(min(self.dof, 1e9), (1 + level) / 2))
+        half = self.stderr * _student(self.dof, (1 - level) / 2)
         return self.value - half, self.value + half
 
     def __float__(self) -> float:
         return self.value
 
     def __str__(self) -> str:
-        if self.stderr is None:
+        if (ends := self.interval()) is None:
             return f"{self.value:.4g}"
-        return f"{self.value:.4g} ± {self.stderr:.2g} (covers {', '.join(self.covers)})"
+        error = "" if self.stderr is None else f" ± {self.stderr:.2g}"
+        return f"{self.value:.4g}{error} (95%: {span(*ends)}; covers {', '.join(self.covers)})"
+
+
+def span(low: float, high: float) -> str:
+    """With enough digits to tell the ends apart."""
+    close = (high - low) / max(abs(low), abs(high), 1e-300)
+    digits = 3 if close > 0.01 else 6
+    return f"{low:.{digits}g} to {high:.{digits}g}"

@@ -12,7 +12,7 @@ from randstab.core.checks import check_choice, check_number
 from randstab.core.coding import Coding
 from randstab.core.errors import ParameterError, describe
 
-FOR_CLASSES = ("zero_one", "ramp", "hinge", "log")
+FOR_CLASSES = ("zero_one", "ramp", "hinge", "log", "brier")
 FOR_VALUES = ("squared", "absolute", "epsilon_insensitive")
 SMALLEST_PROBABILITY = 1e-15
 
@@ -33,11 +33,18 @@ class Loss:
     @property
     def bound(self) -> float | None:
         """The largest value that the loss can take, if there is one."""
+        if self.builtin == "brier" and self.clip is None:
+            return 2.0 if self.coding.multiclass else 1.0
         return 1.0 if self.builtin in ("zero_one", "ramp") else self.clip
 
     @property
     def needs_probabilities(self) -> bool:
-        return self.builtin == "log"
+        return self.builtin in ("log", "brier")
+
+    @property
+    def depends_on_scale(self) -> bool:
+        """Whether it would rank a classifier otherwise if its outputs were stretched."""
+        return self.coding.classes is not None and self.builtin not in ("zero_one", "log", "brier")
 
     def __call__(self, outputs: Array, targets: Array) -> Array:
         """`outputs` may have leading axes of models before its axis of rows."""
@@ -62,6 +69,11 @@ class Loss:
                 else:
                     chance = (1 + outputs * targets) / 2
                 return -np.log(np.clip(chance, SMALLEST_PROBABILITY, 1))
+            case "brier" if self.coding.multiclass:
+                right = targets[:, None] == np.arange(self.coding.n_outputs)
+                return ((np.clip(outputs, 0, 1) - right) ** 2).sum(-1)
+            case "brier":
+                return ((np.clip(outputs, -1, 1) - targets) / 2) ** 2
             case "squared":
                 return (outputs - targets) ** 2
             case "absolute":

@@ -107,9 +107,14 @@ class ResultData:
 
 
 def metrics_frame(metrics: dict[str, Estimate]) -> pd.DataFrame:
-    lines = [(name, m.value, m.stderr, ", ".join(m.covers), m.note) for name, m in metrics.items()]
-    columns = ["metric", "value", "stderr", "covers", "note"]
-    return pd.DataFrame(lines, columns=columns).astype({"stderr": float}).set_index("metric")
+    lines = [
+        (name, m.value, m.stderr, ", ".join(m.covers), m.note, *(m.interval() or (None, None)))
+        for name, m in metrics.items()
+    ]
+    frame = pd.DataFrame(
+        lines, columns=["metric", "value", "stderr", "covers", "note", "low", "high"]
+    )
+    return frame.astype(dict.fromkeys(("stderr", "low", "high"), float)).set_index("metric")
 
 
 def estimates_chart(

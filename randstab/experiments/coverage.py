@@ -1,4 +1,4 @@
-"""How often each guarantee fails, on problems whose truth is known."""
+"""How often each guarantee and interval fails, on problems whose truth is known."""
 
 from functools import partial
 
@@ -15,6 +15,7 @@ from randstab.core.result import Chart, Series, Table
 from randstab.ensembles.bagging import Bagging
 from randstab.experiments import formula_trials
 from randstab.experiments.formula_trials import CONTROL
+from randstab.experiments.interval_coverage import interval_coverage
 from randstab.experiments.known_risk import IN_EXPECTATION, LearnerTrial, NoisySign, Trial
 from randstab.learners.kernel.svm import SVM
 from randstab.learners.networks.mlp import MLP
@@ -133,6 +134,8 @@ def coverage(
         for kind, part in table.groupby("kind", sort=False)
     ]
     names = tuple(table["name"] + ", " + table["problem"])
+    intervals = interval_coverage(data_sets, seed, Resources(n_jobs))
+    worst = intervals.loc[intervals["coverage"].idxmin()]
     useful = proven.groupby("name")["not_vacuous"].max() > 0.5
     return Result(
         "coverage",
@@ -145,8 +148,13 @@ def coverage(
             f"{useful.sum()} of {len(useful)} kinds of guarantee were tried where they are not "
             "vacuous.",
             f"{controls['too_often'].sum()} of {len(controls)} known-false forms were caught.",
+            f"Of {len(intervals)} intervals at 95%, the worst held the truth "
+            f"{worst['coverage']:.1%} of the time ({worst['figure']}; {worst['problem']}).",
         ),
-        {"largest_failure_rate": Estimate(float(proven["failure_rate"].max()))},
+        {
+            "largest_failure_rate": Estimate(float(proven["failure_rate"].max())),
+            "least_interval_coverage": Estimate(float(worst["coverage"])),
+        },
         tables={
             "table": Table(
                 "Failure rates",
@@ -161,7 +169,8 @@ def coverage(
                     "failure_rate",
                     "too_often",
                 ),
-            )
+            ),
+            "intervals": Table("How often each 95% interval holds the truth", intervals),
         },
         charts={
             "coverage": Chart(

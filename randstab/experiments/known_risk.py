@@ -116,9 +116,7 @@ class LearnerTrial:
             case "largest_output_change":
                 return float(evidence.changes.in_outputs.largest.max())
             case "output_stability":
-                return (
-                    evidence.changes.means_of(evidence.changes.in_outputs.absolute).estimate().value
-                )
+                return float(evidence.changes.in_outputs.absolute.by_refit.mean())
             case "output_change_quantile":
                 found = out_of_bag(evidence)
                 return float(

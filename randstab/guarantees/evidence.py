@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from randstab import bounds
+from randstab.adapters.nesting import cautions
 from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.arrays import Array
 from randstab.core.bound import CONDITIONAL, ESTIMATE, Doubt
@@ -23,6 +24,7 @@ from randstab.guarantees import doubts
 from randstab.measure.bootstrap import BootstrapEstimates, bootstrap_estimates, fit_bootstrap
 from randstab.measure.changes import Changes, Plan, measure_changes
 from randstab.measure.cross_validation import CrossValidation, make_folds, over_folds
+from randstab.measure.loo_error import loo_error
 from randstab.refit.chunks import convergence_warnings
 from randstab.refit.designs import Samples
 from randstab.refit.problem import Problem
@@ -81,7 +83,7 @@ class Evidence:
         (self.on_train,), (self.on_test,) = problem.outputs_on(train.X), problem.outputs
         with in_sequence():
             self.theory: Theory = algorithm.theory(self.model, train)
-        self.warnings: list[str] = []
+        self.warnings = cautions(algorithm)
         """About the fits that were made so far."""
         self._warn_unless(all_converged([self.model]), "full fit")
         self._shared: dict[str, Any] = {}
@@ -128,9 +130,11 @@ class Evidence:
 
     def loo_error(self, loss: Loss | None = None) -> float | Estimate:
         """A plain number only if it is exact."""
-        value = float(self.changes.held_out_losses(loss).mean())
-        exact = len(self.changes.units) == self.m and self.changes.converged.all()
-        return value if exact else Estimate(value)
+        loss = loss or self.loss
+        found = self.once(
+            f"leave-one-out {loss.name}", lambda: loo_error(self.changes, self.resources, loss)
+        )
+        return found.value if self.changes.complete and self.changes.converged.all() else found
 
     @cached_property
     def fold_design(self) -> Samples:

@@ -154,10 +154,10 @@ METHODS = {
     "bagging_stability": Method(partial(_stability, bounds.bagging_stability)),
     "bagging_shortcut": Method(partial(_stability, bounds.bagging_shortcut)),
     "bagging_polynomial": Method(
-        bagging_polynomial, Errors.LEAVE_ONE_OUT, risk_from_stability=True
+        bagging_polynomial, Errors.LEAVE_ONE_OUT, risk_from_stability=True, contends=True
     ),
     "soloff_barber_willett": Method(soloff_barber_willett),
     "out_of_bag_error": Method(out_of_bag_error),
-    "out_of_bag_first_order": Method(partial(_vote, False)),
-    "out_of_bag_tandem": Method(partial(_vote, True)),
+    "out_of_bag_first_order": Method(partial(_vote, False), contends=True),
+    "out_of_bag_tandem": Method(partial(_vote, True), contends=True),
 }

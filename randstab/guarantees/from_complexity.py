@@ -173,7 +173,7 @@ def compression(evidence: Evidence) -> Candidate:
 
 
 METHODS = {
-    f.__name__: Method(f)
+    f.__name__: Method(f, contends=f not in (rademacher, maximal_discrepancy, local_complexity))
     for f in (
         vc,
         counting,
@@ -185,4 +185,7 @@ METHODS = {
         local_complexity,
         compression,
     )
-} | {"pac_bayes_gibbs": Method(partial(_pac_bayes, 0)), "pac_bayes": Method(partial(_pac_bayes, 1))}
+} | {
+    "pac_bayes_gibbs": Method(partial(_pac_bayes, 0)),
+    "pac_bayes": Method(partial(_pac_bayes, 1), contends=True),
+}

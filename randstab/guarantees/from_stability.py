@@ -14,7 +14,7 @@ from randstab.core.theory import KernelFit
 from randstab.guarantees.evidence import Evidence, require
 from randstab.guarantees.method import Candidate, Errors, Method
 from randstab.measure.blocks import kim_barber_test, oneto_block_size, oneto_blocks
-from randstab.measure.stability import planned_stability
+from randstab.measure.changes import measure_changes
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def _measured(name: str, evidence: Evidence) -> Candidate:
     B, changes = evidence.B, evidence.changes
     hypothesis = changes.hypothesis_stability()
     pointwise = Estimate(float(changes.pointwise_in_loss().mean()))
-    mean_square = Estimate(changes.means_of(changes.in_loss.size.squared).estimate().value ** 0.5)
+    mean_square = Estimate(float(changes.in_loss.size.squared.by_refit.mean()) ** 0.5)
     formulas = {
         "loo": partial(bounds.polynomial_loo, evidence.loo_error(), evidence.m, hypothesis),
         "train": partial(
@@ -126,7 +126,7 @@ def measured_replace(evidence: Evidence) -> Candidate:
         "it is for a learner that does not depend on r",
     )
     # Only the change on the replaced row is wanted, so the test rows can all be replacements.
-    found = planned_stability(
+    changes = measure_changes(
         evidence.algorithm,
         evidence.train,
         evidence.test.take(0),
@@ -135,8 +135,9 @@ def measured_replace(evidence: Evidence) -> Candidate:
         evidence.resources,
         evidence.test,
     )
+    pointwise = Estimate(float(changes.pointwise_in_loss().mean()))
     return Candidate(
-        partial(bounds.polynomial_replace, evidence.error(), evidence.m, found.pointwise, B=B)
+        partial(bounds.polynomial_replace, evidence.error(), evidence.m, pointwise, B=B)
     )
 
 
@@ -199,7 +200,9 @@ _on_train = partial(Method, starts_from=Errors.TRAINING, risk_from_stability=Tru
 
 
 def _from_uniform(formula: Callable[..., Bound], errors: Errors, *times: int) -> Method:
-    return Method(partial(_proven, formula, errors, times), errors, risk_from_stability=True)
+    return Method(
+        partial(_proven, formula, errors, times), errors, risk_from_stability=True, contends=True
+    )
 
 
 METHODS = {
@@ -211,14 +214,14 @@ METHODS = {
     "second_moment_loo": _from_uniform(bounds.second_moment_loo, Errors.LEAVE_ONE_OUT, 1),
     "second_moment_train": _from_uniform(bounds.second_moment_train, Errors.TRAINING, 1),
     "near_optimal": _from_uniform(bounds.near_optimal, Errors.TRAINING, 2),
-    "nearest_neighbors": _on_loo(nearest_neighbors),
+    "nearest_neighbors": _on_loo(nearest_neighbors, contends=True),
     "convex_sgd": Method(convex_sgd),
     "measured_polynomial_loo": _on_loo(partial(_measured, "loo")),
     "measured_polynomial_train": _on_train(partial(_measured, "train")),
     "measured_polynomial_replace": _on_train(measured_replace),
     "measured_polynomial_randomized": _on_loo(partial(_measured, "randomized")),
     "measured_second_moment_mean_square": _on_loo(partial(_measured, "mean_square")),
-    "oneto": _on_loo(oneto),
+    "oneto": _on_loo(oneto, contends=True),
     "block_stability": Method(block_stability),
     "kim_barber": Method(kim_barber),
 }

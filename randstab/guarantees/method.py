@@ -1,7 +1,7 @@
 """A way to bound the error, and what it gives."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from randstab.core.bound import ESTIMATE, Bound, Doubt
@@ -39,3 +39,11 @@ class Method:
     """It raises Inapplicable where the method does not apply."""
     starts_from: Errors = Errors.TRAINING
     risk_from_stability: bool = False
+    contends: bool = False
+    """Whether it can be more than an estimate of the risk without test rows. It then takes a share
+    of `best`'s delta whether or not it applies, since the sample has a say in that.
+    """
+
+
+def finished(name: str, candidate: Candidate, delta: float) -> Bound:
+    return replace(candidate.at(delta), name=name).doubted(*candidate.doubts)

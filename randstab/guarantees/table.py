@@ -1,16 +1,14 @@
 """Every method that applies to a learner, in one table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from randstab import bounds
 from randstab.core.algorithm import RefitPath
-from randstab.core.bound import ESTIMATE, KINDS, RISKS, Bound, NotApplicable, bounds_frame
+from randstab.core.bound import KINDS, RISKS, Bound, NotApplicable, bounds_frame
 from randstab.core.checks import as_list, check_choice, check_number
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import FitError, ParameterError
@@ -24,9 +22,10 @@ from randstab.guarantees import (
     from_stability,
     out_of_sample,
 )
+from randstab.guarantees.best import best_bound
 from randstab.guarantees.evidence import Evidence, Inapplicable, Settings
-from randstab.guarantees.method import Candidate
-from randstab.measure.uncertainty import Source, combine
+from randstab.guarantees.method import finished
+from randstab.measure.uncertainty import error_on
 from randstab.refit.designs import require_removable
 from randstab.refit.problem import algorithm_for
 from randstab.refit.resources import DEFAULT_MEMORY_BUDGET, Resources
@@ -181,33 +180,16 @@ def bounds_from(evidence: Evidence, names: Sequence[str], delta: float) -> Error
             advance(1)
     found = tuple(finished(name, candidate, delta) for name, candidate in candidates.items())
     guess = evidence.test.unit_means(evidence.loss(_guess(evidence), evidence.test.targets))
-    test_error, guess_error = (
-        combine(v.mean(), [Source.of("test rows", v)]) for v in (evidence.test_losses, guess)
-    )
+    test_error, guess_error = (error_on(v, evidence.loss) for v in (evidence.test_losses, guess))
     return ErrorBounds(
         found,
         tuple(skipped),
-        _best(candidates, delta),
+        best_bound(candidates, {name: METHODS[name] for name in names}, delta),
         test_error,
         Estimate(evidence.error()),
         guess_error,
         evidence,
     )
-
-
-def finished(name: str, candidate: Candidate, delta: float) -> Bound:
-    return replace(candidate.at(delta), name=name).doubted(*candidate.doubts)
-
-
-def _best(candidates: dict[str, Candidate], delta: float) -> Bound | None:
-    """Delta is split among all that could have held, also those that this sample ruled out."""
-    contenders = []
-    for name, candidate in candidates.items():
-        bound = candidate.at(delta).doubted(*(d for d in candidate.doubts if not d.by_chance))
-        if bound.target == "risk" and bound.kind != ESTIMATE:
-            contenders.append(partial(finished, name, candidate))
-    best = bounds.best_of(contenders, delta) if contenders else None
-    return None if best is None or best.kind == ESTIMATE else best
 
 
 def _guess(evidence: Evidence) -> Any:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from randstab import bounds
 from randstab.adapters.convert import as_algorithm
+from randstab.adapters.nesting import cautions
 from randstab.core.algorithm import RandomizedAlgorithm, Refitted
 from randstab.core.arrays import Array
 from randstab.core.bound import Bound
@@ -20,7 +21,7 @@ from randstab.core.randomness import derive_seed, generator
 from randstab.core.result import Chart, Series, estimates_chart, metrics_frame
 from randstab.measure.change_reducers import OutputChanges
 from randstab.measure.expected_stability import Generate
-from randstab.measure.uncertainty import Source, combine
+from randstab.measure.uncertainty import Source, Terms, combine
 from randstab.refit.designs import Removals
 from randstab.refit.engine import refit
 from randstab.refit.problem import Problem
@@ -84,7 +85,8 @@ def bias_variance(
     check_integer("draws", draws, at_least=2)
     if removals is not None:
         check_integer("removals", removals)
-    algorithm, warnings = as_algorithm(algorithm), []
+    algorithm = as_algorithm(algorithm)
+    warnings = cautions(algorithm)
     if callable(source):
         size = 100 if train_size is None else train_size
         tested = 500 if test_size is None else test_size
@@ -125,9 +127,10 @@ def bias_variance(
         by_unit = test.unit_means(by_row)
         sources = [
             Source.of("training sets and r", without, (resamples - 1) ** 2),
-            Source.of("test rows", by_unit),
+            Source.of_rows("test rows", by_unit, 0.0),
         ]
-        estimates[name] = combine(by_unit.mean(), sources)
+        terms = Terms() if by_unit.mean() > 0 else Terms().signed
+        estimates[name] = combine(by_unit.mean(), sources, terms)
     mean_square = Estimate(float(np.mean([record["change"] for record in records]) ** 0.5))
     bound = bounds.efron_stein(int(size), mean_square, estimates["seed_variance"])
     return BiasVariance(

@@ -22,7 +22,7 @@ from randstab.measure.change_reducers import (
     OutputChanges,
     output_change,
 )
-from randstab.measure.uncertainty import MarginalMeans
+from randstab.measure.uncertainty import MarginalMeans, Terms
 from randstab.refit.designs import Removals, require_removable
 from randstab.refit.engine import Outcome, refit
 from randstab.refit.problem import Problem
@@ -56,6 +56,8 @@ class Plan:
 class Changes:
     """The first axis of each array is the draw."""
 
+    algorithm: RandomizedAlgorithm
+    plan: Plan
     train: Dataset
     test: Dataset
     loss: Loss
@@ -81,18 +83,44 @@ class Changes:
         return len(self.converged)
 
     @property
+    def complete(self) -> bool:
+        """Whether every row or group was removed."""
+        return len(self.units) == len(self.train.units)
+
+    @property
     def removed(self) -> RowSets:
         return self.train.units.select(self.units)
 
-    def means(self, by_test: Array | None = None, by_removal: Array | None = None) -> MarginalMeans:
+    def means(
+        self, terms: Terms, by_test: Array | None = None, by_removal: Array | None = None
+    ) -> MarginalMeans:
         by_test = None if by_test is None else self.test.unit_means(by_test)
-        return MarginalMeans(by_test, by_removal, len(self.train.units), self.replacements)
+        return MarginalMeans(terms, by_test, by_removal, len(self.train.units), self.replacements)
 
-    def means_of(self, totals: Totals) -> MarginalMeans:
-        return self.means(totals.by_row / len(self.units), totals.by_refit)
+    def means_of(self, totals: Totals, terms: Terms) -> MarginalMeans:
+        return self.means(terms, totals.by_row / len(self.units), totals.by_refit)
+
+    def loss_terms(self, seen: Array) -> Terms:
+        """For changes in the loss. If none was seen, one may be as large as a loss itself."""
+        return Terms.of(self.loss, seen, np.abs(self.test_losses()).max(initial=0))
+
+    def output_terms(self, seen: Array) -> Terms:
+        return Terms.like(seen, self.output_spread)
+
+    @property
+    def output_spread(self) -> float:
+        return float(self.on_train[0].std() or np.abs(self.on_train[0]).max())
+
+    def hypothesis_means(self) -> MarginalMeans:
+        size = self.in_loss.size
+        return self.means_of(size.absolute, self.loss_terms(size.largest))
 
     def hypothesis_stability(self) -> Estimate:
-        return self.means_of(self.in_loss.size.absolute).estimate()
+        return self.hypothesis_means().estimate()
+
+    def test_error(self) -> MarginalMeans:
+        losses = self.test_losses()
+        return self.means(Terms.of_losses(self.loss, losses), losses)
 
     def pointwise_in_loss(self) -> Array:
         """(draws, removals): the change on the removed rows themselves."""
@@ -119,15 +147,19 @@ class Changes:
     def test_losses(self) -> Array:
         return self.loss(self.on_test[: self.draws], self.test.targets)
 
+    def train_losses(self, loss: Loss | None = None) -> Array:
+        """(draws, units)."""
+        losses = (loss or self.loss)(self.on_train[: self.draws], self.train.targets)
+        return self.train.unit_means(losses)
+
     def train_errors(self) -> Array:
-        losses = self.loss(self.on_train[: self.draws], self.train.targets)
-        return self.train.unit_means(losses).mean(1)
+        return self.train_losses().mean(1)
 
     def gap(self) -> MarginalMeans:
         """|test error - training error| of each draw, spread over the test rows that make it."""
         signed = self.test_losses() - self.train_errors()[:, None]
         sign = np.where(self.test.unit_means(signed).mean(1, keepdims=True) < 0, -1, 1)
-        return self.means(sign * signed)
+        return self.means(Terms.of(self.loss, signed).signed, sign * signed)
 
 
 def _mean_distances(coding: Coding, by_draw: Array) -> Array:
@@ -169,6 +201,8 @@ def measure_changes(
     def changes_in(outcome: Outcome) -> Changes:
         done = outcome.converged.shape[1]
         return Changes(
+            algorithm,
+            plan,
             train,
             test,
             loss,

@@ -1,6 +1,6 @@
 """k-fold cross-validation. A group, or a row with its copies, is never split."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from randstab.core.estimate import Estimate
 from randstab.core.folds import RowOrder, homogeneous_order
 from randstab.core.losses import Loss, LossLike, make_loss
 from randstab.core.randomness import generator, stratified_order
+from randstab.measure.uncertainty import error_on
 from randstab.refit.designs import Samples
 from randstab.refit.engine import refit
 from randstab.refit.problem import Problem, algorithm_for
@@ -89,8 +90,9 @@ def over_folds(
     outputs[folds.rows], fold_of_row[folds.rows] = outcome[held_out].held_out[0], folds.owners
     fold_of_unit = fold_of_row[data.units.first_rows]
     losses = np.where(fold_of_unit < 0, np.nan, data.unit_means(loss(outputs, data.targets)))
+    scored = losses[fold_of_unit >= 0]
     return CrossValidation(
-        mean_loss(losses[fold_of_unit >= 0]),
+        replace(mean_loss(scored), limits=error_on(scored, loss).limits),
         losses,
         fold_of_unit,
         outputs,
@@ -100,8 +102,8 @@ def over_folds(
 
 
 def mean_loss(losses: Array) -> Estimate:
-    """The mean of out-of-sample losses that share their training rows."""
+    """The mean of out-of-sample losses that share their training rows, with its normal interval."""
     if np.ptp(losses) == 0:
-        return Estimate(float(losses[0]), note="the same on every row")
+        return Estimate(float(losses[0]), covers=("rows",), note="the same on every row")
     stderr = float(losses.std() / np.sqrt(len(losses)))
     return Estimate(float(losses.mean()), stderr, ("rows",), "asymptotic")

@@ -1,5 +1,6 @@
 """Stability as an expectation over training sets, resampled or freshly generated."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from randstab.adapters.nesting import cautions
 from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.arrays import Array
 from randstab.core.checks import check_integer, share_or_count
@@ -16,15 +18,22 @@ from randstab.core.errors import DataError, ParameterError
 from randstab.core.estimate import Estimate
 from randstab.core.losses import Loss, LossLike, make_loss
 from randstab.core.randomness import derive_seed, generator
-from randstab.measure.changes import Plan
-from randstab.measure.figures import LOWER_ESTIMATE, Movement, StabilityFigures, noise_floor
-from randstab.measure.stability import planned_stability
-from randstab.measure.uncertainty import Source, combine, root
+from randstab.measure.changes import Plan, measure_changes
+from randstab.measure.figures import (
+    LOWER_ESTIMATE,
+    Movement,
+    StabilityFigures,
+    movement_in_loss,
+    movement_in_outputs,
+)
+from randstab.measure.noise import NO_NOISE, Noise, noise_floor, reordering_noise
+from randstab.measure.uncertainty import Source, Terms, combine, root
 from randstab.refit.problem import algorithm_for
 from randstab.refit.resources import ONE_WORKER, Resources
 from randstab.refit.tasks import Arrays, Task, run
 
 Generate: TypeAlias = Callable[[int, np.random.Generator], Dataset]
+_NOISES = ("noise_in_loss", "noise_in_outputs")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,9 +88,19 @@ def over_training_sets(
     replicates = pd.DataFrame(records).astype(float)
     unconverged = int((replicates.pop("converged") == 0).sum())
 
-    def figure(name: str, bound: float | None, *, tested: bool = True, power: int = 1) -> Estimate:
+    noise = {name: replicates.pop(name) for name in _NOISES if name in replicates}
+
+    def figure(name: str, most: float | None, *, tested: bool = True, power: int = 1) -> Estimate:
         used = sampler.train + sampler.pool + (sampler.test if tested else 0)
-        return sampler.estimate(replicates[name].to_numpy() ** power, used, bound)
+        removed = min(plan.removals or sampler.train, sampler.train)
+        values = noise[name].dropna() if name in noise else replicates[name]
+        # One flip, on one of the rows that a training set's figure is a mean over.
+        size = (most or 0.0) / (sampler.test if tested else removed)
+        terms = Terms(size, most=math.inf if most is None else most)
+        terms = terms.signed if values.min() < 0 else terms
+        return sampler.estimate(
+            values.to_numpy() ** power, used, terms.squared if power == 2 else terms
+        )
 
     def movement(prefix: str, bound: float | None) -> Movement:
         seed_sensitivity = figure(f"{prefix}seed_sensitivity", bound)
@@ -97,8 +116,10 @@ def over_training_sets(
 
     on_loss, on_outputs = movement("", loss.bound), movement("output_", None)
     example, _, _ = sampler.sample(generator(plan.seed, "resample", 0))
-    floor, drowned = noise_floor(algorithm.tied_to_rows(example), on_loss, on_outputs)
-    warnings = list(drowned)
+    # A checkpoint of the first release has no such figures.
+    reordered = Noise(*map(figure, _NOISES, (loss.bound, None))) if noise else NO_NOISE
+    floor = noise_floor(algorithm, example, on_loss, on_outputs, reordered)
+    warnings = [*floor.warnings, *cautions(algorithm)]
     if unconverged:
         warnings.append(
             f"A solver did not converge on {unconverged} of the training sets. Raise max_iter."
@@ -110,8 +131,8 @@ def over_training_sets(
         test_error=figure("test_error", loss.bound),
         train_error=figure("train_error", loss.bound, tested=False),
         gap=figure("gap", loss.bound),
-        noise_floor=floor,
-        below_noise_floor=bool(drowned),
+        noise_floor=floor.height,
+        below_noise_floor=floor.drowns,
         warnings=tuple(warnings),
         path=algorithm.refit_path(example),
         train_size=sampler.train,
@@ -141,32 +162,32 @@ class Sampler:
         train, test, pool = map(data.take_units, np.split(order, [self.train, needed - self.pool]))
         return train, test, pool if self.pool else None
 
-    def estimate(self, values: Array, used: int, bound: float | None) -> Estimate:
+    def estimate(self, values: Array, used: int, terms: Terms) -> Estimate:
         """`used` is how many units one replicate of this figure depends on."""
-        if not isinstance(self.source, Dataset):
-            estimate, blocks = combine(values.mean(), [Source.of("", values)]), len(values)
-            covers: tuple[str, ...] = ("data set", "r")
-        else:
-            # Hoeffding's variance bound for U-statistics adds the drawing of the table itself.
-            spare = len(self.source.units) - used
-            whole = spare >= used / 10
-            factor = 1 + len(values) * used / spare if whole else 1.0
-            plain = f"{values.std(ddof=1) / len(values) ** 0.5:.2g}"
-            note = (
-                f"± {plain} for this table alone"
-                if whole
-                else "too few spare rows to cover the data"
-            )
-            estimate = combine(values.mean(), [Source.of("", values, factor)], note)
-            covers, blocks = ("data set", "splits", "r") if whole else ("splits", "r"), 1
-        if estimate.stderr is not None:
-            return replace(estimate, covers=covers)
-        if values.any() or bound is None:
-            return Estimate(estimate.value, note="the same in every training set")
+        factor, note = 1.0, ""
+        covers: tuple[str, ...] = ("data set", "r")
         if isinstance(self.source, Dataset):
-            return Estimate(0.0, note="0 in every resample, which share rows and so set no limit")
-        limit = bound * (1 - 0.05 ** (1 / blocks))
-        return Estimate(0.0, note=f"0 in every training set; below {limit:.2g} with 95% confidence")
+            spare = len(self.source.units) - used
+            if spare >= used / 10:
+                # Hoeffding's variance bound for U-statistics adds the drawing of the table itself.
+                factor, covers = 1 + len(values) * used / spare, ("data set", "splits", "r")
+                note = f"± {values.std(ddof=1) / len(values) ** 0.5:.2g} for this table alone"
+            else:
+                covers, note = ("splits", "r"), "too few spare rows to cover the data"
+        missed = max(np.abs(values - values.mean()).max(), terms.size)
+        grain = missed * min(1.0, factor / len(values))
+        estimate = combine(values.mean(), [Source.of("", values, factor, grain)], terms, note)
+        if estimate.stderr is None:
+            estimate = replace(estimate, note=self._no_spread_note(values, terms.most))
+        return replace(estimate, covers=covers if estimate.limits else ())
+
+    def _no_spread_note(self, values: Array, bound: float) -> str:
+        if values.any() or bound == math.inf:
+            return "the same in every training set"
+        if isinstance(self.source, Dataset):
+            return "0 in every resample, which share rows and so set no sure limit"
+        limit = bound * (1 - 0.05 ** (1 / len(values)))
+        return f"0 in every training set; below {limit:.2g} with 95% confidence"
 
 
 def sampler_for(source: Any, train_size: Any, test_size: Any, plan: Plan) -> Sampler:
@@ -192,10 +213,18 @@ def sampler_for(source: Any, train_size: Any, test_size: Any, plan: Plan) -> Sam
 def _replicate(algorithm: Any, sampler: Sampler, loss: Loss, plan: Plan, number: int) -> Arrays:
     train, test, pool = sampler.sample(generator(plan.seed, "resample", number))
     plan = replace(plan, seed=derive_seed(plan.seed, "replicate", number))
-    found = planned_stability(
-        algorithm, train, test, replace(loss, coding=train.coding), plan, ONE_WORKER, pool
-    )
-    record = {name: np.array(figure.value) for name, figure in found.metrics().items()}
-    record.pop("noise_floor", None)
-    changes = found._changes
-    return record | {"converged": np.array(changes.full_converged and changes.converged.all())}
+    test, pool = train.conform(test, "test"), pool and train.conform(pool, "replacements")
+    loss = replace(loss, coding=train.coding)
+    changes = measure_changes(algorithm, train, test, loss, plan, ONE_WORKER, pool)
+    noise = reordering_noise(changes)
+    figures: dict[str, Any] = {
+        **movement_in_loss(changes).metrics(),
+        "loo_error": changes.held_out_losses().mean(),
+        "test_error": changes.test_error().estimate(),
+        "train_error": changes.train_errors().mean(),
+        "gap": changes.gap().estimate(),
+        **{f"output_{name}": one for name, one in movement_in_outputs(changes).metrics().items()},
+        **dict(zip(_NOISES, (noise.in_loss, noise.in_outputs), strict=True)),
+        "converged": changes.full_converged and changes.converged.all(),
+    }
+    return {name: np.array(float(figure)) for name, figure in figures.items()}

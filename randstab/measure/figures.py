@@ -1,12 +1,19 @@
 """The figures that a stability measurement reports."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from randstab.core.algorithm import Refitted
+from randstab.core.arrays import Array
 from randstab.core.estimate import Estimate
 from randstab.core.result import Chart, estimates_chart, metrics_frame
+from randstab.measure.change_reducers import Change
+from randstab.measure.changes import Changes
+from randstab.measure.loo_error import on_training_rows
+from randstab.measure.uncertainty import Terms, mean_pairwise, root
 from randstab.reporting.shown import Shown
 
 LOWER_ESTIMATE = "a lower estimate of uniform stability"
@@ -57,7 +64,7 @@ class StabilityFigures(Movement, Refitted):
     gap: Estimate
     """|test error - training error|."""
     noise_floor: Estimate | None
-    """Where r cannot be tied to rows: what a refit's redrawn r alone adds to `hypothesis`."""
+    """How far a refit moves the loss with no row removed, if that is not negligible."""
     below_noise_floor: bool
     """Whether the row effect cannot be told from that."""
     warnings: tuple[str, ...]
@@ -74,18 +81,45 @@ class StabilityFigures(Movement, Refitted):
         return "\n".join([super().__repr__(), str(self.path), *warnings])
 
 
-def noise_floor(tied: bool, loss: Movement, outputs: Movement) -> tuple[Estimate | None, list[str]]:
-    """The floor, if r is not tied to rows, and a warning if the row effect does not clear it."""
-    if tied or outputs.seed_sensitivity.value == 0:
-        return None, []
-    # The outputs decide where the loss is too coarse to show any change.
-    scale = loss if loss.hypothesis.value or loss.seed_sensitivity.value else outputs
-    effect, floor = scale.hypothesis, scale.seed_sensitivity
-    if effect.value > floor.value + 2 * max(effect.stderr or 0, floor.stderr or 0):
-        return loss.seed_sensitivity, []
-    return loss.seed_sensitivity, [
-        f"The row effect is at or below the noise floor: a refit moves the model by "
-        f"{effect.value:.3g}, and a new seed alone by {floor.value:.3g}. This learner's randomness "
-        "cannot be tied to rows, so these figures and the row ranking may be mostly that noise. "
-        "For a forest, rs.Bagging of trees separates the two."
-    ]
+def movement_in_loss(changes: Changes) -> Movement:
+    parts = changes.pointwise_in_loss(), changes.between_draws_in_loss()
+    return _movement(changes, changes.in_loss.size, *parts, changes.loss_terms)
+
+
+def movement_in_outputs(changes: Changes) -> Movement:
+    parts = changes.pointwise_in_outputs(), changes.between_draws_in_outputs()
+    return _movement(changes, changes.in_outputs, *parts, changes.output_terms)
+
+
+def _movement(
+    changes: Changes,
+    change: Change,
+    pointwise: Array,
+    between_draws: Array,
+    terms_like: Callable[[Array], Terms],
+) -> Movement:
+    terms = terms_like(change.largest)
+    hypothesis = changes.means_of(change.absolute, terms).estimate()
+    if hypothesis.value == 0:
+        hypothesis = replace(hypothesis, note=_no_change_note(terms.most, len(changes.test.units)))
+    apart = changes.test.unit_means(between_draws)
+    seed_sensitivity = mean_pairwise(apart.mean(1), apart.mean(0), terms_like(between_draws))
+    if seed_sensitivity.value == 0:
+        note = f"no change seen in {len(apart)} draws" if len(apart) > 1 else "r has no effect"
+        r_matters = (changes.on_test != changes.on_test[0]).any()
+        seed_sensitivity = replace(seed_sensitivity if r_matters else Estimate(0.0), note=note)
+    largest = max(change.largest.max(), pointwise.max())
+    return Movement(
+        pointwise=on_training_rows(changes, pointwise, terms_like(pointwise)),
+        hypothesis=hypothesis,
+        mean_square=root(changes.means_of(change.squared, terms.squared).estimate()),
+        largest_change=Estimate(float(largest), note=LOWER_ESTIMATE),
+        seed_sensitivity=seed_sensitivity,
+    )
+
+
+def _no_change_note(bound: float, test_units: int) -> str:
+    if bound == math.inf:
+        return "no change seen"
+    limit = bound * (1 - 0.05 ** (1 / test_units))
+    return f"no change seen; for these refits it is below {limit:.2g}, with 95% confidence"

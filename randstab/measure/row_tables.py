@@ -9,7 +9,7 @@ from randstab.core.arrays import Array
 from randstab.core.estimate import Estimate
 from randstab.measure.change_reducers import Change
 from randstab.measure.changes import Changes
-from randstab.measure.uncertainty import mean_pairwise
+from randstab.measure.uncertainty import Terms, mean_pairwise
 
 
 def influential_rows(changes: Changes) -> pd.DataFrame:
@@ -45,7 +45,10 @@ def fragile_rows(changes: Changes) -> pd.DataFrame:
     sampled = (1 - count / len(changes.train.units)) / max(count - 1, 1)
     if changes.flips is not None:
         rate = changes.flips.by_row / count
-        columns |= _over_draws("flip_rate", rate, rate, sampled)
+        # A row that never flipped in a sample may in the next removal.
+        columns |= _over_draws(
+            "flip_rate", rate, np.maximum(rate, rate**2 + 1 / (2 * count)), sampled
+        )
     for name, change in _by_column(changes).items():
         means, squares = change.absolute.by_row / count, change.squared.by_row / count
         columns |= _over_draws(name, means, squares, sampled)
@@ -64,7 +67,7 @@ def rank_agreement(changes: Changes) -> Estimate | None:
         return None
     correlations = np.corrcoef(pd.DataFrame(influence).rank(axis=1))
     by_draw = (correlations.sum(1) - 1) / (len(influence) - 1)
-    return mean_pairwise(by_draw, by_draw.mean(keepdims=True))
+    return mean_pairwise(by_draw, None, Terms(least=-1.0, most=1.0))
 
 
 def _over_draws(

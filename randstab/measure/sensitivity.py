@@ -15,15 +15,17 @@ from randstab.core.arrays import Array, Features
 from randstab.core.checks import as_list, check_choice, check_integer, check_number
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import ParameterError
+from randstab.core.estimate import Estimate
 from randstab.core.randomness import generator
 from randstab.measure.change_reducers import output_change
-from randstab.measure.uncertainty import MarginalMeans
+from randstab.measure.uncertainty import MarginalMeans, Terms
 from randstab.refit.problem import finite_outputs, seed_of_draw
 from randstab.refit.resources import Resources
 from randstab.refit.tasks import Arrays, Task, run
 
 _OF_FEATURES = ("train_features", "test_features")
 PERTURBATIONS = (*_OF_FEATURES, "gamma", "regularization")
+SIZES = (0.01, 0.1, 0.3)
 
 
 def sensitivity(
@@ -32,7 +34,7 @@ def sensitivity(
     test: Dataset,
     *,
     perturbations: Sequence[str] | None = None,
-    sizes: Sequence[float] = (0.01, 0.1, 0.3),
+    sizes: Sequence[float] = SIZES,
     draws: int = 5,
     seed: int = 0,
     n_jobs: int = 1,
@@ -42,7 +44,24 @@ def sensitivity(
     Features get normal noise of `size` times each numeric column's spread. The kernel's gamma,
     or the penalty, is multiplied by 1 + size. By default, every perturbation that applies.
     """
-    algorithm, test = as_algorithm(algorithm), require_dataset("train", train).conform(test, "test")
+    algorithm = as_algorithm(algorithm)
+    found = sensitivities(algorithm, train, test, perturbations, sizes, draws, seed, n_jobs)
+    table = sensitivity_table(found)
+    table.attrs["path"] = str(algorithm.refit_path(train))
+    return table
+
+
+def sensitivities(
+    algorithm: RandomizedAlgorithm,
+    train: Dataset,
+    test: Dataset,
+    perturbations: Sequence[str] | None = None,
+    sizes: Sequence[float] = SIZES,
+    draws: int = 5,
+    seed: int = 0,
+    n_jobs: int = 1,
+) -> dict[tuple[str, float], Estimate]:
+    test = require_dataset("train", train).conform(test, "test")
     check_integer("draws", draws)
     sizes = as_list("sizes", sizes)
     for size in sizes:
@@ -59,13 +78,16 @@ def sensitivity(
         for n in range(draws)
     ]
     changes = np.array([record["changes"] for record in run("Draws", tasks, Resources(n_jobs))])
-    found = [MarginalMeans(test.unit_means(changes[:, n])).estimate() for n in range(len(cases))]
-    table = pd.DataFrame(cases, columns=["perturbation", "size"]).assign(
-        output_change=[estimate.value for estimate in found],
-        output_change_stderr=np.array([estimate.stderr for estimate in found], float),
+    by_case = test.unit_means(changes).swapaxes(0, 1)
+    found = [MarginalMeans(Terms.like(one), one).estimate() for one in by_case]
+    return dict(zip(cases, found, strict=True))
+
+
+def sensitivity_table(found: dict[tuple[str, float], Estimate]) -> pd.DataFrame:
+    return pd.DataFrame(list(found), columns=["perturbation", "size"]).assign(
+        output_change=[estimate.value for estimate in found.values()],
+        output_change_stderr=np.array([estimate.stderr for estimate in found.values()], float),
     )
-    table.attrs["path"] = str(algorithm.refit_path(train))
-    return table
 
 
 def _nudged(

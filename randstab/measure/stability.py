@@ -1,25 +1,25 @@
 """Stability on the data at hand."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from randstab.core.algorithm import RandomizedAlgorithm
-from randstab.core.arrays import Array
+from randstab.adapters.nesting import cautions
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import DataError, ParameterError
 from randstab.core.estimate import Estimate
 from randstab.core.losses import Loss, LossLike, make_loss
 from randstab.core.randomness import derive_seed
 from randstab.core.result import Chart, Series
-from randstab.measure.change_reducers import Change
 from randstab.measure.changes import Changes, Plan, measure_changes
-from randstab.measure.figures import LOWER_ESTIMATE, Movement, StabilityFigures, noise_floor
+from randstab.measure.figures import StabilityFigures, movement_in_loss, movement_in_outputs
+from randstab.measure.loo_error import loo_error
+from randstab.measure.noise import noise_floor, reordering_noise
 from randstab.measure.row_tables import fragile_rows, influential_rows, rank_agreement
-from randstab.measure.uncertainty import MarginalMeans, Source, combine, mean_pairwise, root
+from randstab.measure.uncertainty import MarginalMeans, Source, Terms, combine
 from randstab.refit.chunks import convergence_warnings, name_units
 from randstab.refit.problem import algorithm_for
 from randstab.refit.resources import DEFAULT_MEMORY_BUDGET, Resources
@@ -53,11 +53,25 @@ class Stability(StabilityFigures):
         if (seed := self.on_outputs.seed_sensitivity.value) > 0:
             series.append(Series.level("a new r alone", seed))
         return Chart(
-            f"Influence of each training {unit}",
+            f"Influence of each training {unit}{self._among}",
             f"{unit}s, by rank",
             "mean change in the test outputs",
             tuple(series),
         )
+
+    @property
+    def _among(self) -> str:
+        """For a ranking that may have missed its top."""
+        if self._changes.complete:
+            return ""
+        train = self._changes.train
+        return f" (among a random {self.removals} of the {len(train.units)} {train.unit_name}s)"
+
+    def __repr__(self) -> str:
+        sampled = (
+            f"\ninfluential_rows ranks only those removed{self._among}." if self._among else ""
+        )
+        return super().__repr__() + sampled
 
     @property
     def predicts_one_class(self) -> bool:
@@ -65,7 +79,10 @@ class Stability(StabilityFigures):
 
     @cached_property
     def influential_rows(self) -> pd.DataFrame:
-        return influential_rows(self._changes)
+        """Of the rows that were removed, which may be a sample: `attrs` has both counts."""
+        table = influential_rows(self._changes)
+        table.attrs |= {"ranked": self.removals, "of": len(self._changes.train.units)}
+        return table
 
     @cached_property
     def fragile_rows(self) -> pd.DataFrame:
@@ -139,48 +156,43 @@ def planned_stability(
             f"Stopped after a random {len(changes.units)} of {wanted} removals, on reaching the "
             "time budget or the target standard error."
         )
-    return _summarise(algorithm, changes, warnings)
+    return _summarise(changes, resources, warnings)
 
 
-def _summarise(algorithm: RandomizedAlgorithm, changes: Changes, warnings: list[str]) -> Stability:
-    on_loss = _movement(
-        changes,
-        changes.in_loss.size,
-        changes.pointwise_in_loss(),
-        changes.between_draws_in_loss(),
-        changes.loss.bound,
-    )
-    on_outputs = _movement(
-        changes,
-        changes.in_outputs,
-        changes.pointwise_in_outputs(),
-        changes.between_draws_in_outputs(),
-        bound=None,
-    )
-    floor, drowned = noise_floor(algorithm.tied_to_rows(changes.train), on_loss, on_outputs)
+def _summarise(changes: Changes, resources: Resources, warnings: list[str]) -> Stability:
+    on_loss, on_outputs = movement_in_loss(changes), movement_in_outputs(changes)
+    algorithm, train = changes.algorithm, changes.train
+    floor = noise_floor(algorithm, train, on_loss, on_outputs, reordering_noise(changes))
     if not changes.full_converged:
         warnings.append("The solver did not converge on the full training set. Raise max_iter.")
     converged = changes.converged.min(0)
-    warnings += convergence_warnings(changes.train, changes.units, converged) + drowned
-    warnings += _lost_class_warnings(changes)
+    warnings += convergence_warnings(changes.train, changes.units, converged)
+    warnings += floor.warnings
+    warnings += _lost_class_warnings(changes) + cautions(algorithm)
     if _predicts_one_class(changes):
         warnings.append(
             "The model predicts one class for every row, which is stable but useless. Weaken its "
             "regularisation, or for an ensemble enlarge the bags or set rescale."
         )
-    train_errors = changes.train_errors()
     return Stability(
         **vars(on_loss),
         on_outputs=on_outputs,
-        loo_error=_on_training_rows(changes, changes.held_out_losses()),
-        test_error=changes.means(changes.test_losses()).estimate(),
-        train_error=combine(train_errors.mean(), [Source.of("r", train_errors)]),
+        loo_error=loo_error(changes, resources),
+        test_error=changes.test_error().estimate(),
+        train_error=_train_error(changes),
         gap=changes.gap().estimate(),
-        noise_floor=floor,
-        below_noise_floor=bool(drowned),
+        noise_floor=floor.height,
+        below_noise_floor=floor.drowns,
         warnings=tuple(warnings),
         _changes=changes,
     )
+
+
+def _train_error(changes: Changes) -> Estimate:
+    losses = changes.train_losses()
+    terms = Terms.of_losses(changes.loss, losses)
+    over_r = Source.of("r", losses.mean(1), grain=terms.size / losses.size)
+    return combine(losses.mean(), [over_r], terms)
 
 
 def paired_differences(first: Stability, second: Stability) -> dict[str, Estimate]:
@@ -188,9 +200,9 @@ def paired_differences(first: Stability, second: Stability) -> dict[str, Estimat
 
     def parts(changes: Changes) -> dict[str, MarginalMeans]:
         return {
-            "test_error": changes.means(changes.test_losses()),
+            "test_error": changes.test_error(),
             "gap": changes.gap(),
-            "hypothesis_stability": changes.means_of(changes.in_loss.size.absolute),
+            "hypothesis_stability": changes.hypothesis_means(),
         }
 
     others = parts(second._changes)
@@ -226,38 +238,3 @@ def _predicts_one_class(changes: Changes) -> bool:
     decide = changes.train.coding.decide
     on_train, on_test = decide(changes.on_train), decide(changes.on_test)
     return bool((on_train == on_train[:, :1]).all() and (on_test == on_train[:, :1]).all())
-
-
-def _on_training_rows(changes: Changes, by_removal: Any) -> Estimate:
-    whole = len(changes.units) == len(changes.train.units) and changes.replacements is None
-    exact = whole and len(changes.on_test) == 1
-    return changes.means(None, by_removal).estimate("exact for these rows" if exact else "")
-
-
-def _movement(
-    changes: Changes, change: Change, pointwise: Array, between_draws: Array, bound: float | None
-) -> Movement:
-    """`bound` is the largest change that there could be, if that is known."""
-    hypothesis = changes.means_of(change.absolute).estimate()
-    if hypothesis.value == 0:
-        hypothesis = replace(hypothesis, note=_no_change_note(bound, len(changes.test.units)))
-    apart = changes.test.unit_means(between_draws)
-    seed_sensitivity = mean_pairwise(apart.mean(1), apart.mean(0))
-    if seed_sensitivity.value == 0:
-        note = f"no change seen in {len(apart)} draws" if len(apart) > 1 else "r has no effect"
-        seed_sensitivity = Estimate(0.0, note=note)
-    largest = max(change.largest.max(), pointwise.max())
-    return Movement(
-        pointwise=_on_training_rows(changes, pointwise),
-        hypothesis=hypothesis,
-        mean_square=root(changes.means_of(change.squared).estimate()),
-        largest_change=Estimate(float(largest), note=LOWER_ESTIMATE),
-        seed_sensitivity=seed_sensitivity,
-    )
-
-
-def _no_change_note(bound: float | None, test_units: int) -> str:
-    if bound is None:
-        return "no change seen"
-    limit = bound * (1 - 0.05 ** (1 / test_units))
-    return f"no change seen; for these refits it is below {limit:.2g}, with 95% confidence"

@@ -67,8 +67,8 @@ def algorithm_for(learner: Any, loss: Loss) -> RandomizedAlgorithm:
         return algorithm
     if (probabilistic := algorithm.probabilistic()) is None:
         raise ParameterError(
-            "The log loss needs probabilities, and this learner gives none. Use the ramp or "
-            "hinge loss, an MLP with loss=log, or an estimator with predict_proba."
+            f"The {loss.name} loss needs probabilities, and this learner gives none. Use the "
+            "ramp or hinge loss, an MLP with loss=log, or an estimator with predict_proba."
         )
     return probabilistic
 

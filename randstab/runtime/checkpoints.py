@@ -1,6 +1,7 @@
 """How the refit engine finds a place to keep finished work."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Protocol
 
@@ -18,3 +19,13 @@ class Journal(Container[str], Protocol):
 
 
 journal: ContextVar[Journal | None] = ContextVar("journal", default=None)
+
+
+@contextmanager
+def unrecorded() -> Iterator[None]:
+    """For a few quick tasks, which then leave the keys of all later ones as they are."""
+    token = journal.set(None)
+    try:
+        yield
+    finally:
+        journal.reset(token)

@@ -16,8 +16,8 @@ from randstab.core.folds import RowOrder
 from randstab.core.losses import Loss
 from randstab.guarantees.evidence import Evidence, Settings, require
 from randstab.guarantees.from_bags import out_of_bag
-from randstab.guarantees.method import Errors
-from randstab.guarantees.table import METHODS, finished
+from randstab.guarantees.method import Errors, finished
+from randstab.guarantees.table import METHODS
 from randstab.measure.bootstrap import bootstrap_estimates, fit_bootstrap
 from randstab.measure.cross_validation import over_folds
 from randstab.measure.leave_one_out import leave_each_out

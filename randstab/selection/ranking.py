@@ -15,17 +15,18 @@ def first_least(scores: Array) -> int:
 
 
 def tied_with(parts: Array, winner: int) -> Array:
-    """Who is not worse than the winner by a one-sided paired t test at 5%. `parts` is
-    (candidates, rows), with NaN where a row has no score.
+    """Who is not worse than any other, by one-sided paired t tests that share 5%.
+
+    Testing against the winner alone would drop equally good candidates, since the winner was
+    lucky. `parts` is (candidates, rows), with NaN where a row has no score.
     """
-    tied = np.zeros(len(parts), bool)
-    for line, differences in enumerate(parts - parts[winner]):
-        known = differences[np.isfinite(differences)]
-        if len(known) > 1:
-            tied[line] = (
-                known.mean()
-                <= stdtrit(len(known) - 1, 0.95) * known.std(ddof=1) / len(known) ** 0.5 + 1e-12
-            )
+    tied = np.isfinite(parts).sum(1) > 1
+    level = 1 - 0.05 / max(tied.sum() - 1, 1)
+    for own in np.flatnonzero(tied):
+        differences = np.ma.masked_invalid(parts[own] - parts)
+        rows = np.maximum(differences.count(1), 2)
+        allowed = stdtrit(rows - 1, level) * differences.std(1, ddof=1) / np.sqrt(rows)
+        tied[own] = not (differences.mean(1) > allowed + 1e-12).filled(False).any()
     tied[winner] = True
     return tied
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from randstab.adapters.nesting import cautions, mixed_scales
 from randstab.core.algorithm import RefitPath, slowest_path
 from randstab.core.checks import check_integer
 from randstab.core.dataset import Dataset, require_dataset
@@ -16,7 +17,7 @@ from randstab.core.losses import LossLike
 from randstab.core.randomness import derive_seed
 from randstab.core.result import Chart, Series
 from randstab.measure.cross_validation import make_folds, over_folds
-from randstab.measure.uncertainty import Source, combine
+from randstab.measure.uncertainty import error_on
 from randstab.refit.designs import Samples
 from randstab.refit.problem import algorithm_for, finite_outputs
 from randstab.refit.resources import Resources
@@ -40,6 +41,42 @@ class Choice(Shown):
     @property
     def tied(self) -> list[Any]:
         return list(self.table.index[self.table["tied"]])
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What to know before taking `best`.
+
+        Returns
+        -------
+        tuple of str
+
+        Examples
+        --------
+        >>> rs.select({"weak": rs.SVM(C=1e-6)}, rs.load("breast_cancer")).warnings[0][:36]
+        'The choice, weak, predicts one class'
+        """
+        table, candidates = self.table, self.selection.candidates
+        loss, found = self.selection.loss_for(self._train), []
+        if loss.coding.classes is not None and table["constant"][table["chosen"]].all():
+            found.append(
+                f"The choice, {self.best}, predicts one class for every row. With a rare class, "
+                "that often wins by the 0-1 loss. Choose by loss=brier or log, or set class_weight."
+            )
+        if loss.depends_on_scale and (scales := mixed_scales(candidates)):
+            found.append(
+                f"The outputs are on different scales ({scales}), so the {loss.name} loss does not "
+                "compare them fairly. Use loss=brier, log or zero_one."
+            )
+        for column, problem in [
+            ("failure", "{} could not be scored: {}"),
+            ("stability_failure", "The stability of {} could not be measured: {}"),
+        ]:
+            found += [problem.format(key, why) for key, why in table[column].items() if why]
+        if stalled := list(map(str, table.index[~table["converged"]])):
+            found.append(f"The solver did not converge for: {'; '.join(stalled)}.")
+        if constant := list(map(str, table.index[table["constant"]])):
+            found.append(f"These predict the same for every row: {'; '.join(constant)}.")
+        return (*found, *cautions(*candidates.values()))
 
     @cached_property
     def path(self) -> RefitPath:
@@ -66,7 +103,7 @@ class Choice(Shown):
         losses = test.unit_means(
             loss(finite_outputs(self.model, test.X, self._train), test.targets)
         )
-        return combine(losses.mean(), [Source.of("test rows", losses)])
+        return error_on(losses, loss)
 
     def to_frame(self) -> pd.DataFrame:
         return self.table
@@ -113,7 +150,8 @@ class Choice(Shown):
         shown = self.table[
             ["score", "tied", "win_rate", "hypothesis_stability", "on_front", "constant"]
         ]
-        return f"best: {self.best!r}\n{shown.to_string()}\n{self.path}"
+        warnings = (f"Warning: {text}" for text in self.warnings)
+        return "\n".join([f"best: {self.best!r}", shown.to_string(), str(self.path), *warnings])
 
 
 def select(

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import pandas as pd
 
 from randstab.core.bound import Bound, NotApplicable
 from randstab.core.errors import DataError, RandstabError, describe
-from randstab.core.estimate import Estimate
+from randstab.core.estimate import Estimate, Limits
 from randstab.core.result import Chart, ResultData, Section, Series, Table
 from randstab.storage.run_folder import FIGURES_FILE, FORMAT_VERSION, RESULT_FILE
 
@@ -48,7 +49,10 @@ def _result(folder: Path, stored: dict[str, Any], figures: dict[str, Any]) -> Re
     return ResultData(
         stored["study"],
         tuple(stored["summary"]),
-        {name: Estimate(**_tuples(_infinite(m, "dof"))) for name, m in stored["metrics"].items()},
+        {
+            name: _estimate(metric, stored.get("intervals", {}).get(name, {}).get("limits"))
+            for name, metric in stored["metrics"].items()
+        },
         tables={name: _table(folder, name, facts) for name, facts in stored["tables"].items()},
         charts={name: _chart(chart) for name, chart in figures["charts"].items()},
         histograms={
@@ -71,6 +75,16 @@ def _result(folder: Path, stored: dict[str, Any], figures: dict[str, Any]) -> Re
         config=stored["config"],
         versions=stored["versions"],
     )
+
+
+def _estimate(fields: dict[str, Any], limits: dict[str, Any] | None) -> Estimate:
+    estimate = Estimate(**_tuples(_infinite(fields, "dof")))
+    if limits is None:
+        return estimate
+    limits = _infinite(limits, "few_dof", "most")
+    if limits["least"] is None:
+        limits["least"] = -math.inf
+    return replace(estimate, limits=Limits(**limits))
 
 
 def _tuples(fields: dict[str, Any]) -> dict[str, Any]:

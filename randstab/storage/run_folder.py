@@ -49,7 +49,15 @@ def write_result(folder: Path, result: ResultData) -> None:
         "summary": result.summary,
         "sections": [vars(section) for section in result.sections],
         "findings": result.findings,
-        "metrics": {name: vars(metric) for name, metric in result.metrics.items()},
+        "metrics": {
+            name: {field: value for field, value in vars(metric).items() if field != "limits"}
+            for name, metric in result.metrics.items()
+        },
+        "intervals": {
+            name: {"low": ends[0], "high": ends[1], "limits": metric.limits and vars(metric.limits)}
+            for name, metric in result.metrics.items()
+            if (ends := metric.interval())
+        },
         "tables": tables,
         "documents": list(result.documents),
         "bounds": [vars(bound) | {"vacuous": bound.vacuous} for bound in result.bounds],

@@ -111,10 +111,11 @@ def _summary(found: ErrorBounds, table: pd.DataFrame) -> tuple[str, ...]:
             if best.kind == GUARANTEE
             else f" It is conditional: {(best.reasons or best.assumptions[-1:])[0]}."
         )
-        rivals = round(best.delta / best.details["own_delta"])
+        share = best.details["own_delta"] / best.delta
+        split = "" if share == 1 else f", with {share:.1%} of delta, since several were compared"
         sentences.append(
             f"With {1 - best.delta:.4g} confidence the risk is at most {best.value:.3g} "
-            f"({best.name}, with delta split among {rivals} bounds).{proviso}{worth}"
+            f"({best.name}{split}).{proviso}{worth}"
         )
     from_stability = [name for name, method in METHODS.items() if method.risk_from_stability]
     stable = table[table["name"].isin(from_stability)]

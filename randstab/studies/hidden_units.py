@@ -3,15 +3,22 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from randstab.adapters.convert import as_algorithm
+from randstab.core.arrays import Array
 from randstab.core.checks import as_list, check_integer, check_number
 from randstab.core.dataset import Dataset
 from randstab.core.errors import ParameterError
 from randstab.core.result import Chart, Table
 from randstab.ensembles.bagging import Bagging
+from randstab.measure.changes import Changes
+from randstab.measure.cross_validation import make_folds, over_folds
+from randstab.refit.designs import Samples
+from randstab.refit.resources import Resources
 from randstab.reporting.shown import Result
+from randstab.selection.ranking import first_least, tied_with
 from randstab.studies.comparison import (
     COMPARED,
     curve,
@@ -37,7 +44,9 @@ def hidden_units_study(
     **options: Any,
 ) -> Result:
     """Networks of each width, alone and subagged. The least leave-one-out error is chosen, and
-    ties go to the smaller. Other options are those of `rs.stability`.
+    ties go to the smaller. A sample of removals is too noisy to choose by, so with one it takes
+    the simplest that is statistically tied with the best by 5-fold cross-validation. Other
+    options are those of `rs.stability`.
     """
     check_number("fraction", fraction, above=0, at_most=1)
     if options.get("perturbation") == "replace" and options.get("replacements") is None:
@@ -56,19 +65,27 @@ def hidden_units_study(
             network, n_estimators, max_samples=float(fraction), bootstrap=False
         )
     found = measure_all(candidates, paired_measure(train, test, options))
-    chosen = min(found, key=lambda key: found[key].loo_error.value)
+    complete = all(one._changes.complete for one in found.values())
+    losses = np.array([_losses(one._changes, complete, options) for one in found.values()])
+    winner = first_least(losses.mean(1))
+    tied = dict(zip(found, tied_with(losses, winner).tolist(), strict=True))
+    chosen = list(found)[winner] if complete else next(key for key in found if tied[key])
     names = {key: f"{key[0]} hidden units, {key[1]}" for key in found}
     table = pd.DataFrame(
         {"hidden_units": key[0], "network": key[1], **table_line(one), "chosen": key == chosen}
         for key, one in found.items()
-    )
+    ).assign(tied=list(tied.values()))
+    how = "by leave-one-out error" if complete else "as the simplest of those tied by 5-fold error"
+    rivals = "; ".join(names[key] for key in found if tied[key] and key != chosen)
     widest = [found[max(widths), kind] for kind in KINDS]
     result = Result(
         "hidden_units",
         (
-            f"Chosen by leave-one-out error, without the test rows: {names[chosen]}.",
+            f"Chosen {how}, without the test rows: {names[chosen]}.",
+            f"The rows cannot tell it from: {rivals}." if rivals else "Every other is worse.",
             f"Its test error is {figure(found[chosen].test_error)}. Its leave-one-out error, "
-            f"{figure(found[chosen].loo_error)}, did the choosing and so is optimistic.",
+            f"{figure(found[chosen].loo_error)}, comes from the rows that chose, and so is "
+            "optimistic.",
             f"At {max(widths)} hidden units, {n_estimators} members on {fraction:.0%} of the rows "
             f"take the gap from {figure(widest[0].gap)} to {figure(widest[1].gap)}, and hypothesis "
             f"stability from {figure(widest[0].hypothesis)} to {figure(widest[1].hypothesis)}.",
@@ -78,7 +95,7 @@ def hidden_units_study(
             "hidden_units": Table(
                 "Networks by width",
                 table,
-                ("hidden_units", "network", "loo_error", *COMPARED, "chosen"),
+                ("hidden_units", "network", "loo_error", *COMPARED, "chosen", "tied"),
             )
         },
         charts={
@@ -97,3 +114,13 @@ def hidden_units_study(
         warnings=merged_warnings({names[key]: one for key, one in found.items()}),
     )
     return with_path(result, found[chosen].path)
+
+
+def _losses(changes: Changes, complete: bool, options: dict[str, Any]) -> Array:
+    """An out-of-sample loss for every training row."""
+    if complete:
+        return changes.held_out_losses().mean(0)[np.argsort(changes.units)]
+    train, seed = changes.train, changes.plan.seed
+    folds = Samples.of_folds(train, make_folds(train, min(5, len(train.units)), seed=seed), seed)
+    resources = Resources(options.get("n_jobs", 1))
+    return over_folds(changes.algorithm, train, changes.loss, folds, resources).losses

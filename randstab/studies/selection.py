@@ -51,20 +51,6 @@ def selection_result(choice: Choice) -> Result:
         .sort_values("score", kind="stable", ignore_index=True)
     )
     best = table[table["chosen"]].iloc[0]
-    warnings = [
-        f"{line.candidate} could not be scored: {line.failure}"
-        for line in table.itertuples()
-        if line.failure
-    ]
-    warnings += [
-        f"The stability of {line.candidate} could not be measured: {line.stability_failure}"
-        for line in table.itertuples()
-        if line.stability_failure
-    ]
-    if stalled := list(table["candidate"][~table["converged"]]):
-        warnings.append(f"The solver did not converge for: {'; '.join(stalled)}.")
-    if constant := list(table["candidate"][table["constant"]]):
-        warnings.append(f"These predict the same for every row: {'; '.join(constant)}.")
     return Result(
         "selection",
         (
@@ -98,7 +84,7 @@ def selection_result(choice: Choice) -> Result:
         },
         charts={"scores": choice._chart(), "front": choice._chart(against_stability=True)},
         findings={"best": best["candidate"], "tied": int(table["tied"].sum())},
-        warnings=tuple(warnings),
+        warnings=choice.warnings,
     )
 
 

@@ -7,10 +7,9 @@ import pandas as pd
 from randstab.adapters.convert import as_algorithm
 from randstab.core.checks import check_number
 from randstab.core.dataset import Dataset
-from randstab.core.estimate import Estimate
 from randstab.core.result import Chart, Table
 from randstab.ensembles.bagging import Bagging
-from randstab.measure.sensitivity import sensitivity
+from randstab.measure.sensitivity import sensitivities, sensitivity, sensitivity_table
 from randstab.reporting.shown import Result
 from randstab.studies.comparison import curve
 from randstab.studies.options import checked
@@ -36,10 +35,12 @@ def sensitivity_study(
     )
     options = checked(options, sensitivity)
     found = {
-        name: sensitivity(one, train, test, **options)
+        name: sensitivities(one, train, test, **options)
         for name, one in [("single", single), ("subagged", subagged)]
     }
-    table = pd.concat(found, names=["learner"]).reset_index(0)
+    table = pd.concat(
+        {name: sensitivity_table(one) for name, one in found.items()}, names=["learner"]
+    ).reset_index(0)
     largest = table[table["size"] == table["size"].max()]
     changes = largest.pivot(index="perturbation", columns="learner", values="output_change")
     result = Result(
@@ -50,12 +51,10 @@ def sensitivity_study(
             for name, line in changes.iterrows()
         ),
         {
-            f"{line.learner}_{line.perturbation}": Estimate(
-                line.output_change, line.output_change_stderr, ("test rows", "r and noise")
-            )
-            if line.output_change_stderr > 0
-            else Estimate(line.output_change)
-            for line in largest.itertuples()
+            f"{learner}_{name}": estimate
+            for learner, one in found.items()
+            for (name, size), estimate in one.items()
+            if size == table["size"].max()
         },
         tables={"sensitivity": Table("Mean change in the test outputs, with r fixed", table)},
         charts={

@@ -3,15 +3,16 @@
 from dataclasses import replace
 
 from randstab.core.algorithm import RefitPath
-from randstab.core.estimate import Estimate
+from randstab.core.estimate import Estimate, span
 from randstab.reporting.shown import Result
 
 
 def figure(estimate: Estimate) -> str:
-    error = "" if estimate.stderr is None else f" ± {estimate.stderr:.2g}"
-    # An error over r alone is small, and would be mistaken for the sampling error.
-    source = " (over r)" if estimate.covers == ("r",) else ""
-    return f"{estimate.value:.3g}{error}{source}"
+    if (ends := estimate.interval()) is None:
+        return f"{estimate.value:.3g}"
+    # An interval over r alone is narrow, and would be mistaken for the sampling error.
+    source = " over r" if estimate.covers == ("r",) else ""
+    return f"{estimate.value:.3g} (95%{source}: {span(*ends)})"
 
 
 def with_path(result: Result, *paths: RefitPath | None) -> Result:

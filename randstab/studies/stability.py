@@ -47,7 +47,7 @@ def stability_result(found: Stability, train: Dataset, verb: str = "Removing") -
         found.metrics() | agreement,
         tables={
             "influential_rows": Table(
-                f"Most influential training {unit}s",
+                f"Most influential training {unit}s{found._among}",
                 rows,
                 (
                     *rows.columns[:2],

@@ -17,7 +17,7 @@ from randstab.reporting.plots import png
 
 TESTS = Path(__file__).parent.parent
 JOB = ["--config-dir=conf", "algorithm=doomed", "data.path=t.csv", "data.target=y", "draws=2"]
-ALL_FITS = 2 * (1 + 105)
+ALL_FITS = 2 * (2 + 105)  # a draw has the full fit, one in another order, and the removals
 
 
 @pytest.fixture(autouse=True)
@@ -64,10 +64,10 @@ def test_resuming_gives_the_same_numbers_without_redoing_work(how, code, most_fi
 
 def test_an_interrupted_sweep_keeps_its_finished_jobs():
     sweep = ["-m", *JOB, "removals=10", "seed=0,1,2", "hydra.sweep.dir=sweep"]
-    assert run_apart(*sweep, env=os.environ | {"DOOM": "46:9"}).returncode == -9
+    assert run_apart(*sweep, env=os.environ | {"DOOM": "50:9"}).returncode == -9
     fits()
     assert run(*sweep) == 0
-    assert (fits(), len(pd.read_csv("sweep/summary.csv"))) == (22, 3)
+    assert (fits(), len(pd.read_csv("sweep/summary.csv"))) == (24, 3)
     assert run(*sweep) == 2
 
 
@@ -89,7 +89,7 @@ def test_a_full_disk_leaves_no_half_written_file_and_loses_no_work(monkeypatch, 
     assert not [*Path("run").glob("result.json"), *Path("run").rglob("*.partial")]
     fits()
     assert run("--resume", "run") == 0
-    assert fits() == 2
+    assert fits() == 4
 
 
 def test_runs_in_the_same_second_get_folders_of_their_own():

@@ -168,8 +168,7 @@ def test_hold_out_is_for_the_model_and_rows_of_the_test_error_and_the_best_pays_
     assert found["holdout_clopper_pearson"].value == pytest.approx(
         beta.ppf(0.95, errors + 1, 40 - errors)
     )
-    looked = sum(bound.target == "risk" and bound.kind != "estimate" for bound in found.bounds)
-    assert found.best.value == pytest.approx(beta.ppf(1 - 0.05 / looked, errors + 1, 40 - errors))
+    assert found.best.value == pytest.approx(beta.ppf(1 - 0.05 / 2, errors + 1, 40 - errors))
     labels, counts = np.unique(TRAIN.y, return_counts=True)
     assert found.guess_error.value == np.mean(TEST.y != labels[counts.argmax()])
 
@@ -369,6 +368,9 @@ def test_a_flipped_label_is_memorised():
 def test_guarantees_hold_and_false_forms_are_caught():
     result = coverage(data_sets=40)
     assert result.findings["guarantees_broken"] == 0
+    intervals = result.tables["intervals"].frame
+    assert intervals["coverage"].mean() > 0.95
+    assert intervals["coverage"].min() >= 0.8  # three standard errors below 93%, in 40 repeats
     table = result.tables["table"].frame
     assert table.set_index("name")["too_often"]["polynomial_with_pointwise_alone"]
     assert (table[table["kind"] == "guarantee"].groupby("name")["not_vacuous"].max() > 0.5).all()
@@ -377,3 +379,27 @@ def test_guarantees_hold_and_false_forms_are_caught():
 def test_an_output_that_cancels_to_zero_counts_against_zhangs_bound():
     found = rs.error_bounds(MACHINE.with_params(gamma=1e3), TRAIN, TEST, methods="zhang")
     assert found["zhang"].value == 1
+
+
+def test_one_repeated_test_row_changes_neither_the_best_method_nor_its_share():
+    repeating = rs.Dataset(np.vstack([TEST.X, TRAIN.X[:1]]), np.r_[TEST.y, TRAIN.y[:1]])
+    clean, repeated = (rs.error_bounds(MACHINE, TRAIN, test).best for test in (TEST, repeating))
+    assert clean.name == repeated.name == "holdout_clopper_pearson"
+    assert clean.details["own_delta"] == repeated.details["own_delta"] == 0.025
+    assert repeated.value == pytest.approx(clean.value, abs=0.03)
+    assert (clean.kind, repeated.kind) == ("guarantee", "conditional")
+
+
+def test_a_bound_that_does_not_apply_still_spends_its_share():
+    methods = ["kfold_union", "vc", "uniform_stability"]
+    learners = MACHINE, rs.SVM(kernel="linear"), Mean()
+    found = [rs.error_bounds(one, TRAIN, TEST, methods=methods).best for one in learners]
+    assert len({best.details["own_delta"] for best in found if best}) == 1
+
+
+def test_the_output_code_bound_holds_for_ridge_members():
+    X = np.array([[0, 2], [3, 3], [-3, 2], [-2, -1], [-1, 1], [1, 1]], float)
+    data = rs.Dataset(X, [0, 0, 1, 1, 2, 2])
+    learner = rs.OutputCode(rs.KernelRidge(kernel="linear"), code="one_vs_one", decoding="linear")
+    found = rs.error_bounds(learner, data, data, methods=["multiclass_loo", "loo_error"])
+    assert found["multiclass_loo"].value == found["loo_error"].value == pytest.approx(5 / 6)

@@ -13,6 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 import randstab as rs
 from randstab.core.losses import make_loss
 from randstab.measure.expected_stability import Sampler
+from randstab.measure.uncertainty import Terms
 
 
 def normal_targets(rows, rng):
@@ -107,10 +108,10 @@ def test_the_sample_mean_has_its_closed_form_stability(perturbation, spread):
 
 def test_the_resampling_error_by_hand():
     values = np.resize([0.1, -0.1], 1000) * (999 / 1000) ** 0.5
-    found = Sampler(sample(rows=400), 100, 20, 0).estimate(values, 120, None)
+    found = Sampler(sample(rows=400), 100, 20, 0).estimate(values, 120, Terms())
     assert found.stderr == pytest.approx(0.065542, abs=1e-6)
     assert "0.0032" in found.note
-    crowded = Sampler(sample(rows=400), 399, 0, 0).estimate(values, 399, None)
+    crowded = Sampler(sample(rows=400), 399, 0, 0).estimate(values, 399, Terms())
     assert (crowded.stderr, crowded.covers) == (pytest.approx(0.003162, abs=1e-6), ("splits", "r"))
 
 

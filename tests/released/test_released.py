@@ -3,6 +3,7 @@
 import gzip
 import json
 import pickle
+import re
 import shutil
 from pathlib import Path
 
@@ -18,17 +19,46 @@ from released.learners import SAVED
 from released.studies import ANSWERS, STUDIES, answers
 
 HERE = Path(__file__).parent
-UNSETTLED = {"table memorization": [6, 7, 14, 15]}
-"""The release let rounding choose among the test rows that tie for most helped."""
+BY_SELECTION = ("holdout", "loo", "bootstrap", "oob", "stab", "local_rademacher")
+CORRECTED = {
+    # A sample of removals now gives the difference estimator.
+    "stability by replacing": "loo_error",
+    "audit of risks": "subagging_.*(loo_error|_stability)",
+    # A sample without a flip now has a standard error, and intervals allow for what it missed.
+    **{f"selection by {name}": "hypothesis_stability_stderr" for name in BY_SELECTION},
+    "quantized": "hypothesis_stability_stderr",
+    "subagging": ".*_(low|high)$",
+    # Rounding chose among the test rows that tie for most helped.
+    "memorization": "largest_influence_stderr|most_helped_test_id",
+    # Its seed was taken for noise in a refit, which keeps the seed.
+    "stability of a black box": "noise_floor",
+}
+"""By study, the figures and columns that the release had wrong."""
+RESTATED = re.compile(
+    r" *(With 0.95 confidence|The row effect is at or below|The rows cannot tell|Its test error"
+    r"|The leave-one-out error is)"
+)
+"""Sentences about those, and about `best`. Their figures are compared as numbers."""
+UNCERTAINTY = re.compile(r" ± [-+.\de]*\d( \(over r\))?| \((95%|difference )[^)]*\)")
+
+
+def without_uncertainty(sentences):
+    return [UNCERTAINTY.sub("", text) for text in sentences if not RESTATED.match(text)]
 
 
 @pytest.mark.parametrize("name", STUDIES)
 def test_a_study_gives_its_released_answers(name):
-    expected, found = json.loads(ANSWERS.read_text())[name], answers(STUDIES[name]())
-    assert (found["sentences"], found["charts"]) == (expected["sentences"], expected["charts"])
-    assert list(found["numbers"]) == list(expected["numbers"])
+    expected, result = json.loads(ANSWERS.read_text())[name], STUDIES[name]()
+    found, corrected = answers(result), re.compile(CORRECTED.get(name, "$"))
+    assert found["charts"] == expected["charts"]
+    assert without_uncertainty(found["sentences"]) == without_uncertainty(expected["sentences"])
     for figure, values in expected["numbers"].items():
-        both = np.delete([found["numbers"][figure], values], UNSETTLED.get(figure, []), axis=1)
+        if corrected.match(figure):
+            continue
+        both = np.array([found["numbers"][figure], values])
+        if table := result.tables.get(figure.partition("table ")[2]):
+            columns = table.frame.select_dtypes("number")
+            both = both[:, [not corrected.match(column) for column in columns] * 2]
         assert_allclose(*both, rtol=1e-6, atol=1e-8, err_msg=figure)
 
 
@@ -47,7 +77,7 @@ def same_figures(first, second):
             for r in (first, second)
         ]
         assert_allclose(*values, rtol=1e-9)
-    assert first["summary"][:-1] == second["summary"]
+    assert without_uncertainty(first["summary"][:-1]) == without_uncertainty(second["summary"])
     assert "fast is off" in first["summary"][-1]
 
 

@@ -47,6 +47,21 @@ class KernelMachine(RandomizedAlgorithm):
     def stack_size(self) -> int:
         return 32
 
+    def _cautions(self) -> list[str]:
+        polynomial = ("poly", "polynomial")
+        users = {
+            "gamma": (*polynomial, "rbf", "laplacian"),
+            "degree": polynomial,
+            "coef0": polynomial,
+        }
+        kernel = self.kernel if isinstance(self.kernel, str) else "a function"
+        return [
+            f"{name}={getattr(self, name):g} has no effect with kernel={kernel}. Choose another "
+            f"kernel, or leave {name} out."
+            for name, kernels in users.items()
+            if kernel not in kernels and getattr(self, name) != getattr(type(self), name)
+        ]
+
     def draw(self, data: Dataset, seed: int) -> int:
         return 0
 

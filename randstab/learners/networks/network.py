@@ -79,6 +79,15 @@ class Network(RandomizedAlgorithm):
     def probabilistic(self) -> RandomizedAlgorithm | None:
         return self if self.loss == "log" else None
 
+    def _cautions(self) -> list[str]:
+        users = {"learning_rate": ("adam", "sgd"), "momentum": ("sgd",)}
+        return [
+            f"{name}={getattr(self, name):g} has no effect with optimizer={self.optimizer}. Set "
+            f"optimizer to {' or '.join(optimizers)}, or leave {name} out."
+            for name, optimizers in users.items()
+            if self.optimizer not in optimizers and getattr(self, name) != getattr(Network, name)
+        ]
+
     def tensor(self, values: Array) -> Tensor:
         return torch.tensor(values, dtype=getattr(torch, self.dtype), device=self.device)
 

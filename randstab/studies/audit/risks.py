@@ -9,7 +9,7 @@ from randstab.core.dataset import Dataset
 from randstab.core.randomness import generator
 from randstab.core.result import Chart, Series, Table
 from randstab.measure.bootstrap import Bootstrap, fit_bootstrap
-from randstab.measure.uncertainty import Source, combine
+from randstab.measure.uncertainty import SHARE, Source, combine
 from randstab.reporting.shown import Result
 from randstab.studies.audit.case import Case, too_slow
 
@@ -47,7 +47,9 @@ def prediction_instability(found: Bootstrap, data: Dataset, threshold: float, se
             values.std(0, ddof=1) / np.sqrt(resamples),
         )
     metrics = {
-        name: combine(v.mean(), [Source.of("bootstrap samples", v.mean(1))])
+        name: combine(
+            v.mean(), [Source.of("bootstrap samples", v.mean(1), grain=1 / v.size)], SHARE
+        )
         for name, v in moves.items()
     }
     x_label = f"predicted risk of {data.classes[-1]}, original model"

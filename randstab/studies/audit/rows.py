@@ -20,8 +20,9 @@ def which_rows(case: Case, found: Stability) -> Result:
 def _influential(case: Case, found: Stability) -> str:
     names, change = found.influential_rows.iloc[:3, 0], found.influential_rows["output_change"]
     return (
-        f"The most influential training {case.train.unit_name}s are {listing(names)}; the first "
-        f"moves the test outputs by {change.iloc[0]:.3g}, against a mean of {change.mean():.3g}."
+        f"The most influential training {case.train.unit_name}s{found._among} are "
+        f"{listing(names)}; the first moves the test outputs by {change.iloc[0]:.3g}, against "
+        f"a mean of {change.mean():.3g}."
     )
 
 
