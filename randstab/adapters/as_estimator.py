@@ -3,9 +3,11 @@
 from copy import deepcopy
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -63,15 +65,20 @@ class _AlgorithmEstimator(BaseEstimator):
         seed = seed if isinstance(seed, int) else int(check_random_state(seed).randint(2**31 - 1))
         self.model_ = algorithm.fit(data, algorithm.draw(data, seed))
         self._coding = data.coding
+        if data.classes is not None and (other := algorithm.probabilistic()) is not None:
+            same = other is algorithm
+            self._probable = self.model_ if same else other.fit(data, other.draw(data, seed))
         if data.classes is not None:
             self.classes_ = data.classes
         return self
 
-    def _outputs(self, X: Any) -> Array:
+    def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
-        return self.model_.decision_function(
-            validate_data(self, X, reset=False, skip_check_array=self._keeps(X))
-        )
+        return validate_data(self, X, reset=False, skip_check_array=self._keeps(X))
+
+    def _outputs(self, X: Any) -> Array:
+        X = self._checked(X)
+        return self.model_.decision_function(X)
 
     def predict(self, X: Any) -> Array:
         outputs = self._outputs(X)
@@ -83,6 +90,38 @@ class AlgorithmClassifier(ClassifierMixin, _AlgorithmEstimator):
 
     def decision_function(self, X: Any) -> Array:
         return self._outputs(X)
+
+    def _gives_probabilities(self) -> bool:
+        if hasattr(self, "model_"):
+            return hasattr(self, "_probable")
+        return as_algorithm(self.algorithm).probabilistic() is not None
+
+    @available_if(_gives_probabilities)
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each class, if the learner gives them.
+
+        Parameters
+        ----------
+        X : array or DataFrame
+
+        Returns
+        -------
+        array of shape (rows, classes)
+            Its columns are in the order of `classes_`.
+
+        Examples
+        --------
+        >>> data = rs.load("iris")
+        >>> fitted = rs.as_estimator(rs.Calibrated(rs.SVM())).fit(data.X, data.y)
+        >>> fitted.predict_proba(data.X).shape
+        (150, 3)
+        """
+        X = self._checked(X)
+        outputs = self._probable.decision_function(X)
+        if not self._coding.multiclass:
+            outputs = np.column_stack([1 - outputs, 1 + outputs])[:, -len(self.classes_) :]
+        chances = outputs.clip(min=0)
+        return chances / chances.sum(1, keepdims=True)
 
 
 class AlgorithmRegressor(RegressorMixin, _AlgorithmEstimator):

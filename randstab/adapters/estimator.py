@@ -1,7 +1,6 @@
 """A scikit-learn estimator or Pipeline as a randomized algorithm."""
 
 import pickle
-import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
@@ -10,36 +9,47 @@ from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from randstab.adapters.estimator_theory import estimator_theory
-from randstab.adapters.inner_splits import keep_units_whole, splitting_steps
+from randstab.adapters.estimators import decisions, parts
+from randstab.adapters.estimators.fitted import EstimatorModel  # saved models name it from here
+from randstab.adapters.estimators.inner_splits import (
+    blind_splits,
+    keep_units_whole,
+    splitting_parts,
+)
+from randstab.adapters.estimators.libraries import Diet, make_a_good_neighbour
+from randstab.adapters.estimators.theory import estimator_theory
 from randstab.adapters.seeding import global_seed, prediction_seed, seed_deeply
-from randstab.core.algorithm import Job, RandomizedAlgorithm, RefitPath
-from randstab.core.arrays import Array, Features, as_rows
+from randstab.core.algorithm import GROUPS, Job, RandomizedAlgorithm, RefitPath
+from randstab.core.arrays import Rows, as_rows
+from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.checks import check_integer
-from randstab.core.coding import Coding, demote_lost_classes
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import DataError, FitError, ParameterError, describe
-from randstab.core.features import like, take_rows
-from randstab.core.model import FunctionModel, Model, ModelList, ModelStack, trivial_model
+from randstab.core.features import take_rows
+from randstab.core.model import Model, ModelList, ModelStack, trivial_model
 from randstab.core.theory import Theory
+from randstab.runtime.threads import caught_warnings
 
-_PENALTY_ON_A_SUM = ("Ridge", "RidgeClassifier", "KernelRidge", "MLPClassifier", "MLPRegressor")
+_PENALTY_ON_A_SUM = ("Ridge", "RidgeClassifier", "KernelRidge")
 """Estimators whose alpha is set against the sum of the losses, not their mean."""
-_LOST_PROBABILITY = -1e-12
+_USUAL_BATCH = 200
+_PREFIT = Doubt(ESTIMATE, "a part of the learner was trained beforehand, perhaps on these rows")
 
 
 @dataclass(frozen=True, eq=False)
 class Estimator(RandomizedAlgorithm):
-    """r is a seed: one integer, which sets every random_state at any depth, also a fixed one.
+    """r is a seed: one integer, which sets every random_state and seed within, also a fixed one.
 
     Outputs are the decision function if there is one, else probabilities, else predictions.
-    `probabilities=True` insists on probabilities.
+    They always decide as the estimator's `predict` does, unless `probabilities=True` insists on
+    probabilities.
     """
 
     estimator: Any
     probabilities: bool = False
+    _bag_share = 1.0
+    """The share of the rows that a rescaled MLP is given."""
 
     def __post_init__(self) -> None:
         from sklearn.base import clone
@@ -50,10 +60,10 @@ class Estimator(RandomizedAlgorithm):
             raise ParameterError(
                 f"The learner must be a scikit-learn estimator, such as SVC(). {describe(error)}"
             ) from error
-        if getattr(self._last_step, "kernel", None) == "precomputed":
+        if any(parts.accepts(step, "pairwise") for step in parts.steps_of(self.estimator)[:1]):
             raise ParameterError(
-                "A precomputed kernel has a column for each training row, so rows cannot be "
-                "removed. Give the kernel as a function instead."
+                "A precomputed kernel or distance has a column for each training row, so rows "
+                "cannot be removed. Give the kernel or metric as a function instead."
             )
 
     @classmethod
@@ -64,11 +74,11 @@ class Estimator(RandomizedAlgorithm):
         return made
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"estimator": self.estimator, "probabilities": self.probabilities}
+        return {name: getattr(self, name) for name in ("estimator", "probabilities", "_bag_share")}
 
     @property
     def _last_step(self) -> Any:
-        steps = last_steps(self.estimator)
+        steps = parts.last_steps(self.estimator)
         return steps[-1][1] if steps else self.estimator
 
     def _copier(self, seed: int) -> Callable[[], Any]:
@@ -76,6 +86,7 @@ class Estimator(RandomizedAlgorithm):
         check_integer("r", seed, at_least=0)
         seeded = deepcopy(self.estimator)
         seed_deeply(seeded, int(seed))
+        make_a_good_neighbour(seeded)
         try:
             return partial(pickle.loads, pickle.dumps(seeded))
         except (pickle.PicklingError, AttributeError, TypeError):
@@ -84,16 +95,38 @@ class Estimator(RandomizedAlgorithm):
     @cached_property
     def _has_foreign_code(self) -> bool:
         """scikit-learn's own code draws only from random_state; other code may use the globals."""
-        parts = [self.estimator, *self.estimator.get_params().values()]
-        active = (part for part in parts if callable(part) or hasattr(part, "get_params"))
-        searched = any(isinstance(part, dict) for part in parts) or hasattr(self.estimator, "cv")
+        held = [self.estimator, *self.estimator.get_params().values()]
+        active = (part for part in held if callable(part) or hasattr(part, "get_params"))
+        searched = any(isinstance(part, dict) for part in held) or hasattr(self.estimator, "cv")
         return searched or any(
             not str(getattr(part, "__module__", "")).startswith("sklearn.") for part in active
         )
 
     @cached_property
     def _has_inner_split(self) -> bool:
-        return bool(splitting_steps(self.estimator))
+        return bool(splitting_parts(self.estimator))
+
+    @cached_property
+    def _diet(self) -> Diet:
+        return Diet.of(self.estimator)
+
+    def _cautions(self, sharing: str) -> list[str]:
+        found = [
+            f"{name} keeps what it learned beforehand. If it saw these rows, every error here is "
+            "too low, so none is a guarantee. Give an unfitted estimator, or a module's class."
+            for name in dict.fromkeys(parts.fitted_beforehand(self.estimator))
+        ]
+        found += [
+            f"{name} holds out rows of its own choosing, and so parts {sharing}. It will overfit "
+            "more for that. Fix what it chooses by them, such as the number of steps."
+            for name in (blind_splits(self.estimator, sharing == GROUPS) if sharing else ())
+        ]
+        if self.probabilities and decisions.has_a_threshold(self._last_step):
+            found.append(
+                "This loss takes the probabilities, so flips and predictions go by the more "
+                "probable class, and not by the estimator's threshold. For those, use zero_one."
+            )
+        return found
 
     @property
     def stack_size(self) -> int:
@@ -137,39 +170,49 @@ class Estimator(RandomizedAlgorithm):
 
     def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
         self.require_task(data)
-        name = type(self._last_step).__name__
-        copier, labels = cache(self._copier), data.y if self.is_classifier else data.targets
-        models: list[Model] = []
+        copier, models = cache(self._copier), []
         for given, seed in jobs:
             rows = as_rows(given, len(data))
             model = trivial_model(data.coding, data.targets[rows], probabilities=self.probabilities)
-            if model is None:
-                estimator = copier(seed)()
-                seeded = global_seed(int(seed)) if self._has_foreign_code else nullcontext()
-                try:
-                    with seeded, warnings.catch_warnings(record=True, action="always") as caught:
-                        if self._has_inner_split:
-                            keep_units_whole(estimator, data.take(rows), self.is_classifier)
-                        estimator.fit(take_rows(data.X, rows), labels[rows])
-                except Exception as error:
-                    raise FitError(f"{name} failed to fit. {describe(error)}") from error
-                later = prediction_seed(int(seed)) if self._has_foreign_code else None
-                model = EstimatorModel(
-                    data, estimator, probabilities=self.probabilities, seed=later
-                )
-                model.converged = all(w.category.__name__ != "ConvergenceWarning" for w in caught)
-            models.append(model)
+            models.append(model or self._fit(copier(seed)(), data, rows, int(seed)))
         return ModelList(data, models)
+
+    def _fit(self, estimator: Any, data: Dataset, rows: Rows, seed: int) -> Model:
+        foreign = self._has_foreign_code
+        y, labels = self._diet.targets(data, rows, self.is_classifier)
+        if self._bag_share != 1:
+            _rescale_mlp(parts.steps_of(estimator)[-1], len(rows), self._bag_share)
+        try:
+            with global_seed(seed) if foreign else nullcontext(), caught_warnings() as caught:
+                if self._has_inner_split:
+                    keep_units_whole(estimator, data.take(rows), self.is_classifier)
+                estimator.fit(self._diet.rows(take_rows(data.X, rows)), y)
+        except Exception as error:
+            name = type(self._last_step).__name__
+            raise FitError(f"{name} failed to fit. {describe(error)}") from error
+        model = EstimatorModel(
+            data,
+            estimator,
+            probabilities=self.probabilities,
+            labels=labels,
+            seed=prediction_seed(seed) if foreign else None,
+            diet=self._diet,
+        )
+        model.converged = all(kind.__name__ != "ConvergenceWarning" for kind in caught)
+        return model
 
     def refit_path(self, data: Dataset) -> RefitPath:
         return RefitPath(False, "fast is off", "Turn it on")
 
     def theory(self, model: Model, data: Dataset) -> Theory:
         bounded = 2.0 if self.is_classifier and not self.gives_scores else None
-        if not isinstance(model, EstimatorModel):
-            return Theory(data, output_range=bounded)
-        theory = replace(estimator_theory(model.estimator, data), output_range=bounded)
-        return replace(theory, kernel=None) if self.probabilities else theory
+        theory = Theory(data)
+        if isinstance(model, EstimatorModel):
+            theory = estimator_theory(model.estimator, data, self._diet.rows(data.X))
+        if parts.fitted_beforehand(self.estimator):
+            theory = replace(theory, test_doubts=lambda rows: (_PREFIT,))
+        kernel = None if self.probabilities else theory.kernel
+        return replace(theory, kernel=kernel, output_range=bounded)
 
     @property
     def usual_task(self) -> str:
@@ -178,11 +221,13 @@ class Estimator(RandomizedAlgorithm):
         return "regression" if is_regressor(self.estimator) else "classification"
 
     def prepares_columns(self) -> bool:
-        parts = self.estimator, *self.estimator.get_params().values()
-        return any(isinstance(getattr(part, "steps", None), list) for part in parts)
+        return any(map(parts.is_pipeline, parts.estimators_in(self.estimator)))
+
+    def takes_gaps(self) -> bool:
+        return parts.takes_gaps(self.estimator)
 
     def last_step_prefix(self) -> str:
-        return "".join(f"{name}__" for name, _ in last_steps(self.estimator))
+        return "".join(f"{name}__" for name, _ in parts.last_steps(self.estimator))
 
     def hyperparameters(self) -> dict[str, Any]:
         return self.estimator.get_params()
@@ -200,6 +245,9 @@ class Estimator(RandomizedAlgorithm):
             last.C /= fraction
         elif type(last).__name__ in _PENALTY_ON_A_SUM:
             last.alpha *= fraction
+        elif parts.is_a(last, "BaseMultilayerPerceptron"):
+            vars(other)["_bag_share"] = self._bag_share * fraction
+            return other
         else:
             return None
         return type(self)(other.estimator, self.probabilities)
@@ -210,74 +258,8 @@ class Estimator(RandomizedAlgorithm):
         )
 
 
-def last_steps(estimator: Any) -> list[tuple[str, Any]]:
-    """A Pipeline's last step with its name, then that step's own, and so on."""
-    if not isinstance(getattr(estimator, "steps", None), list):
-        return []
-    return [estimator.steps[-1], *last_steps(estimator.steps[-1][1])]
-
-
-class EstimatorModel(FunctionModel):
-    """A fitted estimator. `labels` names the classes as it was given them, and `seed` sets the
-    global generators while it predicts.
-    """
-
-    def __init__(
-        self,
-        data: Dataset,
-        estimator: Any,
-        *,
-        probabilities: bool = False,
-        labels: Array | None = None,
-        seed: int | None = None,
-    ) -> None:
-        self.coding, self.estimator, self._probabilities = data.coding, estimator, probabilities
-        self._labels = data.classes if labels is None else labels
-        self._template, self._seed = data.no_rows, seed
-
-    def function(self, X: Features) -> Array:
-        with nullcontext() if self._seed is None else global_seed(self._seed):
-            return self._scores(X)
-
-    def _scores(self, X: Features) -> Array:
-        estimator, coding = self.estimator, self.coding
-        X = like(X, self._template, "X").copy()
-        if coding.classes is None or not hasattr(estimator, "classes_"):
-            return estimator.predict(X)
-        if not self._probabilities and hasattr(estimator, "decision_function"):
-            scores = estimator.decision_function(X)
-            if not coding.multiclass:
-                return scores
-            scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
-            return widened_scores(scores, self._places(scores), coding.n_outputs)
-        if hasattr(estimator, "predict_proba"):
-            chances = estimator.predict_proba(X)
-            if not coding.multiclass:
-                return chances[:, 1] - chances[:, 0]
-            return widened_chances(chances, self._places(chances), coding.n_outputs)
-        return coding.columns(Coding(self._labels).encode(np.asarray(estimator.predict(X))))
-
-    def _places(self, scores: Array) -> Array:
-        """Of the classes that the estimator was fitted on, among all."""
-        places = pd.Index(self._labels).get_indexer(self.estimator.classes_)
-        if scores.shape[1] != len(places) or _is_one_against_one(self.estimator, len(places)):
-            raise FitError("The estimator must score each class. Set decision_function_shape=ovr.")
-        return places
-
-
-def widened_chances(chances: Array, places: Array, classes: int) -> Array:
-    """With a column for every class. Those that the sample lacked score below the others."""
-    widened = np.full((*chances.shape[:-1], classes), _LOST_PROBABILITY)
-    widened[..., places] = chances
-    return widened
-
-
-def widened_scores(scores: Array, places: Array, classes: int) -> Array:
-    present = np.isin(np.arange(classes), places)
-    return demote_lost_classes(widened_chances(scores, places, classes), present)
-
-
-def _is_one_against_one(estimator: Any, classes: int) -> bool:
-    # Three classes make three pairs, so the shape alone does not tell.
-    last = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
-    return classes > 2 and getattr(last, "decision_function_shape", None) == "ovo"
+def _rescale_mlp(mlp: Any, rows: int, share: float) -> None:
+    """scikit-learn divides alpha by the size of a batch, which only a small bag shrinks."""
+    batch = _USUAL_BATCH if mlp.batch_size == "auto" else mlp.batch_size
+    batch = np.inf if mlp.solver == "lbfgs" else batch
+    mlp.alpha *= min(batch, rows) / min(batch, rows / share)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from randstab.adapters.estimator import EstimatorModel
+from randstab.adapters.estimators.fitted import EstimatorModel
 from randstab.adapters.seeding import global_seed, prediction_seed
 from randstab.core.algorithm import RandomizedAlgorithm, RefitPath
 from randstab.core.arrays import Array, Features

@@ -1,9 +1,11 @@
 """Looking inside learners that are built around others."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any, Protocol, runtime_checkable
 
-from randstab.core.algorithm import RandomizedAlgorithm, wrapped_learner
+from randstab.core.algorithm import COPIES, GROUPS, RandomizedAlgorithm, wrapped_learner
+from randstab.core.dataset import Dataset
 
 
 @runtime_checkable
@@ -12,6 +14,12 @@ class ReadsTables(Protocol):
 
     def prepares_columns(self) -> bool:
         """Whether it has preprocessing of its own, and so needs the columns as they are."""
+
+
+@runtime_checkable
+class TakesGaps(Protocol):
+    def takes_gaps(self) -> bool:
+        """Whether it can be given NaN."""
 
 
 @runtime_checkable
@@ -57,10 +65,23 @@ def prepares_columns(algorithm: RandomizedAlgorithm) -> bool:
     return any(isinstance(one, ReadsTables) and one.prepares_columns() for one in nested(algorithm))
 
 
-def cautions(*algorithms: RandomizedAlgorithm) -> list[str]:
-    """About the settings of these learners, at any depth."""
-    found = (text for one in algorithms for inner in nested(one) for text in inner._cautions())
-    return list(dict.fromkeys(found))
+def takes_gaps(algorithm: RandomizedAlgorithm) -> bool:
+    """Whether every learner within has its own way with NaN."""
+    return all(isinstance(one, TakesGaps) and one.takes_gaps() for one in leaves(algorithm))
+
+
+def cautions(data: Dataset, *algorithms: RandomizedAlgorithm, copies: bool = False) -> list[str]:
+    """About these learners, at any depth. `copies` says that they get bootstrap samples."""
+    within = [inner for one in algorithms for inner in nested(one)]
+    copies = copies or any(getattr(one, "bootstrap", False) is True for one in within)
+    sharing = GROUPS if len(data.units) < len(data) else COPIES if copies else ""
+    return list(dict.fromkeys(text for one in within for text in one._cautions(sharing)))
+
+
+def warn_of(data: Dataset, algorithm: RandomizedAlgorithm, copies: bool = False) -> None:
+    """The cautions as Python's warnings, for a result that has no list of its own."""
+    for text in cautions(data, algorithm, copies=copies):
+        warnings.warn(text, stacklevel=3)
 
 
 def mixed_scales(named: Mapping[Any, RandomizedAlgorithm]) -> str:

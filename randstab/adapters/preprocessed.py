@@ -33,14 +33,18 @@ class Preprocessed(Wrapper):
 
     `fit_on` gives set-aside rows that fix the transform once and for all. That is exact and
     fast, and lets in-sample guarantees hold.
+
+    `impute=False` leaves the gaps in numbers as NaN, for a learner that takes them.
     """
 
     estimator: Any
     refit: bool = True
     fit_on: Any = None
+    impute: bool = True
 
     def __post_init__(self) -> None:
         check_flag("refit", self.refit)
+        check_flag("impute", self.impute)
         object.__setattr__(self, "estimator", as_algorithm(self.estimator))
         if self.fit_on is not None:
             rows = self.fit_on.X if isinstance(self.fit_on, Dataset) else self.fit_on
@@ -49,7 +53,7 @@ class Preprocessed(Wrapper):
 
     @cached_property
     def _fixed(self) -> Preprocessor | None:
-        return None if self.fit_on is None else Preprocessor(self.fit_on)
+        return None if self.fit_on is None else Preprocessor(self.fit_on, self.impute)
 
     @property
     def keeps_transform(self) -> bool:
@@ -59,7 +63,7 @@ class Preprocessed(Wrapper):
         return True
 
     def _encoded(self, data: Dataset) -> tuple[Preprocessor, Dataset]:
-        transform = self._fixed or Preprocessor(require_dataset("data", data).X)
+        transform = self._fixed or Preprocessor(require_dataset("data", data).X, self.impute)
         return transform, data.with_features(transform(data.X))
 
     def tied_to_rows(self, data: Dataset) -> bool:
@@ -92,16 +96,17 @@ class Preprocessed(Wrapper):
             return Theory(data)
         inner = self.estimator.theory(model.model, data.with_features(model.transform(data.X)))
         if inner.transform is not None:  # one transform behind another: claim nothing
-            return Theory(data, doubts=(_FITTED,))
+            return Theory(data, doubts=(_FITTED,), test_doubts=inner.test_doubts)
         learned = self._fixed is None
         own = (_FITTED,) if learned else self._leaks(data)
+        leaky = Theory(data, test_doubts=None if learned else self._leaks)
         return replace(
             inner,
             transform=model.transform,
             doubts=inner.doubts + own,
             transform_doubts=own,
             refit_doubts=_KEPT.when(learned and not self.refit),
-            test_doubts=None if learned else self._leaks,
+            test_doubts=Theory.around(data, [inner, leaky]).test_doubts,
         )
 
     def _leaks(self, data: Dataset) -> tuple[Doubt, ...]:

@@ -15,10 +15,13 @@ from randstab.runtime.memory import require_memory
 class Preprocessor:
     """Numbers: a gap takes the median, then the column gets mean 0 and variance 1. Dates count
     as numbers. Text: one 0/1 column for each category seen, a gap being one more category; a
-    category that was not seen is all zeros.
+    category that was not seen is all zeros. Without `impute`, a gap in numbers stays NaN.
     """
 
-    def __init__(self, X: Features) -> None:
+    _impute = True
+
+    def __init__(self, X: Features, impute: bool = True) -> None:
+        self._impute = impute
         self._template = take_rows(X, np.empty(0, np.int64))
         self._is_text = _text_columns(X)
         numbers, texts = self._split(X)
@@ -29,8 +32,9 @@ class Preprocessor:
             self._means, self._scales = self._medians, self._medians + 1
             return
         known = ~gaps.all(0)
-        median = np.nanmedian if gaps.any() else np.median
-        self._medians[known] = median(numbers[:, known], axis=0)
+        ordered, count = np.sort(numbers[:, known], axis=0), (~gaps).sum(0)[known]  # NaN sorts last
+        middle = np.take_along_axis(ordered, np.array([(count - 1) // 2, count // 2]), axis=0)
+        self._medians[known] = middle.mean(0)
         numbers = np.where(gaps, self._medians, numbers)
         self._means, spread = numbers.mean(0), numbers.std(0)
         self._scales = np.where(spread > 1e-14 * np.abs(self._means), spread, 1.0)
@@ -44,7 +48,7 @@ class Preprocessor:
             "Drop the text columns with the most categories, such as ids and free text.",
         )
         encoded, start = np.zeros((len(numbers), width)), numbers.shape[1]
-        filled = np.where(np.isnan(numbers), self._medians, numbers)
+        filled = np.where(np.isnan(numbers), self._medians, numbers) if self._impute else numbers
         encoded[:, :start] = (filled - self._means) / self._scales
         for text, categories in zip(texts, self._categories, strict=True):
             places = categories.get_indexer(text)
@@ -58,7 +62,12 @@ class Preprocessor:
         names = np.array(self._template.columns if frame else range(len(self._is_text)), object)
         numeric = zip(names[~self._is_text], self._medians, self._means, self._scales, strict=True)
         steps = [
-            {"column": n, "if_missing": gap, "subtract": mean, "divide_by": scale}
+            {
+                "column": n,
+                "if_missing": gap if self._impute else None,
+                "subtract": mean,
+                "divide_by": scale,
+            }
             for n, gap, mean, scale in numeric
         ]
         for name, categories in zip(names[self._is_text], self._categories, strict=True):
@@ -73,11 +82,9 @@ class Preprocessor:
             if isinstance(X, np.ndarray) and not self._is_text.any():
                 numbers = X.astype(np.float64)
             else:
-                columns = [column for _, column in pd.DataFrame(X).items()]
-                pairs = list(zip(columns, self._is_text, strict=True))
-                texts = [_as_text(column) for column, is_text in pairs if is_text]
-                parts = [_as_number(column) for column, is_text in pairs if not is_text]
-                numbers = np.column_stack([np.empty((len(X), 0)), *parts])
+                table = pd.DataFrame(X)
+                texts = [_as_text(table.iloc[:, n]) for n in np.flatnonzero(self._is_text)]
+                numbers = _as_numbers(table.iloc[:, ~self._is_text])
         except (TypeError, ValueError) as error:
             raise DataError(f"A column of numbers holds text here ({error}). Correct it.") from None
         if np.isinf(numbers).any():
@@ -94,6 +101,16 @@ def _text_columns(X: Features) -> Array:
 
 def _as_text(column: pd.Series) -> Array:
     return np.where(column.isna(), "", column.astype(str).to_numpy(object))
+
+
+def _as_numbers(table: pd.DataFrame) -> Array:
+    """Plain columns go as one block: one at a time, thousands of them are slow."""
+    plain = np.array([kind == np.float64 for kind in table.dtypes], bool)
+    numbers = np.empty(table.shape)
+    numbers[:, plain] = table.iloc[:, plain].to_numpy(np.float64)
+    for n in np.flatnonzero(~plain):
+        numbers[:, n] = _as_number(table.iloc[:, n])
+    return numbers
 
 
 def _as_number(column: pd.Series) -> Array:

@@ -1,57 +1,76 @@
 """Making r drive the randomness of code that we did not write."""
 
 import random
+import re
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from randstab.adapters.estimators.parts import is_a, parts_of
 from randstab.core.randomness import derive_seed
 
 _numpy_random: Any = np.random  # its type stubs leave out the bit generator's accessors
+_global_generators = threading.RLock()
+_SEVERAL = (list, tuple, range, np.ndarray)
+_OTHER_SEED = re.compile(r"(.*_)?seed")
 
 
 def seed_deeply(estimator: Any, seed: int) -> None:
-    """Sets every random_state in a Pipeline, a search, its splitter and its grid, in place."""
-    for number, holder in enumerate(_holders(estimator, set())):
-        own = (seed + number * 7919) % (2**31 - 1)
-        if isinstance(holder, dict):
-            for key in _seed_keys(holder):
-                several = isinstance(holder[key], list | tuple | range | np.ndarray)
-                holder[key] = [own + n for n in range(len(holder[key]))] if several else own
-        else:
-            holder.random_state = own
+    """Sets every seed in a Pipeline, a search, its splitter and its grid, in place."""
+    parts = list(parts_of(estimator))
+    holders = [part for part in parts if _keys(part, _is_random_state)]
+    for number, holder in enumerate(holders):
+        for key in _keys(holder, _is_random_state):
+            _set(holder, key, (seed + number * 7919) % (2**31 - 1))
+    for number, part in enumerate(parts):
+        for key in _keys(part, _is_other_seed):
+            _set(part, key, derive_seed(seed, key, number) % 2**30)
+        if is_a(part, "CatBoost") and "random_state" not in part.get_params():
+            part.set_params(random_seed=derive_seed(seed, "CatBoost", number) % 2**30)
 
 
-def _seed_keys(settings: dict[Any, Any]) -> list[str]:
-    return [key for key in settings if str(key).rsplit("__")[-1] == "random_state"]
+def _is_random_state(key: str, value: Any) -> bool:
+    return key.rsplit("__")[-1] == "random_state"
 
 
-def _holders(thing: Any, visited: set[int]) -> Iterator[Any]:
-    if thing is None or isinstance(thing, str | int | float | type) or id(thing) in visited:
-        return
-    visited.add(id(thing))
-    if isinstance(thing, dict):
-        if _seed_keys(thing):
-            yield thing
-        parts = list(thing.values())
-    elif isinstance(thing, list | tuple):
-        parts = list(thing)
-    elif hasattr(thing, "__dict__") and (hasattr(thing, "get_params") or hasattr(thing, "split")):
-        if "random_state" in vars(thing):
-            yield thing
-        parts = list(vars(thing).values())
+def _is_other_seed(key: str, value: Any) -> bool:
+    """Such as XGBoost's seed, or LightGBM's bagging_seed."""
+    example = next(iter(value), None) if isinstance(value, _SEVERAL) else value
+    is_number = example is None or (isinstance(example, Integral) and not isinstance(example, bool))
+    return is_number and not key.startswith("_") and bool(_OTHER_SEED.fullmatch(key))
+
+
+def _keys(part: Any, wanted: Callable[[str, Any], bool]) -> list[str]:
+    seedable = hasattr(part, "get_params") or hasattr(part, "split")
+    settings = part if isinstance(part, dict) else getattr(part, "__dict__", {}) if seedable else {}
+    return [key for key, value in settings.items() if isinstance(key, str) and wanted(key, value)]
+
+
+def _set(holder: Any, key: str, seed: int) -> None:
+    if not isinstance(holder, dict):
+        setattr(holder, key, seed)
+    elif isinstance(holder[key], _SEVERAL):  # a grid keeps its size
+        holder[key] = [seed + n for n in range(len(holder[key]))]
     else:
-        return
-    for part in parts:
-        yield from _holders(part, visited)
+        holder[key] = seed
 
 
 @contextmanager
 def global_seed(seed: int) -> Iterator[None]:
-    """For code that draws from the global generators. The caller's state comes back afterwards."""
+    """For code that draws from the global generators. Threads take turns, since they share them,
+    and the caller's state comes back afterwards.
+    """
+    with _global_generators, _reseeded(seed):
+        yield
+
+
+@contextmanager
+def _reseeded(seed: int) -> Iterator[None]:
     numpy_state, python_state = _numpy_random.get_bit_generator(), random.getstate()
     _numpy_random.set_bit_generator(np.random.PCG64(seed))
     random.seed(seed)

@@ -82,7 +82,12 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
         f"{_label(config, inputs)} on {inputs.name}: {facts['rows']} rows{split}, "
         f"{facts['columns']} columns, {kind}. {PREPROCESSING[preprocess]}"
     )
-    warnings = (*_unread(config), *inputs.notes, *result.warnings, *cautions(*algorithms.values()))
+    warnings = (
+        *_unread(config),
+        *inputs.notes,
+        *result.warnings,
+        *cautions(inputs.train, *algorithms.values()),
+    )
     return replace(
         result,
         summary=(opening, *result.summary),

@@ -19,6 +19,7 @@ Draw: TypeAlias = Any
 """A value of r. `draw` makes one from a seed; for some learners it is itself an integer."""
 Job: TypeAlias = tuple[Rows, Draw]
 """The rows to fit on, and r."""
+GROUPS, COPIES = "the rows of a group", "a bootstrap's copies of a row"
 
 
 @dataclass(frozen=True)
@@ -184,8 +185,8 @@ class RandomizedAlgorithm(ABC):
         """What a classifier's real outputs are: scores, probabilities or log-odds."""
         return "probabilities" if self.probabilistic() is self else "scores"
 
-    def _cautions(self) -> list[str]:
-        """Warnings about its own settings, which results pass on."""
+    def _cautions(self, sharing: str) -> list[str]:
+        """Warnings for results to pass on. `sharing` is GROUPS or COPIES if the rows hold them."""
         return []
 
 

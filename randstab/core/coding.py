@@ -13,6 +13,9 @@ from randstab.core.errors import DataError, listing
 
 MOST_GUESSED_CLASSES = 20
 """Whole-number targets with more distinct values than this are taken for regression."""
+LARGEST_VALUE = 1e100
+"""Solvers and squared losses multiply such values together."""
+_BARELY = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +92,15 @@ class Coding:
             return self.decide(outputs) + 0 * outputs
         return 2.0 * (outputs.argmax(-1)[..., None] == np.arange(self.n_outputs)) - 1 + 0 * outputs
 
+    def deciding(self, outputs: Array, targets: Array) -> Array:
+        """The outputs, moved just enough to predict `targets` where they do not."""
+        wrong = (self.decide(outputs) != targets) & ~np.isnan(self.margins(outputs, targets))
+        if not self.multiclass:
+            return np.where(wrong, _BARELY * targets, outputs)
+        raised = wrong[:, None] & (targets[:, None] == np.arange(self.n_outputs))
+        top = outputs.max(-1, keepdims=True)
+        return np.where(raised, top + _BARELY * np.maximum(np.abs(top), 1), outputs)
+
     def decode(self, outputs: Array) -> Array:
         """The user's labels that outputs predict."""
         if self.classes is None:
@@ -132,6 +144,11 @@ def _as_values(y: Array) -> Array:
     if not np.isfinite(values).all():
         row = np.flatnonzero(~np.isfinite(values))[0]
         raise DataError(f"The target is {values[row]} at row {row}. Correct it, or drop the row.")
+    if (largest := np.abs(values).max(initial=0)) > LARGEST_VALUE:
+        raise DataError(
+            f"The target reaches {largest:.3g}, and sums of its squares would overflow. Give it in "
+            "a larger unit, or take its logarithm."
+        )
     return values
 
 

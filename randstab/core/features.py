@@ -28,6 +28,8 @@ def as_features(X: Any, *, copy: bool = False) -> Features:
         X = np.array(from_tensor(X), order="C", copy=copy or None)
     except ValueError:
         raise DataError("The rows of X differ in length. Give every row each column.") from None
+    if X.ndim == 1 and len(X) and isinstance(X[0], str):  # a document for each row
+        return X[:, None]
     if X.ndim != 2:
         raise DataError(
             f"X must be a table of rows and columns, but its shape is {X.shape}. "

@@ -83,7 +83,7 @@ class Evidence:
         (self.on_train,), (self.on_test,) = problem.outputs_on(train.X), problem.outputs
         with in_sequence():
             self.theory: Theory = algorithm.theory(self.model, train)
-        self.warnings = cautions(algorithm)
+        self.warnings = cautions(train, algorithm)
         """About the fits that were made so far."""
         self._warn_unless(all_converged([self.model]), "full fit")
         self._shared: dict[str, Any] = {}
@@ -157,6 +157,8 @@ class Evidence:
             self.algorithm, self.train, self.settings.resamples, self.seed, self.resources
         )
         self._warn_unless(bool(fits.converged.all()), "bootstrap")
+        with_copies = cautions(self.train, self.algorithm, copies=True)
+        self.warnings += [text for text in with_copies if text not in self.warnings]
         return bootstrap_estimates(fits, self.train, self.loss)
 
     # What the formulas need to know of the loss and the learner.

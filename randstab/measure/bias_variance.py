@@ -86,7 +86,7 @@ def bias_variance(
     if removals is not None:
         check_integer("removals", removals)
     algorithm = as_algorithm(algorithm)
-    warnings = cautions(algorithm)
+    warnings = []
     if callable(source):
         size = 100 if train_size is None else train_size
         tested = 500 if test_size is None else test_size
@@ -137,7 +137,7 @@ def bias_variance(
         **estimates,
         variance_bound=bound,
         train_size=int(size),
-        warnings=tuple(warnings),
+        warnings=(*cautions(test, algorithm), *warnings),
         path=algorithm.refit_path(_training_set(source, int(size), test, generator(seed))),
     )
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from randstab import bounds
 from randstab.adapters.convert import as_algorithm
+from randstab.adapters.nesting import warn_of
 from randstab.core.algorithm import RandomizedAlgorithm, Refitted
 from randstab.core.arrays import Array, Rows
 from randstab.core.checks import check_integer, check_number
@@ -121,6 +122,7 @@ def stability_test(
         Resources(n_jobs),
     )
     found = kim_barber_test(algorithm, data, tolerance, seed, resources, share, train_size, delta)
+    warn_of(data, algorithm)
     return found._made_by(algorithm, data.take_units(cut_blocks(data, found.train_size, seed)[0]))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from randstab import bounds
+from randstab.adapters.nesting import warn_of
 from randstab.core.algorithm import RandomizedAlgorithm, Refitted
 from randstab.core.arrays import Array
 from randstab.core.checks import check_integer
@@ -80,6 +81,7 @@ def bootstrap_error(
     loss = make_loss(loss, require_dataset("data", data).coding, margin, epsilon)
     algorithm = algorithm_for(algorithm, loss)
     found = fit_bootstrap(algorithm, data, resamples, seed, Resources(n_jobs))
+    warn_of(data, algorithm, copies=True)
     return bootstrap_estimates(found, data, loss)._made_by(algorithm, data)
 
 

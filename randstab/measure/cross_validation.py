@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from randstab.adapters.nesting import warn_of
 from randstab.adapters.preprocessor import Preprocessor
 from randstab.core.algorithm import RandomizedAlgorithm, Refitted
 from randstab.core.arrays import Array, Rows, RowSets
@@ -77,6 +78,7 @@ def cross_validate(
     loss = make_loss(loss, require_dataset("data", data).coding, margin, epsilon)
     design = Samples.of_folds(data, make_folds(data, folds, splitter, seed), seed)
     algorithm = algorithm_for(algorithm, loss)
+    warn_of(data, algorithm)
     return over_folds(algorithm, data, loss, design, Resources(n_jobs))._made_by(algorithm, data)
 
 

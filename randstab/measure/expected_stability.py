@@ -119,7 +119,7 @@ def over_training_sets(
     # A checkpoint of the first release has no such figures.
     reordered = Noise(*map(figure, _NOISES, (loss.bound, None))) if noise else NO_NOISE
     floor = noise_floor(algorithm, example, on_loss, on_outputs, reordered)
-    warnings = [*floor.warnings, *cautions(algorithm)]
+    warnings = [*floor.warnings, *cautions(example, algorithm)]
     if unconverged:
         warnings.append(
             f"A solver did not converge on {unconverged} of the training sets. Raise max_iter."

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from randstab.adapters.convert import as_algorithm
+from randstab.adapters.nesting import warn_of
 from randstab.core.algorithm import Refitted
 from randstab.core.arrays import Array
 from randstab.core.dataset import Dataset, require_dataset
@@ -55,6 +56,7 @@ def leave_one_out(
         "Give fewer rows in X_eval, or use rs.stability, which never builds the table.",
     )
     found = leave_each_out(Problem.seeded(algorithm, train, X, seed), resources)
+    warn_of(train, algorithm)
     return found._made_by(algorithm, train)
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from randstab import bounds
 from randstab.adapters.convert import as_algorithm
+from randstab.adapters.nesting import warn_of
 from randstab.core.algorithm import Refitted
 from randstab.core.checks import check_integer, check_number, share_or_count
 from randstab.core.dataset import Dataset, require_dataset
@@ -71,6 +72,7 @@ def memorization(
         Problem(as_algorithm(algorithm), train, join_rows([train.X, test.X])),
         Outputs(),
     )
+    warn_of(train, problem.algorithm)
     outputs = refit(problem, design, [table], Resources(n_jobs))[table].outputs[0]
     right = train.coding.decide(outputs) == np.concatenate([train.targets, test.targets])
     on_train, on_test = train.unit_means(right[:, : len(train)]), right[:, len(train) :]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from randstab.adapters.convert import as_algorithm
-from randstab.adapters.nesting import innermost
+from randstab.adapters.nesting import HasSteps, innermost
 from randstab.core.algorithm import RandomizedAlgorithm, checked_fit
 from randstab.core.arrays import Array, Features
 from randstab.core.checks import as_list, check_choice, check_integer, check_number
@@ -97,7 +97,13 @@ def _nudged(
         return algorithm
     settings = innermost(algorithm).hyperparameters()
     if name == "regularization":
-        return None if settings.get("alpha") == 0 else algorithm.rescaled(1 + size)
+        if settings.get("alpha") == 0 or (stronger := algorithm.rescaled(1 + size)) is None:
+            return None
+        inner = innermost(algorithm)
+        alpha = inner.last_step_prefix() + "alpha" if isinstance(inner, HasSteps) else ""
+        if isinstance(settings.get(alpha), Real):  # more rows may leave a penalty per batch alone
+            return algorithm.with_params(**{alpha: settings[alpha] * (1 + size)})
+        return stronger
     if settings.get("kernel") not in ("rbf", "laplacian", "poly", "polynomial"):
         return None
     gamma = settings.get("gamma", "unknown")

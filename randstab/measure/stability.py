@@ -168,7 +168,7 @@ def _summarise(changes: Changes, resources: Resources, warnings: list[str]) -> S
     converged = changes.converged.min(0)
     warnings += convergence_warnings(changes.train, changes.units, converged)
     warnings += floor.warnings
-    warnings += _lost_class_warnings(changes) + cautions(algorithm)
+    warnings += _lost_class_warnings(changes) + cautions(train, algorithm)
     if _predicts_one_class(changes):
         warnings.append(
             "The model predicts one class for every row, which is stable but useless. Weaken its "

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from contextvars import Context
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from randstab.core.arrays import Array
 from randstab.core.errors import ResourceError, describe
@@ -72,6 +72,16 @@ def _perform(work: Callable[[], Arrays]) -> Arrays:
         return Context().run(work)
 
 
+def _perform_with(settings: dict[str, Any] | None, work: Callable[[], Arrays]) -> Arrays:
+    """scikit-learn's settings belong to the thread that made them."""
+    if settings is None:
+        return _perform(work)
+    from sklearn import config_context
+
+    with config_context(**settings):
+        return _perform(work)
+
+
 def _in_turn(works: Sequence[Callable[[], Arrays]]) -> Generator[Arrays, None, None]:
     yield from map(_perform, works)
 
@@ -84,7 +94,8 @@ def _on_workers(
 
     prefer = "threads" if threads else "processes"
     parallel = Parallel(n_jobs, prefer=prefer, return_as="generator", batch_size=1)
-    records: Iterator[Arrays] = parallel(delayed(_perform)(work) for work in works)
+    settings = sys.modules["sklearn"].get_config() if "sklearn" in sys.modules else None
+    records: Iterator[Arrays] = parallel(delayed(_perform_with)(settings, work) for work in works)
     try:
         for record in records:  # noqa: UP028 - `yield from` would close it outside the filter
             yield record

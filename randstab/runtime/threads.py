@@ -1,16 +1,20 @@
-"""One thread a task: workers then never oversubscribe, and sums keep one order everywhere."""
+"""Settings of the whole process, for tasks that may share it as threads."""
 
 import sys
 import threading
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-_lock = threading.Lock()
+_lock = threading.RLock()
 _users = 0
 _limits = ExitStack()
+_catching: dict[int, list[list[type[Warning]]]] = {}
+_caught = ExitStack()
 
 
 @lru_cache(maxsize=1)
@@ -21,7 +25,10 @@ def _controller(modules_loaded: int) -> ThreadpoolController:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """The limit is the whole process's, so the last of overlapping users lifts it."""
+    """Workers then never oversubscribe, and sums keep one order everywhere.
+
+    The limit is the whole process's, so the last of overlapping users lifts it.
+    """
     global _users
     with _lock:
         if _users == 0:
@@ -37,3 +44,36 @@ def one_thread() -> Iterator[None]:
             _users -= 1
             if _users == 0:
                 _limits.close()
+
+
+@contextmanager
+def caught_warnings() -> Iterator[list[type[Warning]]]:
+    """The kinds of warning that this thread raises, which are not shown.
+
+    `warnings.catch_warnings` changes the whole process, so overlapping threads share one.
+    """
+    thread, own = threading.get_ident(), list[type[Warning]]()
+    with _lock:
+        if not _catching:
+            _caught.enter_context(warnings.catch_warnings(action="always"))
+            warnings.showwarning = partial(_route, warnings.showwarning)
+        _catching.setdefault(thread, []).append(own)
+    try:
+        yield own
+    finally:
+        with _lock:
+            _catching[thread].pop()
+            if not _catching[thread]:
+                del _catching[thread]
+            if not _catching:
+                _caught.close()
+
+
+def _route(show: Callable[..., None], message: Any, kind: type[Warning], *where: Any) -> None:
+    with _lock:
+        own, everyone = _catching.get(threading.get_ident()), list(_catching.values())
+    # A thread that a lone learner started speaks for that learner.
+    if catchers := own or (everyone[0] if len(everyone) == 1 else None):
+        catchers[-1].append(kind)
+    else:
+        show(message, kind, *where)

@@ -76,7 +76,8 @@ class Choice(Shown):
             found.append(f"The solver did not converge for: {'; '.join(stalled)}.")
         if constant := list(map(str, table.index[table["constant"]])):
             found.append(f"These predict the same for every row: {'; '.join(constant)}.")
-        return (*found, *cautions(*candidates.values()))
+        copies = self.selection.criterion == "bootstrap"
+        return (*found, *cautions(self._train, *candidates.values(), copies=copies))
 
     @cached_property
     def path(self) -> RefitPath:

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, softmax
 
-from randstab.adapters.estimator import Estimator, EstimatorModel
+from randstab.adapters.estimator import Estimator
+from randstab.adapters.estimators.fitted import EstimatorModel
 from randstab.adapters.recognised.table import Recognised, recognise
 from randstab.adapters.recognised.view import View
 from randstab.core.algorithm import Draw, Job, RefitPath, Refitter
@@ -123,7 +124,8 @@ class FastEstimator(Estimator):
             _ = data.numbers
         except DataError:
             raise Obstacle(
-                "the columns hold gaps or text", "Fill them in, or wrap it in rs.Preprocessed"
+                "the columns hold gaps or text",
+                "Fill them in, with rs.Preprocessed or data.impute=true",
             ) from None
         if data.coding.present(data.targets).sum() < (1 if data.classes is None else 2):
             raise Obstacle("the rows hold one class", "Give rows of another")

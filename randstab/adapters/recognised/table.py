@@ -241,6 +241,7 @@ def _support_vectors(get: Parameters, original: Estimator) -> Recognised:
     settings = _kernel(get, ()) | {"C": get("C", POSITIVE)}
     get("shrinking", FLAG)
     if original.is_classifier:
+        get("decision_function_shape", one_of("ovr", "ovo"))
         get("probability", one_of(False, "deprecated"))
         machine: SVM | SVR = SVM(**settings, class_weight=get("class_weight", class_weight))
     else:
@@ -252,9 +253,9 @@ def _support_vectors(get: Parameters, original: Estimator) -> Recognised:
         and get("max_iter", whole(-1)) == -1
         and agreement == _AT_THE_USUAL_TOLERANCE
     )
-    return Recognised(
-        KernelStandIn(original=original, machine=machine), True, None if sure else agreement
-    )
+    break_ties = original.is_classifier and get("break_ties", FLAG)
+    stand_in = KernelStandIn(original=original, machine=machine, break_ties=break_ties)
+    return Recognised(stand_in, True, None if sure else agreement)
 
 
 def _kernel_ridge(get: Parameters, original: Estimator) -> Recognised:

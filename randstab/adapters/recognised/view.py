@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from randstab.adapters.estimator import widened_chances, widened_scores
+from randstab.adapters.estimators.fitted import widened_chances, widened_scores
 from randstab.core.arrays import Array, Features, Rows
 from randstab.core.dataset import Dataset
 from randstab.core.features import like

@@ -53,11 +53,13 @@ def _make_feasible(problem: BoxProblem, a: Array) -> None:
     for sweep in range(2 if problem.intercept else 0):
         for i in range(len(a)):
             if abs(excess) <= 1e-13 * size:
-                return
+                break
             if a[i] * excess > 0.0 and (sweep == 1 or is_free(a[i], low[i], high[i])):
                 cut = excess if abs(excess) < abs(a[i]) else a[i]
                 a[i] -= cut
                 excess -= cut
+    # What rounding leaves of a cut would count as free, and so fix the intercept.
+    snap(a, low, high, size)
 
 
 @compiled_finite

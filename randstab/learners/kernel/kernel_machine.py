@@ -47,7 +47,7 @@ class KernelMachine(RandomizedAlgorithm):
     def stack_size(self) -> int:
         return 32
 
-    def _cautions(self) -> list[str]:
+    def _cautions(self, sharing: str) -> list[str]:
         polynomial = ("poly", "polynomial")
         users = {
             "gamma": (*polynomial, "rbf", "laplacian"),

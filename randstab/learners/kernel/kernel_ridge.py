@@ -12,6 +12,7 @@ from randstab.core.algorithm import RandomizedAlgorithm, RefitPath
 from randstab.core.arrays import Array, Rows, RowSets
 from randstab.core.checks import check_number
 from randstab.core.dataset import Dataset
+from randstab.core.errors import FitError
 from randstab.core.model import ModelList, ModelStack
 from randstab.learners.kernel.gram import require_gram_memory
 from randstab.learners.kernel.kernel_machine import Edits, KernelMachine, KernelRefitter, Solution
@@ -108,10 +109,19 @@ class _RidgeRefitter(KernelRefitter):
             if (factor := self._factor if whole else self._factorise(K, counts[kept])) is not None:
                 a[:, kept] = lapack.dpotrs(factor, y, lower=True)[0].T
             else:
+                self._require_precision(K)
                 a[:, kept] = np.linalg.lstsq(
                     K + np.diag(self.algorithm.alpha / counts[kept]), y, 1e-15
                 )[0].T
         return a, np.zeros(len(a)), True
+
+    def _require_precision(self, K: Array) -> None:
+        """Least squares drops the directions that rounding hides. They must not have mattered."""
+        if 1e-15 * K.trace() > max(1e-3 * self.algorithm.alpha, 1e-6):
+            raise FitError(
+                f"KernelRidge cannot be solved on these rows: its kernel reaches {K.max():.2g}, so "
+                "rounding swamps alpha. Standardise the columns (rs.Preprocessed), or raise alpha."
+            )
 
     def _moves(self, edits: Edits) -> tuple[list[Moves], Array]:
         removed, taken = self._removed_points(edits.removed)

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 from randstab.core.arrays import Array
 from randstab.core.checks import check_choice, check_integer, check_number
+from randstab.core.coding import LARGEST_VALUE
 from randstab.core.errors import DataError, ParameterError, describe
 from randstab.learners.compiled import compiled
 
@@ -55,8 +56,8 @@ class Kernel:
                     matrix *= gamma
                     matrix += self.coef0
                     matrix **= self.degree
-        if not np.isfinite([matrix.min(), matrix.max()]).all():
-            raise DataError("The kernel gave NaN or infinity. Standardise the features.")
+        if not (np.abs([matrix.min(), matrix.max()]) <= LARGEST_VALUE).all():
+            raise DataError("The kernel gave NaN or overflowed. Standardise the features.")
         return matrix
 
 

@@ -12,7 +12,7 @@ from randstab.core.algorithm import Job, RefitPath, Refitter
 from randstab.core.arrays import Array, Features, Rows, RowSets
 from randstab.core.coding import Coding
 from randstab.core.dataset import Dataset
-from randstab.core.errors import ResourceError
+from randstab.core.errors import FitError, ResourceError
 from randstab.core.features import as_numbers
 from randstab.core.model import Model, ModelList, ModelStack, OnePassStack
 from randstab.core.theory import Theory
@@ -26,6 +26,7 @@ from randstab.learners.stand_in import Obstacle, StandIn
 @dataclass(frozen=True, eq=False, kw_only=True)
 class KernelStandIn(StandIn):
     machine: KernelMachine
+    break_ties: bool = False
 
     def _view(self, data: Dataset) -> Dataset:
         """A regressor takes two classes as the values -1 and +1."""
@@ -41,10 +42,15 @@ class KernelStandIn(StandIn):
             raise Obstacle(
                 "its Gram matrix does not fit in memory", "Use fewer rows, or subag it"
             ) from None
-        if data.coding.multiclass:
-            return _PairsRefitter(self, data, r)
-        refitter = self.machine.refitter(self._view(data))
-        if not refitter.full.converged:
+        several = data.coding.multiclass
+        refitter = (
+            _PairsRefitter(self, data, r) if several else self.machine.refitter(self._view(data))
+        )
+        try:
+            converged = refitter.full.converged
+        except FitError:
+            converged = False
+        if not converged:
             raise Obstacle("our solver did not converge", "Standardise the columns")
         return refitter
 
@@ -117,7 +123,7 @@ class _PairsRefitter(Refitter):
             refits, places = removed.among(rows)
             stack = machine.without(places) if len(refits) else ModelList(machine.data, [])
             parts.append(_Pair(*pair, machine.full, refits, stack))
-        return _PairsStack(self.data.coding, len(removed), parts)
+        return _PairsStack(self.data.coding, len(removed), parts, self.algorithm.break_ties)
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,8 +140,10 @@ class _Pair:
 class _PairsStack(OnePassStack):
     """A class scores its votes, plus less than a third for its summed outputs, as SVC's do."""
 
-    def __init__(self, coding: Coding, count: int, pairs: Sequence[_Pair]) -> None:
-        self.coding, self.count, self.pairs = coding, count, pairs
+    def __init__(
+        self, coding: Coding, count: int, pairs: Sequence[_Pair], break_ties: bool
+    ) -> None:
+        self.coding, self.count, self.pairs, self.break_ties = coding, count, pairs, break_ties
 
     def __len__(self) -> int:
         return self.count
@@ -169,8 +177,12 @@ class _PairsStack(OnePassStack):
             usual[:, pair.later] += before > 0, before
             usual[:, pair.earlier] += before <= 0, -before
         changes += usual[:, :, None, :shared]
-        return np.moveaxis(_scores(*changes), 0, -1), _scores(*usual[:, :, shared:]).T
+        return self._scores(*changes), self._scores(*usual[:, :, shared:])
 
-
-def _scores(votes: Array, sums: Array) -> Array:
-    return votes + sums / (3 * (np.abs(sums) + 1))
+    def _scores(self, votes: Array, sums: Array) -> Array:
+        scores = np.moveaxis(votes + sums / (3 * (np.abs(sums) + 1)), 0, -1)
+        if not self.break_ties:  # SVC then predicts the first of the classes that tie
+            first = votes.argmax(0)
+            tied = first != scores.argmax(-1)
+            scores[tied] = self.coding.deciding(scores[tied], first[tied])
+        return scores

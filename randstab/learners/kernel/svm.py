@@ -11,7 +11,7 @@ from randstab.core.arrays import Array
 from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.checks import check_flag, check_integer, check_number
 from randstab.core.dataset import Dataset, require_dataset
-from randstab.core.errors import DataError
+from randstab.core.errors import DataError, FitError
 from randstab.core.model import Model, ModelStack
 from randstab.core.theory import Theory
 from randstab.learners.class_weights import alike, check_class_weight, class_counts, class_weights
@@ -21,6 +21,9 @@ from randstab.learners.kernel.box_refits import UNCONVERGED, BoxChanges, solve_c
 from randstab.learners.kernel.box_solver import solve
 from randstab.learners.kernel.kernel_machine import Edits, KernelMachine, KernelRefitter, Solution
 from randstab.learners.kernel.kernel_moves import Moves
+
+_MOST_ROUNDING = 2e-4
+"""In an output, as a share of the largest target."""
 
 
 @dataclass(frozen=True)
@@ -148,7 +151,19 @@ class _BoxRefitter(KernelRefitter):
             self._costs(self.gram.targets, counts),
         )
         solved = [solve(self._problem(self.gram.matrix, y, counts, C)[0], a) for y, a in pairs]
+        self._require_precision(coefficients)
         return coefficients, np.array([b for b, _ in solved]), all(done for _, done in solved)
+
+    def _require_precision(self, coefficients: Array) -> None:
+        """The solver stops where rounding hides any gain, which may be far from the optimum."""
+        lengths = np.sqrt(np.abs(self.gram.matrix.diagonal()))
+        rounding = 1e-15 * (np.abs(coefficients) @ lengths).max() * lengths.max(initial=0)
+        if rounding > _MOST_ROUNDING * np.abs(self._labels).max(initial=0):
+            raise FitError(
+                f"{type(self.algorithm).__name__} cannot be solved on these rows: its kernel "
+                f"reaches {lengths.max() ** 2:.2g}, so rounding alone moves its outputs by about "
+                f"{rounding:.2g}. Standardise the columns (rs.Preprocessed), or lower C."
+            )
 
     def _edited(self, edits: Edits) -> ModelStack:
         if self.class_weight != "balanced" or len(edits.removed) == 0:

@@ -79,7 +79,7 @@ class Network(RandomizedAlgorithm):
     def probabilistic(self) -> RandomizedAlgorithm | None:
         return self if self.loss == "log" else None
 
-    def _cautions(self) -> list[str]:
+    def _cautions(self, sharing: str) -> list[str]:
         users = {"learning_rate": ("adam", "sgd"), "momentum": ("sgd",)}
         return [
             f"{name}={getattr(self, name):g} has no effect with optimizer={self.optimizer}. Set "

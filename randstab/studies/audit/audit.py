@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from randstab.adapters.convert import as_algorithm
-from randstab.adapters.nesting import prepares_columns
+from randstab.adapters.nesting import prepares_columns, takes_gaps
 from randstab.adapters.preprocessed import Preprocessed, preprocessed_once
 from randstab.core.checks import check_flag, check_integer, check_number
 from randstab.core.dataset import Dataset, require_dataset
@@ -54,7 +54,7 @@ def audit(
         measured unless given; the same costs give the same audit.
     grid: hyperparameter values to try; by default some around the learner's own.
     preprocess: encode and standardise the columns, unless the learner holds a Pipeline or
-        `Preprocessed`.
+        `Preprocessed`. Gaps take the median, unless the learner has its own way with them.
     calibrate: give a classifier probabilities, for the plots of risk instability at `threshold`.
     """
     for name, flag in (("preprocess", preprocess), ("calibrate", calibrate)):
@@ -66,7 +66,7 @@ def audit(
     train, test = whole.split(0.3, seed) if test is None else (whole, whole.conform(test, "test"))
     learner, summary = as_algorithm(algorithm), []
     if preprocess and not prepares_columns(learner):
-        learner = Preprocessed(learner, refit=False)
+        learner = Preprocessed(learner, refit=False, impute=not takes_gaps(learner))
         summary.append(
             "Columns were encoded and standardised on the training rows, not anew for each removal."
         )

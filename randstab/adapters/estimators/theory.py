@@ -21,19 +21,26 @@ _LINEAR = (
 )
 
 
-def estimator_theory(fitted: Any, data: Dataset) -> Theory:
-    """Only exact classes are recognised: a subclass may do anything."""
+def _fitted(step: Any) -> Doubt:
+    return Doubt(ESTIMATE, f"{type(step).__name__} was fitted on the training rows")
+
+
+def estimator_theory(fitted: Any, data: Dataset, X: Any) -> Theory:
+    """`X` is the rows as the estimator takes them. Only exact classes are recognised: a subclass
+    may do anything.
+    """
     from sklearn.utils import get_tags
 
     doubts: tuple[Doubt, ...] = ()
     while type(fitted).__name__ == "Pipeline":
         for _, step in fitted.steps[:-1]:
+            if hasattr(step, "fit_resample"):  # the last step never saw these rows as they are
+                return Theory(data, doubts=(*doubts, _fitted(step)))
             if step not in (None, "passthrough"):
-                data = data.with_features(step.transform(data.X))
+                X = step.transform(X)
+                data = data.with_features(X)
                 if not hasattr(step, "__sklearn_tags__") or get_tags(step).requires_fit:
-                    doubts += (
-                        Doubt(ESTIMATE, f"{type(step).__name__} was fitted on the training rows"),
-                    )
+                    doubts += (_fitted(step),)
         fitted = fitted.steps[-1][1]
     name = type(fitted).__name__ if type(fitted).__module__.startswith("sklearn.") else ""
     theory = Theory(data, doubts=doubts)

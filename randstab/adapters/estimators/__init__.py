@@ -1,0 +1,1 @@
+"""Looking after estimators that follow scikit-learn's interface."""

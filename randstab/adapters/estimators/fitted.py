@@ -1,0 +1,110 @@
+"""A fitted estimator as a model."""
+
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from randstab.adapters.estimators import decisions
+from randstab.adapters.estimators.libraries import Diet
+from randstab.adapters.seeding import global_seed
+from randstab.core.arrays import Array, Features
+from randstab.core.coding import Coding, demote_lost_classes
+from randstab.core.dataset import Dataset
+from randstab.core.errors import FitError
+from randstab.core.features import like
+from randstab.core.model import FunctionModel
+
+_LOST_PROBABILITY = -1e-12
+
+
+class EstimatorModel(FunctionModel):
+    """A fitted estimator. `labels` names the classes as it was given them, and `seed` sets the
+    global generators while it predicts.
+    """
+
+    _diet = Diet()
+
+    def __init__(
+        self,
+        data: Dataset,
+        estimator: Any,
+        *,
+        probabilities: bool = False,
+        labels: Array | None = None,
+        seed: int | None = None,
+        diet: Diet = _diet,
+    ) -> None:
+        self.coding, self.estimator, self._probabilities = data.coding, estimator, probabilities
+        self._labels = data.classes if labels is None else labels
+        self._template, self._seed, self._diet = data.no_rows, seed, diet
+        if data.coding.multiclass:
+            decisions.score_each_class(estimator)
+
+    def function(self, X: Features) -> Array:
+        with nullcontext() if self._seed is None else global_seed(self._seed):
+            return self._outputs(like(X, self._template, "X"))
+
+    def _outputs(self, X: Features) -> Array:
+        estimator, coding = self.estimator, self.coding
+
+        def rows() -> Any:
+            return self._diet.rows(X.copy())  # a step may work in place
+
+        def predicted() -> Array:
+            places = pd.Index(self._labels).get_indexer(np.ravel(estimator.predict(rows())))
+            return np.where(places < 0, np.nan, places if coding.multiclass else 2 * places - 1)
+
+        if coding.classes is None or not hasattr(estimator, "classes_"):
+            return estimator.predict(rows())
+        if (scores := self._scores(rows())) is None:
+            return coding.columns(Coding(self._labels).encode(np.ravel(estimator.predict(rows()))))
+        if self._probabilities or decisions.decides_by_its_scores(estimator):
+            return scores
+        if np.isnan(targets := predicted()).any():
+            raise FitError("The estimator predicts a label that is no class. Make it choose one.")
+        return coding.deciding(scores, targets)
+
+    def _scores(self, X: Any) -> Array | None:
+        estimator, coding = self.estimator, self.coding
+        may_shift = not (self._probabilities or coding.multiclass)
+        if may_shift and (centred := decisions.centred_scores(estimator, X)) is not None:
+            return centred
+        if not self._probabilities and hasattr(estimator, "decision_function"):
+            scores = np.asarray(estimator.decision_function(X), float)
+            if not coding.multiclass:
+                return scores[:, -1] - scores[:, 0] if scores.shape[1:] == (2,) else scores.ravel()
+            scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+            return widened_scores(scores, self._places(scores), coding.n_outputs)
+        if not hasattr(estimator, "predict_proba"):
+            return None
+        chances = np.asarray(estimator.predict_proba(X), float)
+        if not coding.multiclass:
+            return chances[:, 1] - chances[:, 0]
+        return widened_chances(chances, self._places(chances), coding.n_outputs)
+
+    def _places(self, scores: Array) -> Array:
+        """Of the classes that the estimator was fitted on, among all."""
+        if self._diet.labels == "positions":  # a network scores even those that it never saw
+            places = np.arange(self.coding.n_outputs)
+        else:
+            places = pd.Index(self._labels).get_indexer(self.estimator.classes_)
+        if scores.shape[1] != len(places):
+            raise FitError(
+                f"The estimator gives {scores.shape[1]} scores for {len(places)} classes. It must "
+                "score each class."
+            )
+        return places
+
+
+def widened_chances(chances: Array, places: Array, classes: int) -> Array:
+    """With a column for every class. Those that the sample lacked score below the others."""
+    widened = np.full((*chances.shape[:-1], classes), _LOST_PROBABILITY)
+    widened[..., places] = chances
+    return widened
+
+
+def widened_scores(scores: Array, places: Array, classes: int) -> Array:
+    present = np.isin(np.arange(classes), places)
+    return demote_lost_classes(widened_chances(scores, places, classes), present)
