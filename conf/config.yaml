@@ -26,14 +26,18 @@ data:
   id: null
   group: null
   drop: []
+  text: null        # columns that are categories, whatever they hold
+  missing: null     # more words or codes that stand for gaps, such as [ND,999]
+  missing_target: null  # drop leaves out the rows without a target
   task: null        # classification or regression; null infers it
-  header: null      # these six are worked out from the file, unless it is ambiguous
+  header: null      # these seven are worked out from the file, unless it is ambiguous
   delimiter: null
+  quote: null       # double, single or none
   encoding: null
   decimal: null     # point or comma
   dates: null       # day_first or month_first
   sheet: null
-  impute: true      # false refuses a gap in a numeric column
+  impute: null      # gaps in numbers: true takes the median; false does not; null only if the learner needs it
   rows: null        # a random sample of this many; null is all
   split: null       # an IDA set's official split; null is the first
   test_size: null   # null is 0.3, or the official split

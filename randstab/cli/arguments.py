@@ -17,7 +17,12 @@ _TEXT_KEYS = (
     "hydra.run.dir",
     "hydra.sweep.dir",
 )
+_LIST_KEYS = ("data.drop", "data.text", "data.missing")
+_NOTHING = {"ensemble": "none", "engine": "local"}
+"""What null means, for the groups that can do without a choice."""
+_NAME = re.compile(r"""\s*('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,]*[^,\s])\s*(?:,|$)""")
 _RESOLVER = re.compile(r"\$\{(?:now:|oc\.|hydra|seed\}|(?:data|study|algorithm|ensemble)\.)")
+_WORD = re.compile(r"(?!(?:null|true|false|inf|nan)$)[a-z][\w.-]*", re.IGNORECASE | re.ASCII)
 _FOLDER_FLAGS = ("--config-path", "-cp", "--config-dir", "-cd")
 
 
@@ -43,8 +48,10 @@ def prepared(arguments: list[str], conf: Path) -> list[str]:
                 )
             flags += _config_folder("--config-path", folder, conf)
             overrides.append(f"hydra.run.dir={_as_text('data.path', folder, False)}")
-        elif key == "data.drop" and not value.startswith("["):
-            overrides.append(f"{key}=[{_as_text(key, value, False)}]")
+        elif key.lstrip("+") in _LIST_KEYS and equals:
+            overrides.append(f"{key}={_as_lists(key, value)}")
+        elif (conf / key).is_dir() and key.isalpha() and equals:
+            overrides.append(f"{key}={_as_choices(key, value)}")
         elif key.lstrip("+") in _TEXT_KEYS and equals:
             overrides.append(f"{key}={_as_text(key, value, sweeping)}")
         else:
@@ -71,6 +78,28 @@ def _as_text(key: str, value: str, sweeping: bool) -> str:
     ]
     escaped = (re.sub(r"(\\*)('|$)", lambda m: m[1] * 2 + (m[2] and "\\'"), part) for part in parts)
     return ",".join(f"'{part}'" for part in escaped)
+
+
+def _as_lists(key: str, value: str) -> str:
+    """One name, a list of names in any script, or in a sweep several such lists."""
+    if value == "null":
+        return value
+    if not (value.startswith("[") and value.endswith("]")):
+        return f"[{_as_text(key, value, False)}]"
+    lists = (_NAME.findall(part) for part in value[1:-1].split("],["))
+    return ",".join(
+        f"[{','.join(_as_text(key, name, False) for name in names)}]" for names in lists
+    )
+
+
+def _as_choices(group: str, value: str) -> str:
+    """Hydra fails with a traceback on an option that reads as a number, a flag or null."""
+    if value.startswith("{"):
+        raise ParameterError(f"Choose the {group} by name, and set its keys as {group}.KEY=VALUE.")
+    if not re.fullmatch(r"[\w.+,-]*", value):
+        return value
+    options = (_NOTHING.get(group, one) if one == "null" else one for one in value.split(","))
+    return ",".join(one if _WORD.fullmatch(one) else f"'{one}'" for one in options)
 
 
 def _config_folder(flag: str, value: str, conf: Path) -> list[str]:

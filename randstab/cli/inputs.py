@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from randstab.core.checks import check_choice, check_flag, check_integer, check_share_or_count
+from randstab.core.checks import check_choice, check_integer, check_share_or_count
 from randstab.core.dataset import Dataset
-from randstab.core.errors import DataError, ParameterError
+from randstab.core.errors import DataError, ParameterError, listing
 from randstab.core.randomness import derive_seed, generator
 from randstab.data.load import FILE_OPTIONS, load_named
 from randstab.data.suspects import shared_rows
@@ -63,7 +63,6 @@ class Inputs:
 
 def read_inputs(config: dict[str, Any], seed: int) -> Inputs:
     check_choice("data.preprocess", config["preprocess"], PREPROCESSING)
-    check_flag("data.impute", config["impute"])
     name, official, generate = config["name"], None, None
     notes: list[str] = []
     file = None
@@ -71,7 +70,7 @@ def read_inputs(config: dict[str, Any], seed: int) -> Inputs:
         paths = Path(config["path"]), config["test_path"] and Path(config["test_path"])
         file = read_table(*paths, task=config["task"], **{key: config[key] for key in FILE_OPTIONS})
         name, whole, official = paths[0].name, file.data, file.train_rows
-        notes += file.notes + _gaps(whole, name, config)
+        notes += file.notes
         if (
             official is not None
             and (config["test_size"], config["rows"], config["split"]) != (None,) * 3
@@ -117,21 +116,31 @@ def read_inputs(config: dict[str, Any], seed: int) -> Inputs:
     return Inputs(name, whole, train, test, generate, tuple(notes), set_aside, random_split, file)
 
 
-def _gaps(data: Dataset, file: str, config: dict[str, Any]) -> list[str]:
-    """What becomes of each column's gaps; or with impute off, an error for those in numbers."""
-    notes = []
-    for name, column in data.X.items():
-        if not (gaps := column.isna()).any():
-            continue
-        if column.dtype.kind == "O":
-            notes.append(f"Gaps in {name!r} ({gaps.sum()}) are a category of their own.")
-        elif not config["impute"]:
-            raise DataError(
-                f"{file}, line {gaps.idxmax()}: {name!r} is missing (NaN), in {gaps.sum()} of the "
-                "rows. Fill it in, or leave data.impute on to use the training rows' median."
-            )
-        else:
-            notes.append(f"Gaps in {name!r} ({gaps.sum()}) were imputed with the training median.")
-    if notes and config["preprocess"] == "none":
+def imputes(config: dict[str, Any], learner_takes_gaps: bool) -> bool:
+    return not learner_takes_gaps if config["impute"] is None else config["impute"]
+
+
+def about_gaps(inputs: Inputs, config: dict[str, Any], learner_takes_gaps: bool) -> list[str]:
+    """What becomes of a file's gaps, or an error if nothing can take them."""
+    if inputs.file is None:
+        return []
+    columns = inputs.file.columns.query("role == 'feature' and gaps > 0").set_index("column")
+    texts, numbers = (
+        columns["gaps"][(columns["type"] == "text") == text] for text in (True, False)
+    )
+    filled, encoded = imputes(config, learner_takes_gaps), config["preprocess"] != "none"
+    if len(numbers) and not (filled or learner_takes_gaps):
+        name, count = next(iter(numbers.items()))
+        raise DataError(
+            f"{inputs.name}, line {inputs.file.data.X[name].isna().idxmax()}: {name!r} is missing "
+            f"(NaN), in {count} of the rows. Fill it in, or set data.impute=true to use the "
+            "training rows' median."
+        )
+    if not encoded and (len(texts) or (len(numbers) and filled)):
         raise ParameterError("Gaps are filled by preprocessing. Set data.preprocess=once.")
-    return notes
+    fate = "were imputed with the training median" if filled else "were left to the learner"
+    return [
+        f"Gaps in {listing(f'{name!r} ({count})' for name, count in gaps.items())} {outcome}."
+        for gaps, outcome in ((numbers, fate), (texts, "are a category of their own"))
+        if len(gaps)
+    ]

@@ -5,7 +5,6 @@ import shlex
 import sys
 import time
 import traceback
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,6 +18,7 @@ from omegaconf.errors import OmegaConfBaseException
 from randstab.cli.arguments import SAVED_CONFIG_FOLDER, literal
 from randstab.cli.exits import FAULT, USER_ERROR, complain
 from randstab.cli.objects import inputs_for, run_study
+from randstab.cli.settings import completed
 from randstab.cli.sweep import OUTCOME_FILE, RESOURCE_KEYS, refuse_to_overwrite
 from randstab.cli.writing import save_config, write_run
 from randstab.core.errors import RandstabError, ResourceError, describe
@@ -27,6 +27,7 @@ from randstab.reporting.progress_bars import show_progress
 from randstab.reporting.shown import Result
 from randstab.reporting.text import printable
 from randstab.storage.checkpoint import Checkpoint, discard
+from randstab.storage.folder_lock import locked, remove_if_unused
 from randstab.storage.run_folder import RESULT_FILE, write_json
 from randstab.studies.stored import load_result
 
@@ -35,12 +36,13 @@ def run_job(config: DictConfig) -> None:
     hydra = HydraConfig.get()
     runtime: Any = OmegaConf.to_container(hydra.runtime)  # unresolved: a folder's name may hold ${
     folder, started = Path(runtime["output_dir"]), time.monotonic()
+    # Paths on the command line start from where it was typed, even under hydra.job.chdir.
+    run = partial(_run_alone, config, folder, Path(runtime["cwd"]))
     if hydra.mode != RunMode.MULTIRUN:
         try:
-            print_result(_run(config, folder))
+            print_result(run())
         except (RandstabError, OmegaConfBaseException) as error:
-            with suppress(OSError):  # leave no empty folder behind
-                folder.rmdir()
+            remove_if_unused(folder)
             complain(describe(error))
             sys.exit(USER_ERROR)
         except KeyboardInterrupt:
@@ -57,7 +59,7 @@ def run_job(config: DictConfig) -> None:
     outcome: dict[str, Any] = {"number": hydra.job.num, "overrides": overrides, "exit_code": 0}
     outcome["sweep"] = os.path.relpath(hydra.sweep.dir, folder)
     try:
-        for warning in _run(config, folder, sweeping=True).warnings:
+        for warning in run(sweeping=True).warnings:
             print(f"Warning: job {hydra.job.num}: {printable(warning)}", file=sys.stderr)
     except Exception as error:
         mistake = isinstance(error, RandstabError | OmegaConfBaseException)
@@ -68,16 +70,24 @@ def run_job(config: DictConfig) -> None:
     write_json(folder / OUTCOME_FILE, outcome)
 
 
-def _run(config: DictConfig, folder: Path, sweeping: bool = False) -> Result:
-    settings: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+def _run_alone(config: DictConfig, folder: Path, start: Path, sweeping: bool = False) -> Result:
+    with locked(folder):
+        return _run(config, folder, start, sweeping)
+
+
+def _run(config: DictConfig, folder: Path, start: Path, sweeping: bool) -> Result:
+    given: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    settings = completed(given)
     saved: Any = OmegaConf.to_container(config)
     saved["overwrite"] = False
     for key in ("path", "test_path"):
         if (path := settings["data"][key]) is not None:
-            settings["data"][key] = str(Path(str(path)).expanduser().absolute())
+            settings["data"][key] = str(start / Path(str(path)).expanduser())
             saved["data"][key] = literal(settings["data"][key])
-    if "fast" not in settings or _begun_without_fast_paths(folder, settings["overwrite"]):
+    if "fast" not in given or _begun_without_fast_paths(folder, settings["overwrite"]):
         settings["fast"] = saved["fast"] = False  # so that it gives the numbers that it gave
+        if settings["data"]["impute"] is None:
+            settings["data"]["impute"] = saved["data"]["impute"] = True
     inputs = inputs_for(settings)
     job = _identity(settings, inputs.facts() if inputs else {})
     if sweeping and not settings["overwrite"] and (folder / RESULT_FILE).exists():
@@ -132,4 +142,4 @@ def _identity(settings: dict[str, Any], facts: dict[str, Any]) -> dict[str, Any]
         for key, value in values.items():
             if key not in RESOURCE_KEYS and (section, key) != ("study", "costs"):
                 job[f"{section}.{key}"] = value
-    return job
+    return {key: value for key, value in job.items() if value is not None}

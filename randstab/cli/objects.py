@@ -12,10 +12,11 @@ from hydra.utils import instantiate
 from omegaconf import OmegaConf
 
 from randstab.adapters.convert import as_algorithm
-from randstab.adapters.nesting import cautions
+from randstab.adapters.nesting import cautions, takes_gaps
 from randstab.adapters.preprocessed import Preprocessed, preprocessed_once
 from randstab.cli.arguments import conf_folder
-from randstab.cli.inputs import PREPROCESSING, Inputs, read_inputs
+from randstab.cli.inputs import PREPROCESSING, Inputs, about_gaps, imputes, read_inputs
+from randstab.cli.settings import defaults
 from randstab.core.checks import as_list, check_choice
 from randstab.core.errors import ParameterError, RandstabError, describe
 from randstab.core.result import Table
@@ -37,10 +38,9 @@ default), the `raw` split, that with `candidates`, a `source` of training sets, 
 
 
 def inputs_for(config: dict[str, Any]) -> Inputs | None:
-    """Checks the config and reads its data. None for an experiment that brings its own."""
-    _check_keys(config)
+    """None for an experiment that brings its own data."""
     if config["quick"]:
-        if "when_quick" not in config["study"]:
+        if config["study"].get("when_quick") is None:
             raise ParameterError("quick is for experiments. To shorten a study, set removals.")
         config["study"] |= config["study"]["when_quick"]
     return (
@@ -58,8 +58,11 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
     facts, preprocess = inputs.facts(), config["data"]["preprocess"]
     several = takes == "candidates"
     algorithms = _candidates(config, inputs) if several else {"": _algorithm(config, inputs)}
+    native = all(map(takes_gaps, algorithms.values()))
+    notes = [*inputs.notes, *about_gaps(inputs, config["data"], native)]
     if preprocess != "none":
-        wrap = partial(Preprocessed, refit=preprocess == "refit", fit_on=inputs.set_aside)
+        refit, impute = preprocess == "refit", imputes(config["data"], native)
+        wrap = partial(Preprocessed, refit=refit, fit_on=inputs.set_aside, impute=impute)
         algorithms = {key: wrap(one) for key, one in algorithms.items()}
     arguments: tuple[Any, ...]
     if several:
@@ -84,7 +87,7 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
     )
     warnings = (
         *_unread(config),
-        *inputs.notes,
+        *notes,
         *result.warnings,
         *cautions(inputs.train, *algorithms.values()),
     )
@@ -104,8 +107,7 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
 
 def _unread(config: dict[str, Any]) -> list[str]:
     """A warning, not an error, since one sweep may run several studies."""
-    usual: Any = OmegaConf.load(conf_folder() / "config.yaml")
-    study = config["study"]
+    usual, study = defaults(), config["study"]
     keys = ("loss", "margin", "epsilon", "draws", "removals", "memory_budget")
     names = [key for key in keys if config[key] != usual[key] and key not in study]
     if study.get("takes") == "source":
@@ -115,15 +117,6 @@ def _unread(config: dict[str, Any]) -> list[str]:
             if config["data"][key]
         ]
     return [f"study={study.get('name')} does not use {', '.join(names)}."] if names else []
-
-
-def _check_keys(config: dict[str, Any]) -> None:
-    """A key added with + that nothing reads is a slip, and would otherwise pass in silence."""
-    known: Any = OmegaConf.load(conf_folder() / "config.yaml")
-    for key in config:
-        check_choice("A setting", key, [*known, "algorithm", "ensemble", "engine", "study"][1:])
-    for key in config["data"]:
-        check_choice("A setting of data", key, [*known.data, "name", "features", "noise"])
 
 
 def build(section: str, config: dict[str, Any], **more: Any) -> Any:
@@ -164,7 +157,7 @@ def _algorithm(config: dict[str, Any], inputs: Inputs) -> Any:
         return algorithm
     if config["study"].get("own_ensembles"):
         raise ParameterError(
-            f"study={config['study']['name']} builds its own ensembles. Set ensemble=none, and "
+            f"study={config['study'].get('name')} builds its own ensembles. Set ensemble=none, and "
             "see the study's settings in randstab --help."
         )
     return build("ensemble", config["ensemble"], estimator=algorithm)
@@ -172,7 +165,7 @@ def _algorithm(config: dict[str, Any], inputs: Inputs) -> Any:
 
 def _candidates(config: dict[str, Any], inputs: Inputs) -> dict[str, Any]:
     """The study's grid, or else the algorithm's own; over several learners if it names them."""
-    given, learners = config["study"]["grid"], config["study"]["learners"]
+    given, learners = config["study"].get("grid"), config["study"].get("learners")
     sections = {"": config["algorithm"]}
     if learners is not None:
         files = {file.stem: file for file in (conf_folder() / "algorithm").glob("*.yaml")}
@@ -196,7 +189,7 @@ def _candidates(config: dict[str, Any], inputs: Inputs) -> dict[str, Any]:
 @contextmanager
 def _engine(config: dict[str, Any]) -> Iterator[None]:
     if config["name"] == "dask":
-        with dask_cluster(config["address"], config["timeout"]):
+        with dask_cluster(config.get("address"), config.get("timeout", 30)):
             yield
     else:
         yield

@@ -4,14 +4,18 @@ import json
 import re
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from randstab.cli.exits import USER_ERROR, complain
-from randstab.core.errors import ParameterError
+from randstab.core.errors import ParameterError, RandstabError, describe
+from randstab.storage.folder_lock import locked
 
 OUTCOME_FILE = "randstab_job.json"
 SUMMARY_FILE = "summary.csv"
@@ -24,6 +28,8 @@ _HEADLINE = (
     "hypothesis_stability",
     "seed_sensitivity",
 )
+_held = ExitStack()
+"""The sweep's lock. A launcher may pickle the callback, so it cannot be kept there."""
 
 
 def refuse_to_overwrite(folder: Path, overwrite: bool) -> None:
@@ -47,43 +53,55 @@ def _settings(config: Any) -> list[str]:
     return [text for text in overrides if re.split("[.=]", text)[0] not in RESOURCE_KEYS]
 
 
+@contextmanager
+def _exiting_on_error(folder: Path) -> Iterator[None]:
+    """Hydra would turn a callback's exception into a warning, and go on."""
+    try:
+        yield
+    except (RandstabError, OmegaConfBaseException) as error:
+        complain(describe(error))
+        sys.exit(USER_ERROR)
+    except OSError as error:
+        complain(f"Cannot make {folder}: {error.strerror}. Set hydra.run.dir or hydra.sweep.dir.")
+        sys.exit(USER_ERROR)
+
+
+def _overwrites(config: DictConfig) -> bool:
+    if not isinstance(overwrite := config.get("overwrite", False), bool):
+        raise ParameterError(f"overwrite must be true or false, not {overwrite!r}.")
+    return overwrite
+
+
 class Sweep(Callback):
-    # Hydra turns a callback's exception into a warning, so these exit instead.
     def on_run_start(self, config: DictConfig, **kwargs: Any) -> None:
-        self._claim(Path(config.hydra.run.dir), config)
+        with _exiting_on_error(folder := Path(config.hydra.run.dir)):
+            refuse_to_overwrite(folder, _overwrites(config))
+            folder.mkdir(parents=True, exist_ok=True)
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
-        folder = Path(config.hydra.sweep.dir)
-        jobs, record = _jobs_of(folder), folder / "multirun.yaml"
-        before: Any = OmegaConf.load(record) if jobs and record.exists() else None
-        same = before is not None and _settings(before) == _settings(config)
-        if jobs and not same and not config.overwrite:
-            complain(f"{folder} holds another sweep. Choose another folder, or set overwrite=true.")
-            sys.exit(USER_ERROR)
-        if same and any(outcome["exit_code"] for outcome, _ in jobs):
-            (folder / SUMMARY_FILE).unlink(
-                missing_ok=True
-            )  # not finished: its failed jobs run again
-        self._claim(folder, config)
-        for _, job_folder in jobs:
-            (job_folder / OUTCOME_FILE).unlink()
-
-    def _claim(self, folder: Path, config: DictConfig) -> None:
-        try:
-            refuse_to_overwrite(folder, config.overwrite)
+        _held.close()  # if an earlier sweep in this process ended in an error
+        with _exiting_on_error(folder := Path(config.hydra.sweep.dir)), ExitStack() as held:
+            overwrite = _overwrites(config)
             folder.mkdir(parents=True, exist_ok=True)
-        except ParameterError as error:
-            complain(str(error))
-            sys.exit(USER_ERROR)
-        except OSError as error:
-            complain(
-                f"Cannot make {folder}: {error.strerror}. Set hydra.run.dir or hydra.sweep.dir."
-            )
-            sys.exit(USER_ERROR)
+            held.enter_context(locked(folder, "sweep"))
+            jobs, record = _jobs_of(folder), folder / "multirun.yaml"
+            before: Any = OmegaConf.load(record) if jobs and record.exists() else None
+            same = before is not None and _settings(before) == _settings(config)
+            if jobs and not same and not overwrite:
+                raise ParameterError(
+                    f"{folder} holds another sweep. Choose another folder, or set overwrite=true."
+                )
+            if same and any(outcome["exit_code"] for outcome, _ in jobs):
+                (folder / SUMMARY_FILE).unlink(missing_ok=True)  # its failed jobs run again
+            refuse_to_overwrite(folder, overwrite)
+            for _, job_folder in jobs:
+                (job_folder / OUTCOME_FILE).unlink()
+            _held.enter_context(held.pop_all())
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
-        if code := summarise(Path(config.hydra.sweep.dir)):
-            sys.exit(code)
+        with _held:
+            if code := summarise(Path(config.hydra.sweep.dir)):
+                sys.exit(code)
 
 
 def summarise(folder: Path) -> int:

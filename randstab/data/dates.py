@@ -1,11 +1,14 @@
-"""Columns of dates."""
+"""Columns of dates, or of times of day."""
 
 import re
 import warnings
 from collections.abc import Sequence
+from itertools import takewhile
 
+import numpy as np
 import pandas as pd
 
+from randstab.core.arrays import Array
 from randstab.core.errors import DataError
 
 _TIME = r"(?:[T ]\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)? ?(?:Z|UTC|[+-]\d\d:?\d\d)?)?"
@@ -17,13 +20,35 @@ _PLAIN_FORMS = (
     rf"{_MONTH} \d{{1,2}},? \d{{4}}",
 )
 _PLAIN = re.compile(f"(?:{'|'.join(_PLAIN_FORMS)}){_TIME}", re.IGNORECASE)
+_CLOCK = re.compile(
+    r"(?=\d\d:\d\d$|\d\d?([:.])\d\d\1)"  # 1:10 may be a ratio, and 18.30 a number
+    r"(?P<h>[01]?\d|2[0-4])[:.](?P<m>[0-5]\d)(?:[:.](?P<s>[0-5]\d(?:\.\d+)?))?"
+)
 
 
-def is_date(cell: str) -> bool:
+def as_moments(cells: Sequence[str], order: str | None, where: str) -> Array | None:
+    """Dates, or times since midnight. None if the cells are neither."""
+    dated = sum(map(_is_date, cells[:200])) > 0.8 * len(cells[:200])
+    times = list(takewhile(bool, map(_CLOCK.fullmatch, cells)))
+    # 10.11.12 is a date, unless another cell like it cannot be.
+    if len(times) == len(cells) and not (dated and all(map(_may_be_a_date, cells))):
+        parts = np.array(
+            [[float(part or 0) for part in time.group("h", "m", "s")] for time in times if time]
+        )
+        return (parts @ [3600e6, 60e6, 1e6]).astype("timedelta64[us]")
+    return _parse_dates(cells, order, where).to_numpy() if dated else None
+
+
+def _may_be_a_date(cell: str) -> bool:
+    match = _YEAR_LAST.fullmatch(cell)
+    return bool(match and 0 < min(int(match[1]), int(match[3])) <= 12 and int(match[3]) <= 31)
+
+
+def _is_date(cell: str) -> bool:
     return bool(_PLAIN.fullmatch(cell) or _YEAR_LAST.fullmatch(cell))
 
 
-def parse_dates(cells: Sequence[str], order: str | None, where: str) -> pd.DatetimeIndex:
+def _parse_dates(cells: Sequence[str], order: str | None, where: str) -> pd.DatetimeIndex:
     """The day's place is taken from a day above 12, or from dots. It is never guessed."""
     matches = [_YEAR_LAST.fullmatch(cell) for cell in cells]
     doubtful = [match for match in matches if match]

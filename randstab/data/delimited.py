@@ -1,27 +1,33 @@
-"""Delimited text, and any other lines of cells, to a grid of text."""
+"""Delimited text to a grid of cells."""
 
 import codecs
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
 
 import chardet
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from randstab.core.errors import DataError, ParameterError
-from randstab.data.limits import LIMITS, require_shape, require_within
+from randstab.data.grid import Grid, Line, grid_of
+from randstab.data.limits import LIMITS, require_within
 
-Line = tuple[int, list[str]]
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 """Any other 8-bit encoding on offer would be mistaken for Windows-1252 in short files."""
 _DELIMITERS = ("\t", ";", ",", "|")
 _NAMED = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
+QUOTES: dict[str, dict[str, Any]] = {
+    "double": {"quotechar": '"'},
+    "single": {"quotechar": "'"},
+    "none": {"quoting": csv.QUOTE_NONE},
+}
+_UNCLOSED = (
+    "Look for a quote that is never closed. If quotes are ordinary letters in this file, set quote "
+    "(data.quote) to none"
+)
 
 
 def encoding_of(raw: bytes, name: str) -> str:
@@ -37,8 +43,8 @@ def encoding_of(raw: bytes, name: str) -> str:
 
 
 def read_delimited(
-    raw: bytes, name: str, encoding: str, delimiter: str | None
-) -> tuple[pd.DataFrame, str]:
+    raw: bytes, name: str, encoding: str, delimiter: str | None, quote: str | None
+) -> tuple[Grid, str]:
     """The grid, and the delimiter. A space stands for any run of white space."""
     require_within(name, "rows", max(raw.count(b"\n"), raw.count(b"\r")) - 100)
     try:
@@ -51,32 +57,60 @@ def read_delimited(
     )
     if len(delimiter) != 1:
         raise ParameterError(f"delimiter must be one character, or one of: {', '.join(_NAMED)}.")
-    lines = _cells(io.TextIOWrapper(io.BytesIO(raw), encoding, newline=""), name, delimiter)
+    stream = io.TextIOWrapper(io.BytesIO(raw), encoding, newline="")
+    lines = _cells(stream, name, delimiter, quote or _guess_quote(head, delimiter))
+    # Between commas, a cell too many is more likely a decimal comma, unless it is quoted as by R.
+    may_name_rows = delimiter != "," or head.partition("\n")[2].startswith('"')
     try:
-        return grid_of(islice(lines, bool(declared), None), name), delimiter
+        return grid_of(islice(lines, bool(declared), None), name, may_name_rows), delimiter
     except UnicodeError:
         raise DataError(
             f"{name} is not all in {encoding}. Set encoding (data.encoding), or save it as UTF-8."
         ) from None
 
 
-def _cells(stream: io.TextIOBase, name: str, delimiter: str) -> Iterator[Line]:
+def _cells(stream: io.TextIOBase, name: str, delimiter: str, quote: str | None) -> Iterator[Line]:
+    """Where no `quote` is known it is the double one, but may not swallow lines that are rows."""
+    record: list[str] = []
+
     def texts() -> Iterator[str]:
         while text := stream.readline(LIMITS["bytes in one line"] + 1):
             require_within(name, "bytes in one line", len(text))
-            yield " ".join(text.split()) if delimiter == " " else text.rstrip("\x1a")
+            record.append(" ".join(text.split()) if delimiter == " " else text.rstrip("\x1a"))
+            yield record[-1]
 
-    reader, start = csv.reader(texts(), delimiter=delimiter, skipinitialspace=True), 1
+    dialect = QUOTES[quote or "double"]
+    reader = csv.reader(texts(), delimiter=delimiter, skipinitialspace=True, **dialect)
+    start, widest = 1, 2
     try:
         for cells in reader:
-            if reader.line_num - start > 20:
+            widest = max(widest, len(cells))
+            if len(record) > 21:
                 raise csv.Error("a cell runs over 20 lines")
+            if quote is None and len(record) > 1 and _are_rows(record, delimiter, widest):
+                raise DataError(
+                    f"{name}, line {start}: a quoted cell runs to line {reader.line_num}, over "
+                    f"lines that look like rows. {_UNCLOSED}; if the cell is meant, to double."
+                )
             yield start, cells
             start = reader.line_num + 1
+            record.clear()
     except csv.Error as error:
-        raise DataError(
-            f"{name}, line {start}: {error}. Look for a quote that is never closed."
-        ) from None
+        raise DataError(f"{name}, line {start}: {error}. {_UNCLOSED}.") from None
+
+
+def _are_rows(lines: list[str], delimiter: str, width: int) -> bool:
+    filled = [line for line in lines if line.strip()]
+    return len(filled) > 1 and all(line.count(delimiter) >= width - 1 for line in filled)
+
+
+def _guess_quote(head: str, delimiter: str) -> str | None:
+    """Single, if there are no double quotes and most lines have a whole cell in single ones."""
+    if '"' in head or "'" not in head:
+        return None
+    edge, lines = re.escape(delimiter), head.splitlines()[:200]
+    quoted = re.compile(f"(?:^|{edge}) *'[^']*' *(?:$|{edge})")
+    return "single" if sum(bool(quoted.search(line)) for line in lines) > len(lines) / 2 else None
 
 
 def _guess_delimiter(head: str) -> str:
@@ -107,51 +141,3 @@ def _guess_delimiter(head: str) -> str:
         if 2 * sum(best in line for line in filled) < len(filled) or (best == "," and spaced)
         else best
     )
-
-
-def grid_of(lines: Iterable[Line], name: str) -> pd.DataFrame:
-    """Trimmed text cells, indexed by line number, without titles, comments and empty lines."""
-    filled = (line for line in lines if "".join(line[1]).strip())
-    head = list(islice(filled, 60))
-    if len(head) < 2:
-        raise DataError(f"{name} has no rows of data. Give a header line and a line a row.")
-    # Lines above the table fill far fewer cells than the table does.
-    counts = [sum(bool(cell.strip()) for cell in cells) for _, cells in head]
-    usual = max(Counter(counts).items(), key=lambda pair: pair[0] * pair[1])[0]
-    enough = max(min(usual, 2), (usual + 1) // 2)
-    lengths = Counter(len(cells) for _, cells in head).most_common(1)[0][0]
-    first = next(
-        n
-        for n, (_, cells) in enumerate(head)
-        if counts[n] >= enough
-        and (
-            not cells[0].startswith("#")
-            or len(cells) == lengths
-            or n == len(head) - 1
-            or counts[n] == usual
-        )
-    )
-    width, rest = len(head[first][1]), chain(head[first:], filled)
-    require_shape(name, 1, width)
-    numbers, parts = [], []
-    while chunk := list(islice(rest, max(1, 200_000 // width))):
-        for number, cells in chunk:
-            if len(cells) != width:
-                if "".join(cells[width:]).strip():
-                    raise DataError(
-                        f"{name}, line {number} has {len(cells)} cells, but the first line has "
-                        f"{width}. Put quotes around cells that hold the delimiter, or set "
-                        "delimiter (data.delimiter)."
-                    )
-                cells[:] = cells[:width] + [""] * (width - len(cells))
-        numbers.append(np.array([number for number, _ in chunk]))
-        require_shape(name, sum(map(len, numbers)) - 1, width)
-        columns = zip(*(cells for _, cells in chunk), strict=True)
-        parts.append(
-            [pc.utf8_trim_whitespace(pa.array(column, pa.large_string())) for column in columns]
-        )
-    texts = {
-        n: pd.arrays.ArrowStringArray(pa.chunked_array(column))
-        for n, column in enumerate(zip(*parts, strict=True))
-    }
-    return pd.DataFrame(texts, index=np.concatenate(numbers))

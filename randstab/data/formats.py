@@ -4,55 +4,37 @@ import datetime
 import io
 import re
 import zipfile
-from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from randstab.core.checks import check_choice, check_flag
+from randstab.core.checks import check_choice
 from randstab.core.errors import DataError, RandstabError, describe, listing
-from randstab.data.delimited import encoding_of, grid_of, read_delimited
+from randstab.data.delimited import encoding_of, read_delimited
+from randstab.data.grid import grid_of
 from randstab.data.header import tidy_names, with_header
-from randstab.data.limits import read_bytes, require_shape, require_small_archive, require_within
+from randstab.data.limits import (
+    LIMITS,
+    read_bytes,
+    require_shape,
+    require_small_archive,
+    require_within,
+)
+from randstab.data.reading import RawTable, Reading
 
 _LIBSVM_LINE = re.compile(
     rb"\s*[-+]?[\d.]+(?:[eE][-+]?\d+)?(?:\s+qid:\d+)?(?:\s+\d+:[-+\d.eE]+)+\s*(?:#.*)?"
 )
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What settles a file that could be read in several ways. None works it out."""
-
-    header: bool | None = None
-    delimiter: str | None = None
-    encoding: str | None = None
-    decimal: str | None = None
-    dates: str | None = None
-    sheet: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.header is not None:
-            check_flag("header", self.header)
-        if self.decimal is not None:
-            check_choice("decimal", self.decimal, ("point", "comma"))
-        if self.dates is not None:
-            check_choice("dates", self.dates, ("day_first", "month_first"))
-
-
-@dataclass(eq=False)
-class RawTable:
-    """Indexed by line or row number. If `delimiter` is set, every cell is still text."""
-
-    frame: pd.DataFrame
-    form: str
-    delimiter: str | None = None
-    usual_target: str | None = None
-    sparse: bool = False
-    """Whether a column that the file lacks is all zeros."""
-    notes: list[str] = field(default_factory=list)
+_QUOTED = r"""(?<![^\s,{])(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")"""
+_STATISTICAL = (
+    (rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01", "Stata", "read_dta"),
+    (rb"\$FL[23]", "SPSS", "read_sav"),
+    (rb"\0{12}\xc2\xea\x81\x60", "SAS", "read_sas7bdat"),
+    (rb"HEADER RECORD\*{7}LIB", "SAS transport", "read_xport"),
+)
 
 
 def read_raw(path: Path, reading: Reading) -> RawTable:
@@ -71,6 +53,9 @@ def read_raw(path: Path, reading: Reading) -> RawTable:
 def _by_contents(raw: bytes, name: str, reading: Reading) -> RawTable:
     if raw.startswith(b"PAR1"):
         return _parquet(raw, name)
+    for signature, form, reader in _STATISTICAL:
+        if re.match(signature, raw):
+            return _statistical(raw, name, reading, form, reader)
     if raw.startswith(b"\xd0\xcf\x11\xe0"):
         return _excel(raw, name, reading)
     if raw.startswith(b"PK\x03\x04"):
@@ -94,20 +79,12 @@ def _by_contents(raw: bytes, name: str, reading: Reading) -> RawTable:
     if first and sum(bool(_LIBSVM_LINE.fullmatch(line)) for line in first) > len(first) / 2:
         return _libsvm(raw, name)
     encoding = reading.encoding or encoding_of(raw, name)
-    grid, delimiter = read_delimited(raw, name, encoding, reading.delimiter)
+    grid, delimiter = read_delimited(raw, name, encoding, reading.delimiter, reading.quote)
     parted = "white space" if delimiter == " " else repr(delimiter)
     form = f"{encoding.removesuffix('-sig')} text parted by {parted}"
     if reading.encoding is None and encoding == "cp1252":
         form += "; the encoding is a guess, so set encoding if letters look wrong"
-    return _from_grid(grid, name, reading, form, delimiter)
-
-
-def _from_grid(
-    grid: pd.DataFrame, name: str, reading: Reading, form: str, delimiter: str
-) -> RawTable:
-    notes: list[str] = []
-    frame, named = with_header(grid, name, reading.header, notes)
-    return RawTable(frame, form, delimiter, None if named else frame.columns[-1], notes=notes)
+    return with_header(grid, name, reading.header, form, delimiter)
 
 
 def _require_small_sheets(archive: zipfile.ZipFile, name: str) -> None:
@@ -144,7 +121,7 @@ def _excel(raw: bytes, name: str, reading: Reading) -> RawTable:
         )
     lines = enumerate(tables[0].to_python(skip_empty_area=False), start=1)
     grid = grid_of(((number, list(map(_as_text, cells))) for number, cells in lines), name)
-    return _from_grid(grid, name, reading, f"Excel, sheet {tables[0].name!r}", ",")
+    return with_header(grid, name, reading.header, f"Excel, sheet {tables[0].name!r}", ",")
 
 
 def _as_text(cell: Any) -> str:
@@ -155,10 +132,9 @@ def _as_text(cell: Any) -> str:
 
 def _typed(frame: pd.DataFrame, name: str, form: str, usual_target: str | None = None) -> RawTable:
     require_shape(name, *frame.shape)
-    frame = frame.set_axis(tidy_names(list(frame.columns), name), axis=1).set_axis(
-        np.arange(1, len(frame) + 1)
-    )
-    return RawTable(frame, form, usual_target=usual_target and " ".join(usual_target.split()))
+    names, lines = tidy_names(list(frame.columns), name), np.arange(1, len(frame) + 1)
+    columns = dict(frame.set_axis(names, axis=1).items())
+    return RawTable(columns, lines, form, None, usual_target and " ".join(usual_target.split()))
 
 
 def _parquet(raw: bytes, name: str) -> RawTable:
@@ -181,13 +157,59 @@ def _arff(raw: bytes, name: str, reading: Reading) -> RawTable:
 
     require_shape(name, raw.count(b"\n") - 100, len(re.findall(rb"(?im)^\s*@attribute\b", raw)))
     text = re.sub(r"\r\n?", "\n", raw.decode(reading.encoding or encoding_of(raw, name)))
-    parsed = arff.loads(re.sub(r"(?im)^(\s*@attribute\s.*?\s)date\b[^{}\n]*$", r"\1string", text))
+    text, weighted = _plain_arff(text)
+    parsed = arff.loads(text)
     frame = pd.DataFrame(parsed["data"], columns=[column for column, _ in parsed["attributes"]])
-    for column, kind in parsed["attributes"]:
-        frame[column] = frame[column].astype(
-            "category" if isinstance(kind, list) else object if kind == "STRING" else float
-        )
-    return _typed(frame, name, "ARFF", frame.columns[-1])
+    kinds = {
+        column: "category" if isinstance(kind, list) else object if kind == "STRING" else float
+        for column, kind in parsed["attributes"]
+    }
+    table = _typed(frame.astype(kinds), name, "ARFF", frame.columns[-1])
+    if weighted:
+        table.notes.append(f"Left out the weights of {weighted} instances: every row counts once.")
+    return table
+
+
+def _plain_arff(text: str) -> tuple[str, int]:
+    """Without what Weka reads and liac-arff does not; and how many instances had a weight."""
+    text = re.sub(rf"({_QUOTED})|%.*", lambda found: found[1] or "", text)
+    header, marker, data = re.split(r"(?im)^[ \t]*(@data)\b", text, maxsplit=1)
+    header = re.sub(rf"({_QUOTED})|\t", lambda found: found[1] or " ", header)
+    attribute = rf"(?im)^ *(@attribute +(?:{_QUOTED}|\S+) +)"
+    header = re.sub(attribute + r"(?:integer|real|numeric)\b.*", r"\1numeric", header)
+    header = re.sub(attribute + r"date\b.*", r"\1string", header)
+    data, weighted = re.subn(r"(?m)(?<=\S)[, \t]+\{ *[\d.eE+-]+ *\}[ \t]*$", "", data)
+    data = re.sub(r"(?m)^[ \t]+|[ \t]+$", "", data)
+    data = (
+        re.sub(rf"({_QUOTED})|[ \t]*,[ \t]*| *\t[ \t]*", lambda found: found[1] or ",", data)
+        if "\t" in data
+        else data
+    )
+    return header + marker + data, weighted
+
+
+def _statistical(raw: bytes, name: str, reading: Reading, form: str, reader: str) -> RawTable:
+    import pyreadstat
+
+    read = partial(getattr(pyreadstat, reader), encoding=reading.encoding)
+    _, facts = read(io.BytesIO(raw), metadataonly=True)
+    require_shape(name, facts.number_rows or 0, facts.number_columns)
+    most_rows = LIMITS["cells"] // max(facts.number_columns, 1) + 1  # a file may not state its own
+    frame, facts = read(io.BytesIO(raw), row_limit=most_rows)
+    notes = []
+    for column, labels in facts.variable_value_labels.items():
+        values = frame[column].dropna()
+        if (labelled := values.isin(list(labels))).all():
+            frame[column] = frame[column].map(labels).astype("category")
+        elif labelled.any():
+            codes = listing(f"{code} = {labels[code]}" for code in values[labelled].unique())
+            notes.append(
+                f"Only some values of {column!r} have labels ({codes}), so it was read as it is "
+                "stored. If those stand for gaps, name them in missing (data.missing)."
+            )
+    table = _typed(frame, name, form)
+    table.notes += notes
+    return table
 
 
 def _libsvm(raw: bytes, name: str) -> RawTable:

@@ -25,6 +25,10 @@ FILE_OPTIONS = (
     "decimal",
     "dates",
     "sheet",
+    "quote",
+    "text",
+    "missing",
+    "missing_target",
 )
 SPLIT_SETS = (*IDA_SETS, "har")
 NAMED_SETS = (*BUNDLED_SETS, *SPLIT_SETS, "covertype", "mnist", "notmnist")
@@ -38,11 +42,31 @@ def load(
     quiet: bool = False,
     **options: Any,
 ) -> Dataset:
-    """A named data set, or a file: delimited text, Excel, Parquet, ARFF, LIBSVM or npz.
+    """A named data set, or a file of your own.
 
-    For a file it prints what it understood, unless `quiet`. Its options are `id`, `group` and
-    `drop`, which name columns that are not features; and `header`, `delimiter`, `encoding`,
-    `decimal`, `dates` and `sheet`, which settle what the file leaves open.
+    Parameters
+    ----------
+    source : str or path
+        A name, or delimited text, Excel, Parquet, ARFF, LIBSVM, npz, Stata, SPSS or SAS.
+    target : str
+        The column to predict.
+    task : {"classification", "regression"}, optional
+    quiet : bool
+        Whether to keep from printing what was understood of a file.
+    **options
+        `id`, `group` and `drop` name columns that are not features, and `text` those that are
+        categories whatever they hold. `missing` names words or codes that stand for gaps, and
+        `missing_target="drop"` leaves out the rows without a target. `header`, `delimiter`,
+        `quote`, `encoding`, `decimal`, `dates` and `sheet` settle what the file leaves open.
+
+    Returns
+    -------
+    Dataset
+
+    Examples
+    --------
+    >>> rs.load("iris")
+    Dataset(150 rows, 4 columns, 3 classes)
     """
     if source in NAMED_SETS:
         if target is not None or options:

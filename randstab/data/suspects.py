@@ -1,19 +1,21 @@
 """Columns and rows that would flatter a model."""
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
+from randstab.core.arrays import Array
 from randstab.core.dataset import Dataset
 from randstab.core.features import fingerprints
 
 _ID_NAME = re.compile(r"(?i:^(?:index|row|no\.?|nr)$|(?:^|[\W_])id$)|[a-z]I[Dd]$")
 
 
-def suspect_columns(data: Dataset) -> list[str]:
+def suspect_columns(features: Mapping[str, Array], data: Dataset) -> list[str]:
     notes, drop = [], "If so, name it in drop (data.drop)"
-    for name, column in data.X.items():
+    for name, column in features.items():
         if _looks_like_an_id(name, column):
             notes.append(f"The column {name!r} looks like an id. {drop}, id or group.")
         elif _copies(column, data):
@@ -21,30 +23,33 @@ def suspect_columns(data: Dataset) -> list[str]:
     return notes
 
 
-def _looks_like_an_id(name: str, column: pd.Series) -> bool:
+def _looks_like_an_id(name: str, column: Array) -> bool:
     if _ID_NAME.search(name):
-        return column.nunique() > 10
+        return len(pd.factorize(column)[1]) > 10
     if column.dtype.kind != "f" or len(column) < 20 or not (column == column.round()).all():
         return False
-    dense = np.ptp(column.to_numpy()) < 1.2 * len(column)
-    return bool((dense or column.is_monotonic_increasing) and column.is_unique)
+    dense = np.ptp(column) < 1.2 * len(column)
+    return bool((dense or (np.diff(column) >= 0).all()) and len(pd.unique(column)) == len(column))
 
 
-def _copies(column: pd.Series, data: Dataset) -> bool:
-    known = column.notna().to_numpy()
+def _copies(column: Array, data: Dataset) -> bool:
+    known = ~pd.isna(column)
     column, targets = column[known], data.targets[known]
-    if len(column) < 10 or np.ptp(targets) == 0:
+    if len(column) < 10 or targets.min() == targets.max():
         return False
-    if (
-        column.dtype.kind == "f"
-        and column.std() > 0
-        and abs(np.corrcoef(column, targets)[0, 1]) > 0.995
-    ):
-        return True
-    codes, values = pd.factorize(column)
-    if data.classes is None or len(values) > min(2 * len(data.classes), len(column) / 4):
+    if column.dtype.kind == "f":
+        x, y = column - column.mean(), targets - targets.mean()
+        if abs(x @ y) > 0.995 * np.sqrt(x @ x) * np.sqrt(y @ y):
+            return True
+    if data.classes is None:
         return False
-    return bool(pd.crosstab(codes, targets).max(axis=1).sum() >= 0.99 * len(column))
+    (codes, values), classes = pd.factorize(column), len(data.classes)
+    if len(values) > min(2 * classes, len(column) / 4):
+        return False
+    pairs = np.bincount(
+        codes * classes + data.coding.positions(targets), None, len(values) * classes
+    )
+    return bool(pairs.reshape(-1, classes).max(1).sum() >= 0.99 * len(column))
 
 
 def shared_rows(train: Dataset, test: Dataset) -> list[str]:

@@ -1,5 +1,6 @@
 """Refusing a job that cannot fit, before it starts."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -8,7 +9,24 @@ from randstab.core.errors import ResourceError
 
 MEGABYTE = 10**6
 _ALWAYS_FITS = 64 * MEGABYTE
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def cgroup_limits(root: Path = Path("/")) -> list[int]:
+    """Of this process's control group and all above it. Slurm sets its limit on one between."""
+    own, mounts = root / "proc/self/cgroup", root / "sys/fs/cgroup"
+    limits = []
+    for line in own.read_text().splitlines() if own.exists() else ():
+        _, controllers, name = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        group, file = (
+            Path(name.lstrip("/")),
+            "memory.limit_in_bytes" if controllers else "memory.max",
+        )
+        for path in (mounts / controllers / one / file for one in (group, *group.parents)):
+            with suppress(OSError, ValueError):  # not mounted here, or "max"
+                limits.append(int(path.read_text()))
+    return limits
 
 
 def available_memory() -> int:
@@ -16,9 +34,7 @@ def available_memory() -> int:
     process = psutil.Process()
     used = process.memory_info()
     limits = [psutil.virtual_memory().available]
-    for path in map(Path, _CGROUP_LIMITS):
-        if path.exists() and (text := path.read_text().strip()).isdigit():
-            limits.append(int(text) - used.rss)
+    limits += [limit - used.rss for limit in cgroup_limits()]
     if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
         limits.append(cap - used.vms)
     return max(0, min(limits))

@@ -1,0 +1,34 @@
+"""One run at a time in a folder."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from randstab.core.errors import ResourceError
+
+
+@contextmanager
+def locked(folder: Path, by: str = "run") -> Iterator[None]:
+    """The system holds the lock, so it is released even when the process is killed."""
+    lock = FileLock(folder / f".randstab-{by}.lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise ResourceError(
+            f"Another {by} is working in {folder}. Wait for it to end, or choose another folder."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def remove_if_unused(folder: Path) -> None:
+    """So that a job that never started leaves no folder behind."""
+    with suppress(OSError, ResourceError):
+        with locked(folder):
+            if [path.name for path in folder.iterdir()] == [".randstab-run.lock"]:
+                (folder / ".randstab-run.lock").unlink()
+        folder.rmdir()
