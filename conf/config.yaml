@@ -37,7 +37,7 @@ data:
   decimal: null     # point or comma
   dates: null       # day_first or month_first
   sheet: null
-  impute: null      # gaps in numbers: true takes the median; false does not; null only if the learner needs it
+  impute: true      # gaps in numbers that the learner cannot take get the median; or false, or always
   rows: null        # a random sample of this many; null is all
   split: null       # an IDA set's official split; null is the first
   test_size: null   # null is 0.3, or the official split

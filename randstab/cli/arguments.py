@@ -94,7 +94,7 @@ def _as_lists(key: str, value: str) -> str:
 
 def _as_choices(group: str, value: str) -> str:
     """Hydra fails with a traceback on an option that reads as a number, a flag or null."""
-    if value.startswith("{"):
+    if value.startswith("{") or re.match(r"\[(?!\s*[a-z_\]])", value):
         raise ParameterError(f"Choose the {group} by name, and set its keys as {group}.KEY=VALUE.")
     if not re.fullmatch(r"[\w.+,-]*", value):
         return value

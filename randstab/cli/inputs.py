@@ -117,7 +117,7 @@ def read_inputs(config: dict[str, Any], seed: int) -> Inputs:
 
 
 def imputes(config: dict[str, Any], learner_takes_gaps: bool) -> bool:
-    return not learner_takes_gaps if config["impute"] is None else config["impute"]
+    return config["impute"] == "always" or (config["impute"] and not learner_takes_gaps)
 
 
 def about_gaps(inputs: Inputs, config: dict[str, Any], learner_takes_gaps: bool) -> list[str]:

@@ -28,6 +28,7 @@ from randstab.reporting.shown import Result
 from randstab.reporting.text import printable
 from randstab.storage.checkpoint import Checkpoint, discard
 from randstab.storage.folder_lock import locked, remove_if_unused
+from randstab.storage.migrations import as_first_released
 from randstab.storage.run_folder import RESULT_FILE, write_json
 from randstab.studies.stored import load_result
 
@@ -37,7 +38,8 @@ def run_job(config: DictConfig) -> None:
     runtime: Any = OmegaConf.to_container(hydra.runtime)  # unresolved: a folder's name may hold ${
     folder, started = Path(runtime["output_dir"]), time.monotonic()
     # Paths on the command line start from where it was typed, even under hydra.job.chdir.
-    run = partial(_run_alone, config, folder, Path(runtime["cwd"]))
+    start = Path(runtime["cwd"])
+    run = partial(_run_alone, config, folder, start)
     if hydra.mode != RunMode.MULTIRUN:
         try:
             print_result(run())
@@ -57,7 +59,7 @@ def run_job(config: DictConfig) -> None:
     # In a sweep a job never raises: that would end the others, and skip the summary.
     overrides = list(hydra.overrides.task)
     outcome: dict[str, Any] = {"number": hydra.job.num, "overrides": overrides, "exit_code": 0}
-    outcome["sweep"] = os.path.relpath(hydra.sweep.dir, folder)
+    outcome["sweep"] = os.path.relpath(start / hydra.sweep.dir, folder)
     try:
         for warning in run(sweeping=True).warnings:
             print(f"Warning: job {hydra.job.num}: {printable(warning)}", file=sys.stderr)
@@ -86,8 +88,8 @@ def _run(config: DictConfig, folder: Path, start: Path, sweeping: bool) -> Resul
             saved["data"][key] = literal(settings["data"][key])
     if "fast" not in given or _begun_without_fast_paths(folder, settings["overwrite"]):
         settings["fast"] = saved["fast"] = False  # so that it gives the numbers that it gave
-        if settings["data"]["impute"] is None:
-            settings["data"]["impute"] = saved["data"]["impute"] = True
+        if settings["data"]["impute"] is True:
+            settings["data"]["impute"] = saved["data"]["impute"] = "always"
     inputs = inputs_for(settings)
     job = _identity(settings, inputs.facts() if inputs else {})
     if sweeping and not settings["overwrite"] and (folder / RESULT_FILE).exists():
@@ -132,7 +134,7 @@ def _begun_without_fast_paths(folder: Path, overwrite: bool) -> bool:
 
 def _identity(settings: dict[str, Any], facts: dict[str, Any]) -> dict[str, Any]:
     """What decides a job's numbers, which the workers do not."""
-    job: dict[str, Any] = {"table of data": facts.get("sha256"), "fast": False}
+    job: dict[str, Any] = {"table of data": facts.get("sha256")}
     for section, values in settings.items():
         if section in RESOURCE_KEYS:
             continue
@@ -142,4 +144,5 @@ def _identity(settings: dict[str, Any], facts: dict[str, Any]) -> dict[str, Any]
         for key, value in values.items():
             if key not in RESOURCE_KEYS and (section, key) != ("study", "costs"):
                 job[f"{section}.{key}"] = value
+    job = job if "fast" in settings else as_first_released(job)
     return {key: value for key, value in job.items() if value is not None}

@@ -29,6 +29,9 @@ def main() -> None:
     ConfigStore.instance().store("randstab_command", settings, package="_global_")
     # Otherwise Hydra prints errors itself, and exits with 1.
     os.environ["HYDRA_FULL_ERROR"] = "1"
+    for name in ("RANDSTAB_DATA", "RANDSTAB_CACHE"):  # a job may change its folder
+        if folder := os.environ.get(name):
+            os.environ[name] = os.path.abspath(os.path.expanduser(folder))
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label must not crash an ASCII terminal
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -27,6 +27,11 @@ def _kind(kind: Any, called: str) -> Callable[[str, Any], None]:
     return check
 
 
+def _impute(name: str, value: Any) -> None:
+    if value != "always" and not isinstance(value, bool):
+        raise ParameterError(f"{name} must be true, false or always, not {value!r}.")
+
+
 _text, _mapping = _kind(str, "text"), _kind(dict, "a mapping, such as {C:[1,10]}")
 _REQUIRED: dict[str, Callable[[str, Any], None]] = {
     "seed": partial(check_integer, at_least=0),
@@ -38,6 +43,7 @@ _REQUIRED: dict[str, Callable[[str, Any], None]] = {
     "fast": check_flag,
     "overwrite": check_flag,
     "quick": check_flag,
+    "data.impute": _impute,
     "data.stratify": check_flag,
     "data.set_aside": check_share_or_count,
     "engine.name": partial(check_choice, options=("local", "dask")),
@@ -49,7 +55,6 @@ _OPTIONAL: dict[str, Callable[[str, Any], None]] = {
     "data.path": _kind(str | int | float, "a path"),
     "data.test_path": _kind(str | int | float, "a path"),
     "data.task": partial(check_choice, options=("classification", "regression")),
-    "data.impute": check_flag,
     "data.split": check_integer,
     "algorithm.name": _text,
     "algorithm._target_": _text,

@@ -1,8 +1,10 @@
 """Checks of single parameters."""
 
 import math
+import os
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -80,3 +82,9 @@ def share_or_count(name: str, value: Any, total: int, *, round_up: bool = False)
         return int(value)
     exact = round(value * total, 9)
     return max(1, math.ceil(exact) if round_up else math.floor(exact))
+
+
+def as_path(name: str, value: Any) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise ParameterError(f"{name} must be a path, not {value!r}.")
+    return Path(value).expanduser()

@@ -30,6 +30,8 @@ class Coding:
             check_choice("task", task, ("classification", "regression"))
         if task == "regression":
             return cls()
+        if classes is not None and np.ndim(classes) != 1:
+            raise DataError(f"classes must be a list of labels, not {classes!r}.")
         try:
             found = np.unique(y if classes is None else np.asarray(classes))
         except TypeError:

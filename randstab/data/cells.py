@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
@@ -54,13 +54,7 @@ def is_almost_a_number(cell: str) -> bool:
 def decimal_mark(columns: Sequence[Cells], delimiter: str, name: str) -> str:
     """The mark that the cells show. 1,234 alone could be either, unless commas part the cells."""
     votes, doubtful = {".": 0, ",": 0}, None
-    together = pa.chunked_array(
-        [chunk for cells in columns for chunk in cells.chunks], pa.large_string()
-    )
-    marked = np.asarray(pc.match_substring_regex(together, "[.,]")).reshape(len(columns), -1)
-    # The first from each column; a wide table needs few of each.
-    few = marked & (marked.cumsum(1, dtype=np.int32) <= np.clip(20_000 // len(columns), 3, 2000))
-    for cell in together.filter(few.ravel()).unique().to_pylist():
+    for cell in _marked(columns):
         plain = cell.translate(_TYPOGRAPHY)
         fits = [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(plain)]
         if len(fits) == 1:
@@ -114,12 +108,27 @@ class Typist:
         (codes, distinct), gaps = _distinct(cells), gaps | self._declared
         return np.array([np.nan if c.lower() in gaps else c for c in distinct], object)[codes]
 
+    def all_typed(self, columns: Mapping[str, Cells]) -> dict[str, Array]:
+        """Many short columns of plain numbers are converted as one."""
+        names, typed = list(columns), dict[str, Array]()
+        step = max(1, 25_000 // len(self.lines))
+        for some in (names[start : start + step] for start in range(0, len(names), step)):
+            together = _end_to_end(columns[name] for name in some)
+            if (
+                len(some) > 1
+                and (numbers := self._plain_numbers(together.combine_chunks())) is not None
+            ):
+                typed.update(zip(some, numbers.reshape(len(some), -1), strict=True))
+            else:
+                typed.update((name, self.typed(columns[name], name)) for name in some)
+        return typed
+
     def typed(self, cells: Cells, name: str, among_words: frozenset[str] = MISSING) -> Array:
         """Numbers, dates or times if every filled cell is one. Otherwise it is text, in which
         `among_words` are the gaps.
         """
         if (numbers := self._plain_numbers(cells)) is not None:
-            return self._without_codes(numbers)
+            return numbers
         codes, distinct = _distinct(cells)
         gaps = np.array([c.lower() in MISSING or c.lower() in self._declared for c in distinct])
         plain = [cell.translate(_TYPOGRAPHY) for cell in distinct]
@@ -149,11 +158,11 @@ class Typist:
             if pc.any(pc.match_substring(cells, ".")).as_py():
                 return None
             cells = pc.replace_substring(cells, ",", ".")
-        if (numbers := _cast(cells)) is None:
-            numbers = _cast(
-                pc.if_else(pc.is_in(pc.ascii_lower(cells), self._gap_words), _GAP, cells)
-            )
-        return numbers
+        filled = pc.if_else(pc.is_in(pc.ascii_lower(cells), self._gap_words), _GAP, cells)
+        try:
+            return self._without_codes(filled.cast(pa.float64()).to_numpy(zero_copy_only=False))
+        except pa.ArrowInvalid:
+            return None
 
     def _without_codes(self, numbers: Array) -> Array:
         if not self._gap_numbers:
@@ -187,11 +196,21 @@ class Typist:
             )
 
 
-def _cast(cells: Cells) -> Array | None:
-    try:
-        return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
-        return None
+def _end_to_end(columns: Iterable[Cells]) -> Cells:
+    return pa.chunked_array([part for cells in columns for part in cells.chunks], pa.large_string())
+
+
+def _marked(columns: Sequence[Cells]) -> list[str]:
+    """The first cells of each column that hold a point or a comma. A wide table needs few."""
+    most, found = int(np.clip(5000 // len(columns), 2, 2000)), []
+    for rows in (20 * most, None):
+        together = _end_to_end(cells[:rows] for cells in columns)
+        marked = np.asarray(pc.match_substring_regex(together, "[.,]")).reshape(len(columns), -1)
+        first = marked & (marked.cumsum(1, dtype=np.int32) <= most)
+        found = together.filter(first.ravel()).unique().to_pylist()
+        if any(map(is_number, found)):
+            break
+    return found
 
 
 def _distinct(cells: Cells) -> tuple[Rows, list[str]]:

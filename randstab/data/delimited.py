@@ -128,7 +128,7 @@ def _guess_delimiter(head: str) -> str:
         except csv.Error:
             return 0
 
-    fits = {delimiter: fit(delimiter) for delimiter in _DELIMITERS}
+    fits = {delimiter: fit(delimiter) if delimiter in head else 0 for delimiter in _DELIMITERS}
     # A header with fewer commas than its rows, or decimal commas, must not outvote a rarer mark.
     best = next(d for d in _DELIMITERS if fits[d] >= 0.8 * max(fits.values()))
     filled = [line for line in head.splitlines()[:200] if line.strip()]

@@ -5,7 +5,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from randstab.core.checks import check_choice
+from randstab.core.checks import as_path, check_choice
 from randstab.core.dataset import Dataset
 from randstab.core.errors import DataError, ParameterError, listing, suggestion
 from randstab.data.ida import IDA_SETS, load_ida
@@ -68,12 +68,12 @@ def load(
     >>> rs.load("iris")
     Dataset(150 rows, 4 columns, 3 classes)
     """
-    if source in NAMED_SETS:
+    if isinstance(source, str) and source in NAMED_SETS:
         if target is not None or options:
             raise ParameterError(f"{source} is a named data set, with no columns to choose.")
         data = load_named(str(source))[0]
         return data if task is None else Dataset(data.X, data.y, task=task)
-    if not Path(source).expanduser().exists() and not Path(source).suffix:
+    if not as_path("source", source).exists() and not Path(source).suffix:
         raise DataError(
             f"{str(source)!r} is no file and no named data set.{suggestion(source, NAMED_SETS)} "
             f"The names are: {listing(NAMED_SETS)}."
@@ -89,19 +89,17 @@ def load_files(
     **options: Any,
 ) -> tuple[Dataset, Dataset]:
     """(train, test) from two files, understood alike. The options are those of `load`."""
-    table = _read(train, test, quiet, **options)
+    table = _read(train, as_path("test", test), quiet, **options)
     parts = table.data.take(slice(table.train_rows)), table.data.take(slice(table.train_rows, None))
     for note in shared_rows(*parts):
         warnings.warn(note, stacklevel=2)
     return parts
 
 
-def _read(path: Any, test_path: Any, quiet: bool, **options: Any) -> TableFile:
+def _read(path: Any, test_path: Path | None, quiet: bool, **options: Any) -> TableFile:
     for name in options:
         check_choice("An option for a file", name, (*FILE_OPTIONS, "task"))
-    table = read_table(
-        Path(path).expanduser(), test_path and Path(test_path).expanduser(), **options
-    )
+    table = read_table(as_path("The file", path), test_path, **options)
     if not quiet:
         print(table.description)
     for note in table.notes:

@@ -137,8 +137,9 @@ def _typed_columns(
         typist.decimal = {"point": ".", "comma": ","}[reading.decimal]
     elif typed:
         typist.decimal = decimal_mark(list(typed.values()), raw.delimiter, file)
+    typed = typist.all_typed(typed)
     return {
-        name: typist.typed(cells, name)
+        name: typed[name]
         if name in typed
         else typist.verbatim(cells, frozenset() if name in as_text else MISSING)
         for name, cells in raw.columns.items()

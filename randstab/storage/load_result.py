@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from randstab.core.bound import Bound, NotApplicable
+from randstab.core.checks import as_path
 from randstab.core.errors import DataError, RandstabError, describe
 from randstab.core.estimate import Estimate, Limits
 from randstab.core.result import Chart, ResultData, Section, Series, Table
@@ -18,7 +19,7 @@ from randstab.storage.run_folder import FIGURES_FILE, FORMAT_VERSION, RESULT_FIL
 
 
 def read_result(folder: str | os.PathLike[str]) -> ResultData:
-    folder = Path(folder).expanduser()
+    folder = as_path("folder", folder)
     folder = folder.parent if folder.name == RESULT_FILE else folder
     if not (folder / RESULT_FILE).is_file():
         raise DataError(

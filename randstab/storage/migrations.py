@@ -25,11 +25,16 @@ _SAMPLES = {"own": "0.held_out", "outputs": "0.outputs"}
 
 
 def current_job(stored: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 named the version that wrote it, and no format. Its estimators were looped."""
+    """Format 1 named the version that wrote it, and no format."""
     job = dict(stored)
     if job.pop("randstab version", None) is not None:
-        job |= {FORMAT_KEY: CHECKPOINT_FORMAT, "fast": False}
+        job = as_first_released(job) | {FORMAT_KEY: CHECKPOINT_FORMAT}
     return job
+
+
+def as_first_released(job: dict[str, Any]) -> dict[str, Any]:
+    """Its estimators were looped, and never given a gap."""
+    return job | {"fast": False, "data.impute": job.get("data.impute") and "always"}
 
 
 def current_names(stored: list[str]) -> list[str]:

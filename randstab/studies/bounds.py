@@ -9,7 +9,7 @@ import pandas as pd
 from randstab.adapters.convert import as_algorithm
 from randstab.core.bound import GUARANTEE, KINDS
 from randstab.core.checks import as_list, check_number, share_or_count
-from randstab.core.dataset import Dataset
+from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import ParameterError
 from randstab.core.randomness import generator
 from randstab.core.result import Chart, Series, Table
@@ -143,6 +143,11 @@ def bound_curves_study(
     """Bounds and the test error over a hyperparameter, or over `parameter="rows"`: shares or
     counts of the training rows. Other options are those of `rs.error_bounds`.
     """
+    require_dataset("train", train)
+    if not isinstance(parameter, str):
+        raise ParameterError(
+            f"parameter must be rows or a hyperparameter's name, not {parameter!r}."
+        )
     usual = (0.1, 0.2, 0.4, 0.7, 1.0) if parameter == "rows" else (0.01, 0.1, 1, 10, 100)
     values = as_list("values", usual if values is None else values)
     for value in values:

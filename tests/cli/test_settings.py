@@ -62,7 +62,9 @@ def test_no_value_of_any_key_ends_in_a_traceback(tmp_path_factory, key, value):
     ("settings", "code"),
     [
         (["ensemble=null"], 0),
-        (["~data.path"], 0),
+        (["~data.path"], 2),
+        (["~data.preprocess", "~seed"], 2),
+        (["~data.preprocess"], 0),
         (["study=selection", "study.grid=[1]"], 2),
         (["study=null"], 2),
     ],

@@ -125,7 +125,7 @@ class FastEstimator(Estimator):
         except DataError:
             raise Obstacle(
                 "the columns hold gaps or text",
-                "Fill them in, with rs.Preprocessed or data.impute=true",
+                "Fill them in, with rs.Preprocessed or data.impute=always",
             ) from None
         if data.coding.present(data.targets).sum() < (1 if data.classes is None else 2):
             raise Obstacle("the rows hold one class", "Give rows of another")

@@ -9,6 +9,7 @@ from randstab.adapters.nesting import prepares_columns, takes_gaps
 from randstab.adapters.preprocessed import Preprocessed, preprocessed_once
 from randstab.core.checks import check_flag, check_integer, check_number
 from randstab.core.dataset import Dataset, require_dataset
+from randstab.core.errors import ParameterError
 from randstab.core.losses import LossLike, clipped, make_loss
 from randstab.core.result import Section
 from randstab.ensembles.calibrated import Calibrated
@@ -60,6 +61,8 @@ def audit(
     for name, flag in (("preprocess", preprocess), ("calibrate", calibrate)):
         check_flag(name, flag)
     check_integer("draws", draws)
+    if not (grid is None or (isinstance(grid, Mapping) and all(isinstance(k, str) for k in grid))):
+        raise ParameterError(f"grid must map names to values, as {{'C': [1, 10]}}, not {grid!r}.")
     for name, chance in (("threshold", threshold), ("delta", delta)):
         check_number(name, chance, above=0, below=1)
     whole = require_dataset("data", data)
