@@ -19,6 +19,7 @@ from randstab.cli.inputs import PREPROCESSING, Inputs, about_gaps, imputes, read
 from randstab.cli.settings import defaults
 from randstab.core.checks import as_list, check_choice
 from randstab.core.errors import ParameterError, RandstabError, describe
+from randstab.core.losses import SCALE_FREE
 from randstab.core.result import Table
 from randstab.refit.cluster import dask_cluster
 from randstab.reporting.shown import Result
@@ -91,8 +92,12 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
         *result.warnings,
         *cautions(inputs.train, *algorithms.values()),
     )
+    findings = dict(result.findings)
+    if facts["classes"] is not None and config["loss"] not in (None, *SCALE_FREE) and not several:
+        findings["output_scale"] = algorithms[""]._output_scale  # for a sweep to compare
     return replace(
         result,
+        findings=findings,
         summary=(opening, *result.summary),
         tables=result.tables
         | (

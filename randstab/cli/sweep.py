@@ -135,6 +135,12 @@ def summarise(folder: Path) -> int:
     shown = shown or [name for name in right if name != "error" and name not in stderrs][:6]
     failed = [outcome["exit_code"] for outcome, _ in jobs if outcome["exit_code"]]
     print_table("Sweep", table[varied + shown + (["error"] if failed else [])])
+    if "output_scale" in right and len(scales := right["output_scale"].dropna().unique()) > 1:
+        print(
+            f"Warning: the jobs' outputs are on different scales ({', '.join(scales)}), so this "
+            "loss does not compare them fairly. Use loss=brier, log or zero_one.",
+            file=sys.stderr,
+        )
     print(f"\n{len(jobs) - len(failed)} of {len(jobs)} jobs finished. Every figure, with its")
     print(f"standard error, is in {folder / SUMMARY_FILE}")
     print(f"tensorboard --logdir {shlex.quote(str(folder))}")

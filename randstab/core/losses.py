@@ -14,6 +14,7 @@ from randstab.core.errors import ParameterError, describe
 
 FOR_CLASSES = ("zero_one", "ramp", "hinge", "log", "brier")
 FOR_VALUES = ("squared", "absolute", "epsilon_insensitive")
+SCALE_FREE = ("zero_one", "log", "brier")
 SMALLEST_PROBABILITY = 1e-15
 
 
@@ -44,7 +45,7 @@ class Loss:
     @property
     def depends_on_scale(self) -> bool:
         """Whether it would rank a classifier otherwise if its outputs were stretched."""
-        return self.coding.classes is not None and self.builtin not in ("zero_one", "log", "brier")
+        return self.coding.classes is not None and self.builtin not in SCALE_FREE
 
     def __call__(self, outputs: Array, targets: Array) -> Array:
         """`outputs` may have leading axes of models before its axis of rows."""

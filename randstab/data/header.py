@@ -99,12 +99,13 @@ def _over_numbers(row: Sequence[str], below: Rows) -> list[tuple[str, Sequence[s
 
 
 def _are_units(row: Sequence[str], below: Rows) -> bool:
-    """No number above numbers, and two words that do not recur, or one in brackets."""
+    """Words above numbers that do not recur: two, or one that is alone or in brackets."""
     cells = _over_numbers(row, below) if len(below) >= 3 else []
     words = [(cell, rest) for cell, rest in cells if cell.lower() not in MISSING]
     if any(is_number(cell) or is_almost_a_number(cell) or cell in rest for cell, rest in words):
         return False
-    return len(words) > 1 or any(re.fullmatch(r"[(\[].*[)\]]", cell) for cell, _ in words)
+    alone = len(words) == sum(map(bool, row)) == 1
+    return len(words) > 1 or alone or any(re.fullmatch(r"[(\[].*[)\]]", cell) for cell, _ in words)
 
 
 def _require_like_the_rest(first: Sequence[str], below: Rows, file: str) -> None:

@@ -1,6 +1,6 @@
 """Stability on the data at hand."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -180,12 +180,18 @@ def _summarise(changes: Changes, resources: Resources, warnings: list[str]) -> S
         loo_error=loo_error(changes, resources),
         test_error=changes.test_error().estimate(),
         train_error=_train_error(changes),
-        gap=changes.gap().estimate(),
+        gap=_gap(changes),
         noise_floor=floor.height,
         below_noise_floor=floor.drowns,
         warnings=tuple(warnings),
         _changes=changes,
     )
+
+
+def _gap(changes: Changes) -> Estimate:
+    """Its terms have either sign, but it has not."""
+    gap = changes.gap().estimate()
+    return replace(gap, limits=gap.limits and replace(gap.limits, least=0.0))
 
 
 def _train_error(changes: Changes) -> Estimate:

@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 
 from randstab.core.arrays import Array, Rows
+from randstab.core.errors import DataError
 from randstab.core.estimate import Estimate, Limits
 from randstab.core.losses import Loss
 
+_LARGEST_TERM = 1e70
+"""The variance of a mean square is a fourth power."""
 _RARE_SHARE = 0.1
 """A removal or test row that the sample missed is allowed this share of a full change as its mean.
 It was tuned by simulation, and is too low where rare removals flip most of the rows.
@@ -44,6 +47,11 @@ class Terms:
     @classmethod
     def like(cls, seen: Any, otherwise: float = 0.0) -> "Terms":
         largest = float(np.abs(seen).max(initial=0))
+        if largest > _LARGEST_TERM:
+            raise DataError(
+                f"A loss or a change reaches {largest:.3g}, and its standard error would overflow. "
+                "Give the target in a larger unit; or if the learner diverged, lower its step."
+            )
         return cls(largest if largest > 1e-9 * otherwise else float(otherwise))
 
     @property

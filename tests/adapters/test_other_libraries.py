@@ -1,5 +1,7 @@
 """Against the real XGBoost, LightGBM, imbalanced-learn and skorch."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -217,6 +219,13 @@ def test_scikit_learns_settings_reach_the_workers(backend):
 
     with sklearn.config_context(working_memory=7), parallel_config(backend):
         assert (rs.leave_one_out(memory, sample("regression"), n_jobs=2).held_out == 7).all()
+
+
+def test_threads_keep_their_own_warnings_of_convergence():
+    learners = [rs.as_algorithm(LogisticRegression(max_iter=n), fast=False) for n in (1, 100)] * 20
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda one: one.fit(TRAIN, 0).converged, learners))
+    assert found == [False, True] * 20
 
 
 def test_threads_do_not_race_on_the_global_generators():

@@ -145,3 +145,9 @@ def test_the_memory_limit_of_a_slurm_job_is_found(tmp_path, line, mount, file):
     (job / "step_0" / file).write_text("max\n")
     (job / file).write_text("2000000000\n")
     assert cgroup_limits(tmp_path) == [2 * 10**9]
+
+
+@pytest.mark.parametrize(("loss", "warns"), [("squared", True), ("brier", False)])
+def test_a_sweep_says_when_its_loss_mixes_scales(loss, warns, capsys):
+    assert run("-m", *SMALL, "algorithm=logistic,tree", f"loss={loss}") == 0
+    assert ("different scales (log-odds, probabilities)" in capsys.readouterr().err) == warns

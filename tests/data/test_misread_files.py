@@ -135,10 +135,12 @@ def test_times_of_day_are_times(column):
     assert list(column(["1:10", "1:20"])) == ["1:10", "1:20"]
 
 
-def test_a_line_of_units_is_skipped_with_a_note():
+def test_a_line_of_units_is_skipped_with_a_note(tmp_path):
     with pytest.warns(UserWarning, match="line 2, which holds units: years, mg"):
         data = case("units_row.csv")
     assert (len(data), data.ids[0], data.X["age"].iloc[0]) == (40, 3, 42.8)
+    (tmp_path / "t.csv").write_text((CASES / "units_row.csv").read_text().replace("years", ""))
+    assert len(rs.load(tmp_path / "t.csv", target="outcome")) == 40
 
 
 def test_rows_without_a_target_are_dropped_only_on_request():

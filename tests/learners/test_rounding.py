@@ -46,6 +46,9 @@ def test_an_svc_that_we_cannot_solve_takes_the_loop():
 def test_targets_whose_squares_overflow_are_refused():
     with pytest.raises(rs.DataError, match="larger unit"):
         rs.Dataset(DATA.X, 1e160 * DATA.X[:, 0])
+    data = rs.Dataset(DATA.X, 1e50 * DATA.X[:, 0])
+    with pytest.raises(rs.DataError, match="larger unit"):
+        rs.stability(rs.SVR(C=1e50), data, data, removals=3)
 
 
 def test_large_targets_are_solved_as_small_ones_are():

@@ -61,7 +61,13 @@ def test_intervals_from_five_removals_on_heart_cover(real_data):
 @given(st.integers(1, 20), st.sampled_from([1e-4, 1, 100]), st.sampled_from([None, "hinge"]))
 def test_a_sampled_figure_has_an_interval_that_holds_it_and_is_not_empty(removals, C, loss):
     found = rs.stability(rs.SVM(C=C), TRAIN, TEST, removals=removals, loss=loss)
-    for figure in (found.loo_error, found.hypothesis, found.mean_square, found.pointwise):
+    for figure in (
+        found.loo_error,
+        found.hypothesis,
+        found.mean_square,
+        found.pointwise,
+        found.gap,
+    ):
         low, high = figure.interval()
         assert 0 <= low <= figure.value <= high
         assert low < high
