@@ -23,6 +23,7 @@ data:
   path: null        # a file of your own, in place of the named set
   test_path: null   # a second file with the test rows
   target: null
+  positive: null    # of two classes, the event; null is the one that sorts last
   id: null
   group: null
   drop: []

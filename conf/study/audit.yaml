@@ -3,13 +3,15 @@ _target_: randstab.audit
 takes: raw
 time_budget: 120  # seconds to aim for
 grid: null        # such as {C: [1, 10]}; null tries values around the learner's own
-calibrate: false  # gives a classifier probabilities, for the plots of risks
-threshold: 0.5
+learners: null    # such as [logistic,random_forest], to compare; the questions are about the first
+calibrate: false  # gives a classifier risks
+threshold: 0.5    # the risk at which the event is predicted, in every decision
 loss_bound: null
 delta: 0.05
 independent: true
 preprocess: false  # data.preprocess sees to it
 costs: null       # seconds for a fit and a refit; null measures them
+skip: null        # steps to leave out, such as [subagging,bounds]
 loss: ${loss}
 margin: ${margin}
 epsilon: ${epsilon}

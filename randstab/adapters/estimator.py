@@ -25,6 +25,7 @@ from randstab.core.arrays import Rows, as_rows
 from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.checks import check_integer
 from randstab.core.dataset import Dataset, require_dataset
+from randstab.core.deadline import check_deadline
 from randstab.core.errors import DataError, FitError, ParameterError, describe
 from randstab.core.features import take_rows
 from randstab.core.model import Model, ModelList, ModelStack, trivial_model
@@ -172,6 +173,7 @@ class Estimator(RandomizedAlgorithm):
         self.require_task(data)
         copier, models = cache(self._copier), []
         for given, seed in jobs:
+            check_deadline()
             rows = as_rows(given, len(data))
             model = trivial_model(data.coding, data.targets[rows], probabilities=self.probabilities)
             models.append(model or self._fit(copier(seed)(), data, rows, int(seed)))

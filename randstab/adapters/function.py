@@ -24,7 +24,7 @@ class Function(RandomizedAlgorithm):
     """`function(X, y, rng)` returns a function from X to outputs, or a fitted estimator.
 
     y is the value, -1 or +1 for two classes, or the class's position for more. With
-    `probabilities=True` the returned function gives P(later class), or one column a class.
+    `probabilities=True` the returned function gives P(positive class), or one column a class.
     """
 
     function: Callable[[Features, Array, np.random.Generator], Any]

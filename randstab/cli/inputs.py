@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from randstab.data.load import FILE_OPTIONS, load_named
 from randstab.data.suspects import shared_rows
 from randstab.data.synthetic import GENERATORS, Synthetic
 from randstab.data.table_file import TableFile, read_table
+from randstab.measure.expected_stability import Generate
 
 PREPROCESSING = {
     "once": "Columns were encoded and standardised on the training rows, not anew for each "
@@ -32,11 +34,13 @@ class Inputs:
     whole: Dataset
     train: Dataset
     test: Dataset
-    generate: Synthetic | None
+    generate: Generate | None
     notes: tuple[str, ...]
     set_aside: Dataset | None
     random_split: bool
     file: TableFile | None
+    given_split: bool
+    """Whether the test rows are a file's or an official split's, and so never to be trained on."""
 
     @property
     def unspent(self) -> Dataset:
@@ -63,7 +67,8 @@ class Inputs:
 
 def read_inputs(config: dict[str, Any], seed: int) -> Inputs:
     check_choice("data.preprocess", config["preprocess"], PREPROCESSING)
-    name, official, generate = config["name"], None, None
+    name, official = config["name"], None
+    generate: Generate | None = None
     notes: list[str] = []
     file = None
     if config["path"] is not None:
@@ -91,13 +96,17 @@ def read_inputs(config: dict[str, Any], seed: int) -> Inputs:
         whole, official = whole.take_units(order[: config["rows"]]), None
     if config["task"] not in (None, whole.task):
         whole = Dataset(whole.X, whole.y, ids=whole.ids, task=config["task"])
+    if (positive := config["positive"]) is not None:
+        whole = whole.with_positive(positive)
+        generate = generate and partial(_with_positive, generate, positive)
 
     if config["split"] is not None and (official is None or config["test_size"] is not None):
         raise ParameterError(
             "data.split picks an official split of an IDA set, with its own test size. For a "
             "random split, leave it out and change seed."
         )
-    if official is not None and config["test_size"] is None:
+    given_split = official is not None and config["test_size"] is None
+    if given_split:
         train, test = whole.take(slice(official)), whole.take(slice(official, None))
     else:
         size = 0.3 if config["test_size"] is None else config["test_size"]
@@ -113,7 +122,13 @@ def read_inputs(config: dict[str, Any], seed: int) -> Inputs:
         )
     # HAR's rows are overlapping windows from a few people.
     random_split = not config["stratify"] and name != "har"
-    return Inputs(name, whole, train, test, generate, tuple(notes), set_aside, random_split, file)
+    return Inputs(
+        name, whole, train, test, generate, tuple(notes), set_aside, random_split, file, given_split
+    )
+
+
+def _with_positive(generate: Generate, positive: Any, rows: int, rng: Any) -> Dataset:
+    return generate(rows, rng).with_positive(positive)
 
 
 def imputes(config: dict[str, Any], learner_takes_gaps: bool) -> bool:

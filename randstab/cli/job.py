@@ -110,7 +110,10 @@ def _run(config: DictConfig, folder: Path, start: Path, sweeping: bool) -> Resul
     with show_progress(), checkpoint.in_use():
         result = replace(run_study(settings, inputs), config=settings)
         if "costs" in result.findings:  # an audit sizes itself by them, so a rerun needs them
-            saved["study"]["costs"] = result.findings["costs"]
+            saved["study"] |= {
+                "costs": result.findings["costs"],
+                "skip": result.findings["skipped"],
+            }
         try:
             write_run(folder, result, saved)
         except (OSError, ResourceError) as error:

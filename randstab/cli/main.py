@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import warnings
 
 import hydra
 from hydra.core.config_store import ConfigStore
@@ -34,6 +35,7 @@ def main() -> None:
             os.environ[name] = os.path.abspath(os.path.expanduser(folder))
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label must not crash an ASCII terminal
         sys.stdout.reconfigure(errors="backslashreplace")
+    warnings.formatwarning = lambda message, *where, **more: f"Warning: {message}\n"
     try:
         sys.argv = ["randstab", *prepared(sys.argv[1:], conf)]
         hydra.main(str(conf), "config", version_base="1.3")(_job)()

@@ -24,6 +24,7 @@ from randstab.core.result import Table
 from randstab.refit.cluster import dask_cluster
 from randstab.reporting.shown import Result
 from randstab.selection.selection import grid
+from randstab.studies.audit.audit import audit
 
 NOT_ARGUMENTS = (
     "name",
@@ -58,7 +59,16 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
             return study()
     facts, preprocess = inputs.facts(), config["data"]["preprocess"]
     several = takes == "candidates"
-    algorithms = _candidates(config, inputs) if several else {"": _algorithm(config, inputs)}
+    compared = config["study"].get("learners") is not None
+    if compared and not several and study.func is not audit:
+        raise ParameterError("study.learners is for study=audit and study=selection. Leave it out.")
+    if several:
+        algorithms = _candidates(config, inputs)
+    else:
+        sections = _learner_sections(config).items()
+        algorithms = {
+            name: _algorithm(config | {"algorithm": one}, inputs) for name, one in sections
+        }
     native = all(map(takes_gaps, algorithms.values()))
     notes = [*inputs.notes, *about_gaps(inputs, config["data"], native)]
     if preprocess != "none":
@@ -66,7 +76,7 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
         wrap = partial(Preprocessed, refit=refit, fit_on=inputs.set_aside, impute=impute)
         algorithms = {key: wrap(one) for key, one in algorithms.items()}
     arguments: tuple[Any, ...]
-    if several:
+    if several or compared:
         arguments = algorithms, inputs.train, inputs.test
     elif takes == "source":
         arguments = algorithms[""], inputs.generate or inputs.unspent
@@ -77,6 +87,8 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
     extra = {"grid": config["study"]["grid"]} if "grid" in config["study"] and not several else {}
     if "independent" in config["study"] and not inputs.random_split:
         extra["independent"] = False
+    if study.func is audit and not inputs.given_split:
+        extra["whole"] = inputs.unspent
     with _engine(config["engine"]):
         result = study(*arguments, **extra)
     sizes = f" ({facts['train_rows']} to train, {facts['test_rows']} to test)"
@@ -93,7 +105,12 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
         *cautions(inputs.train, *algorithms.values()),
     )
     findings = dict(result.findings)
-    if facts["classes"] is not None and config["loss"] not in (None, *SCALE_FREE) and not several:
+    if (
+        facts["classes"] is not None
+        and config["loss"] not in (None, *SCALE_FREE)
+        and "" in algorithms
+        and not several
+    ):
         findings["output_scale"] = algorithms[""]._output_scale  # for a sweep to compare
     return replace(
         result,
@@ -168,26 +185,31 @@ def _algorithm(config: dict[str, Any], inputs: Inputs) -> Any:
     return build("ensemble", config["ensemble"], estimator=algorithm)
 
 
+def _learner_sections(config: dict[str, Any]) -> dict[str, Any]:
+    """Those that the study names. The one that is also `algorithm` keeps its overrides."""
+    if (learners := config["study"].get("learners")) is None:
+        return {"": config["algorithm"]}
+    files = {file.stem: file for file in (conf_folder() / "algorithm").glob("*.yaml")}
+    sections = {}
+    for name in as_list("study.learners", learners):
+        check_choice("Each of study.learners", name, sorted(files))
+        chosen = name == config["algorithm"].get("name")
+        sections[name] = (
+            config["algorithm"] if chosen else OmegaConf.to_object(OmegaConf.load(files[name]))
+        )
+    return sections
+
+
 def _candidates(config: dict[str, Any], inputs: Inputs) -> dict[str, Any]:
     """The study's grid, or else the algorithm's own; over several learners if it names them."""
-    given, learners = config["study"].get("grid"), config["study"].get("learners")
-    sections = {"": config["algorithm"]}
-    if learners is not None:
-        files = {file.stem: file for file in (conf_folder() / "algorithm").glob("*.yaml")}
-        sections = {}
-        for name in as_list("study.learners", learners):
-            check_choice("Each of study.learners", name, sorted(files))
-            chosen = name == config["algorithm"].get("name")
-            sections[f"{name} "] = (
-                config["algorithm"] if chosen else OmegaConf.to_object(OmegaConf.load(files[name]))
-            )
+    given = config["study"].get("grid")
     candidates: dict[str, Any] = {}
-    for prefix, section in sections.items():
+    for name, section in _learner_sections(config).items():
         values = section.get("grid") if given is None else given
         if not isinstance(values, dict):
             raise ParameterError("Give the values to try, as in 'study.grid={C:[1,10]}'.")
         learner = _algorithm(config | {"algorithm": section}, inputs)
-        candidates |= {(prefix + key).strip(): one for key, one in grid(learner, **values).items()}
+        candidates |= {f"{name} {key}".strip(): one for key, one in grid(learner, **values).items()}
     return candidates
 
 

@@ -10,6 +10,7 @@ from typing import Any, Self, TypeAlias
 
 from randstab.core.arrays import Rows, RowSets
 from randstab.core.dataset import Dataset
+from randstab.core.deadline import check_deadline
 from randstab.core.errors import FitError, ParameterError, RandstabError, describe, listing
 from randstab.core.model import ConstantModel, Model, ModelList, ModelStack
 from randstab.core.randomness import derive_seed
@@ -235,6 +236,7 @@ def as_draw(algorithm: RandomizedAlgorithm, data: Dataset, draw_or_seed: Draw | 
 
 def checked_fit(algorithm: RandomizedAlgorithm, data: Dataset, r: Any) -> Model:
     """`fit` for a learner that a user may have written."""
+    check_deadline()
     if len(data) == 0:
         return ConstantModel(data.coding, 0.0)
     try:

@@ -9,13 +9,13 @@ import pandas as pd
 
 from randstab.core.arrays import Array, Rows
 from randstab.core.checks import check_choice
-from randstab.core.errors import DataError, listing
+from randstab.core.errors import DataError, listing, suggestion
 
 MOST_GUESSED_CLASSES = 20
 """Whole-number targets with more distinct values than this are taken for regression."""
 LARGEST_VALUE = 1e100
 """Solvers and squared losses multiply such values together."""
-_BARELY = 1e-9
+BARELY = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +23,8 @@ class Coding:
     """Regression (no classes), binary (one signed output) or multiclass (one output a class)."""
 
     classes: Array | None = None
+    """Sorted, except that a named positive class comes last."""
+    positive_named: bool = False
 
     @classmethod
     def infer(cls, y: Array, task: str | None = None, classes: Any = None) -> "Coding":
@@ -46,6 +48,36 @@ class Coding:
                 found = np.array([-1, 1], found.dtype)
         return cls(found)
 
+    def with_positive(self, label: Any) -> "Coding":
+        """`label` may be spelled as text, as it is on a command line."""
+        if self.classes is None:
+            raise DataError(
+                "positive names a class, but the task is regression. Leave it out, or set task to "
+                "classification."
+            )
+        labels = self.classes.tolist()
+        if len(labels) != 2:
+            raise DataError(
+                f"positive needs two classes, but there are {len(labels)}: {listing(labels)}. "
+                "Leave it out, or recode the target as the event and the rest."
+            )
+        found = [one for one in labels if np.isscalar(label) and one == label] or [
+            one for one in labels if str(one).casefold() == str(label).casefold()
+        ]
+        if len(found) != 1:
+            raise DataError(
+                f"No row has the class {label!r}.{suggestion(label, labels)} Set positive "
+                f"(data.positive) to one of: {listing(labels)}."
+            )
+        return Coding(self.classes if found[0] == labels[1] else self.classes[::-1].copy(), True)
+
+    @property
+    def reversed(self) -> bool:
+        """Whether the positive class is the one that scikit-learn takes for the negative."""
+        return (
+            self.classes is not None and self.positive_named and self.classes[0] > self.classes[1]
+        )
+
     @property
     def task(self) -> str:
         return "regression" if self.classes is None else "classification"
@@ -68,7 +100,8 @@ class Coding:
         if self.classes is None:
             return _as_values(y)
         if y.dtype.kind in "biuf" and self.classes.dtype.kind in "biuf":
-            positions = np.searchsorted(self.classes, y).clip(max=len(self.classes) - 1)
+            order = np.argsort(self.classes)
+            positions = order[np.searchsorted(self.classes[order], y).clip(max=len(order) - 1)]
             positions[self.classes[positions] != y] = -1
         else:
             positions = pd.Index(self.classes).get_indexer(y)
@@ -98,10 +131,10 @@ class Coding:
         """The outputs, moved just enough to predict `targets` where they do not."""
         wrong = (self.decide(outputs) != targets) & ~np.isnan(self.margins(outputs, targets))
         if not self.multiclass:
-            return np.where(wrong, _BARELY * targets, outputs)
+            return np.where(wrong, BARELY * targets, outputs)
         raised = wrong[:, None] & (targets[:, None] == np.arange(self.n_outputs))
         top = outputs.max(-1, keepdims=True)
-        return np.where(raised, top + _BARELY * np.maximum(np.abs(top), 1), outputs)
+        return np.where(raised, top + BARELY * np.maximum(np.abs(top), 1), outputs)
 
     def decode(self, outputs: Array) -> Array:
         """The user's labels that outputs predict."""

@@ -20,9 +20,33 @@ _PER_ROW = ("y", "targets", "ids", "keys", "tags", "groups")
 class Dataset:
     """Features and labels, copied and read-only.
 
-    `y` holds the user's labels, and `targets` the same as numbers: the value for regression,
-    -1 or +1 for two classes, the class's position for more. `keys` name the rows for r, and
-    subsets keep them. `tags` equal the keys, except that they tell bootstrap copies apart.
+    Parameters
+    ----------
+    X : array, DataFrame, sparse matrix or tensor
+    y : array
+        One label or value a row.
+    groups : array, optional
+        Rows of one group, such as a patient, are removed, bagged and split together.
+    ids : array, optional
+        The rows' names in results. By default a DataFrame's index, or else positions.
+    task : {"classification", "regression"}, optional
+    classes : list, optional
+        Every class, if `y` may lack some.
+    positive : label, optional
+        Of two classes, the event: its outputs are positive, and risks are its probability.
+        By default, the class that sorts last.
+
+    Attributes
+    ----------
+    targets : array
+        `y` as numbers: the value, -1 or +1 for two classes, the class's position for more.
+    keys, tags : array
+        `keys` name the rows for r, and subsets keep them. `tags` also tell bootstrap copies apart.
+
+    Examples
+    --------
+    >>> rs.Dataset([[1], [2]], ["relapse", "well"], positive="relapse").targets.tolist()
+    [1.0, -1.0]
     """
 
     X: Features
@@ -43,6 +67,7 @@ class Dataset:
         ids: Any = None,
         task: str | None = None,
         classes: Any = None,
+        positive: Any = None,
     ) -> None:
         X = as_features(X, copy=True)
         rows = X.shape[0]
@@ -52,6 +77,7 @@ class Dataset:
             ids = X.index if isinstance(X, pd.DataFrame) else np.arange(rows)
         y = _column("y", y, rows)
         coding = Coding.infer(y, task, classes)
+        coding = coding if positive is None else coding.with_positive(positive)
         keys = np.arange(rows)
         self._fill(
             X=X,
@@ -212,6 +238,13 @@ class Dataset:
         """The same rows, labelled anew with targets of the same coding."""
         outputs = self.coding.columns(targets).reshape(-1, *self.coding.output_shape)
         return self._with(targets=np.array(targets), y=np.array(self.coding.decode(outputs)))
+
+    def with_positive(self, label: Any) -> "Dataset":
+        """The same rows, with this class as the event. None changes nothing."""
+        if label is None:
+            return self
+        coding = self.coding.with_positive(label)
+        return self._with(coding=coding, targets=coding.encode(self.y))
 
     def as_binary(self, signs: Array) -> "Dataset":
         """The same rows, in the classes -1 and +1."""

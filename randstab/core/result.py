@@ -42,6 +42,8 @@ class Chart:
     log_y: bool = False
     names: tuple[str, ...] = ()
     """Dots lie on one line for each name: their y is its number, and errors and levels are in x."""
+    covers: tuple[str, ...] = ()
+    """The randomness that its standard errors cover."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +70,8 @@ class Section:
     title: str
     sentences: tuple[str, ...]
     parts: tuple[str, ...]
+    advice: str | None = None
+    """What to do next. Unless it is None, the first sentence is a verdict to lead with."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,13 +98,27 @@ class ResultData:
     def to_frame(self) -> pd.DataFrame:
         return metrics_frame(self.metrics)
 
-    def lines(self) -> list[str]:
-        """The summary, under its sections' titles."""
+    @property
+    def _opening(self) -> list[str]:
         under = {text for section in self.sections for text in section.sentences}
-        lines = [text for text in self.summary if text not in under]
-        for section in self.sections:
-            lines += ["", section.title, *(f"   {text}" for text in section.sentences)]
-        return lines
+        return [text for text in self.summary if text not in under]
+
+    @property
+    def _leading(self) -> list[Section]:
+        return [section for section in self.sections if section.advice is not None]
+
+    def lines(self) -> list[str]:
+        """The summary, under its sections' titles. Where there are verdicts, they stand for it."""
+        lines, leading = self._opening, self._leading
+        if not leading:
+            for section in self.sections:
+                lines += ["", section.title, *(f"   {text}" for text in section.sentences)]
+            return lines
+        lines.append("")
+        for section in leading:
+            lines.append(f"{section.title} {section.sentences[0]}")
+            lines += [f"   Next: {section.advice}"] if section.advice else []
+        return [*lines, "", *(one.sentences[0] for one in self.sections if one not in leading)]
 
     def __repr__(self) -> str:
         return "\n".join([*self.lines(), *(f"Warning: {text}" for text in self.warnings)])

@@ -81,6 +81,7 @@ def _by_contents(raw: bytes, name: str, reading: Reading) -> RawTable:
     encoding = reading.encoding or encoding_of(raw, name)
     grid, delimiter = read_delimited(raw, name, encoding, reading.delimiter, reading.quote)
     parted = "white space" if delimiter == " " else repr(delimiter)
+    encoding = "ASCII" if encoding == "cp1252" and raw.isascii() else encoding
     form = f"{encoding.removesuffix('-sig')} text parted by {parted}"
     if reading.encoding is None and encoding == "cp1252":
         form += "; the encoding is a guess, so set encoding if letters look wrong"

@@ -39,6 +39,7 @@ def load(
     *,
     target: Any = None,
     task: str | None = None,
+    positive: Any = None,
     quiet: bool = False,
     **options: Any,
 ) -> Dataset:
@@ -51,6 +52,8 @@ def load(
     target : str
         The column to predict.
     task : {"classification", "regression"}, optional
+    positive : label, optional
+        Of two classes, the event. By default, the one that sorts last.
     quiet : bool
         Whether to keep from printing what was understood of a file.
     **options
@@ -72,13 +75,15 @@ def load(
         if target is not None or options:
             raise ParameterError(f"{source} is a named data set, with no columns to choose.")
         data = load_named(str(source))[0]
-        return data if task is None else Dataset(data.X, data.y, task=task)
+        return (data if task is None else Dataset(data.X, data.y, task=task)).with_positive(
+            positive
+        )
     if not as_path("source", source).exists() and not Path(source).suffix:
         raise DataError(
             f"{str(source)!r} is no file and no named data set.{suggestion(source, NAMED_SETS)} "
             f"The names are: {listing(NAMED_SETS)}."
         )
-    return _read(source, None, quiet, target=target, task=task, **options).data
+    return _read(source, None, quiet, target=target, task=task, positive=positive, **options).data
 
 
 def load_files(
@@ -98,7 +103,7 @@ def load_files(
 
 def _read(path: Any, test_path: Path | None, quiet: bool, **options: Any) -> TableFile:
     for name in options:
-        check_choice("An option for a file", name, (*FILE_OPTIONS, "task"))
+        check_choice("An option for a file", name, (*FILE_OPTIONS, "task", "positive"))
     table = read_table(as_path("The file", path), test_path, **options)
     if not quiet:
         print(table.description)

@@ -40,6 +40,7 @@ def read_table(
     drop: Any = (),
     text: Any = (),
     task: str | None = None,
+    positive: Any = None,
     **options: Any,
 ) -> TableFile:
     """Ids are line numbers by default. `options` are those of Reading."""
@@ -78,7 +79,9 @@ def read_table(
     if not features:
         raise DataError(f"{file} has no usable column besides {target!r}. Add features.")
     ids, groups = (None if name is None else columns[name] for name in (id, group))
-    data = Dataset(pd.DataFrame(features, lines), y, ids=ids, groups=groups, task=task)
+    data = Dataset(
+        pd.DataFrame(features, lines), y, ids=ids, groups=groups, task=task, positive=positive
+    )
     if test_path is not None:
         _require_known_labels(data, trains, test_path.name)
     notes += _about_classes(data, y, task) + suspect_columns(features, data)

@@ -11,6 +11,7 @@ from randstab.core.algorithm import RandomizedAlgorithm, Refitter
 from randstab.core.arrays import Rows, RowSets
 from randstab.core.coding import samples_lacking_a_class
 from randstab.core.dataset import Dataset
+from randstab.core.deadline import check_deadline
 from randstab.core.model import ModelList, ModelStack
 from randstab.ensembles.averaged import AveragedModel, AveragedStack, Substitutes
 from randstab.runtime.memory import MEGABYTE
@@ -122,6 +123,7 @@ class BagRefitter(Refitter):
     def _by_member(
         self, member: int, refits: Rows, places: RowSets, removed: RowSets, new: Any
     ) -> Substitutes:
+        check_deadline()
         refitter = self._refitters[member]
         if new is None:
             stack = refitter.without(places)

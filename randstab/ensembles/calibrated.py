@@ -21,8 +21,27 @@ from randstab.core.model import Model, outputs_of
 from randstab.core.theory import Theory
 
 
-def _scores(coding: Coding, outputs: Array) -> Array:
+def class_scores(coding: Coding, outputs: Array) -> Array:
     return outputs if coding.multiclass else np.column_stack([-outputs, outputs]) / 2
+
+
+def platt(scores: Array, labels: Array) -> tuple[float, Array]:
+    """The slope and the offsets under which the softmax of `scores` best predicts `labels`."""
+    spread, classes = scores.std() or 1.0, scores.shape[1]
+    # Platt's softened labels keep the slope finite when the classes separate.
+    counts = np.bincount(labels)[labels, None]
+    goals = np.where(labels[:, None] == np.arange(classes), counts + 1, 1 / (classes - 1)) / (
+        counts + 2
+    )
+
+    def objective(weights: Array) -> tuple[float, Array]:
+        logs = log_softmax(weights[0] * scores / spread + weights[1:], axis=1)
+        misfit = np.exp(logs) - goals
+        return -(goals * logs).sum(), np.r_[(misfit * scores).sum() / spread, misfit.sum(0)]
+
+    limits = [(0, None)] + [(None, None)] * classes
+    best = minimize(objective, np.zeros(classes + 1), jac=True, bounds=limits, tol=1e-13).x
+    return best[0] / spread, best[1:]
 
 
 class CalibratedModel(Model):
@@ -33,7 +52,7 @@ class CalibratedModel(Model):
 
     def predict_proba(self, X: Any) -> Array:
         """(rows, classes)."""
-        scores = _scores(self.coding, outputs_of(self.model, as_features(X), self.coding))
+        scores = class_scores(self.coding, outputs_of(self.model, as_features(X), self.coding))
         return softmax(self.slope * scores + self.offsets, axis=1)
 
     def decision_function(self, X: Any) -> Array:
@@ -76,24 +95,10 @@ class Calibrated(Wrapper):
         held_out = out_of_fold_outputs(self.estimator, data, order.folds(data, self.folds), own)
         if not np.isfinite(held_out).all():
             raise FitError("The learner gave NaN or infinity in a fold. Lower its learning rate.")
-        scores, labels = _scores(data.coding, held_out), data.coding.positions(data.targets)
-        spread, classes = scores.std() or 1.0, scores.shape[1]
-        # Platt's softened labels keep the slope finite when the classes separate.
-        counts = np.bincount(labels)[labels, None]
-        goals = np.where(labels[:, None] == np.arange(classes), counts + 1, 1 / (classes - 1)) / (
-            counts + 2
+        slope, offsets = platt(
+            class_scores(data.coding, held_out), data.coding.positions(data.targets)
         )
-
-        def objective(weights: Array) -> tuple[float, Array]:
-            logs = log_softmax(weights[0] * scores / spread + weights[1:], axis=1)
-            misfit = np.exp(logs) - goals
-            return -(goals * logs).sum(), np.r_[(misfit * scores).sum() / spread, misfit.sum(0)]
-
-        limits = [(0, None)] + [(None, None)] * classes
-        best = minimize(objective, np.zeros(classes + 1), jac=True, bounds=limits, tol=1e-13).x
-        return CalibratedModel(
-            data, checked_fit(self.estimator, data, own), best[0] / spread, best[1:]
-        )
+        return CalibratedModel(data, checked_fit(self.estimator, data, own), slope, offsets)
 
     def theory(self, model: Model, data: Dataset) -> Theory:
         inner = (

@@ -11,6 +11,7 @@ from randstab.core.algorithm import RefitPath
 from randstab.core.bound import KINDS, RISKS, Bound, NotApplicable, bounds_frame
 from randstab.core.checks import as_list, check_choice, check_number
 from randstab.core.dataset import Dataset, require_dataset
+from randstab.core.deadline import check_deadline
 from randstab.core.errors import FitError, ParameterError
 from randstab.core.estimate import Estimate
 from randstab.core.losses import LossLike, clipped, make_loss
@@ -169,6 +170,7 @@ def bounds_from(evidence: Evidence, names: Sequence[str], delta: float) -> Error
     candidates, skipped = {}, []
     with track("Methods", len(names)) as advance:
         for name in names:
+            check_deadline()
             try:
                 candidates[name] = METHODS[name].candidate(evidence)
             except Inapplicable as reason:

@@ -8,6 +8,7 @@ from randstab.core.arrays import Array
 from randstab.core.coding import Coding
 from randstab.core.dataset import Dataset
 from randstab.core.losses import Loss
+from randstab.measure.gauge import Gauge
 from randstab.refit.records import per_row
 from randstab.refit.reducers import Reducer, Refits, Totals
 
@@ -70,3 +71,31 @@ class Flips(_OnTestRows, Reducer[Totals]):
     def reduce(self, refits: Refits) -> Totals:
         flipped = self.coding.decide(refits.outputs) != self.coding.decide(refits.full)
         return Totals.of(flipped.astype(float), self.weights[refits.rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Moves:
+    size: Change
+    """Of the risk, or else of the output."""
+    flips: Totals
+    flips_at_prevalence: Totals
+
+
+class GaugedMoves(_OnTestRows, Reducer[Moves]):
+    record = Moves
+
+    def __init__(self, test: Dataset, gauge: Gauge) -> None:
+        super().__init__(test)
+        self.gauge = gauge
+
+    def reduce(self, refits: Refits) -> Moves:
+        gauge, weights = self.gauge, self.weights[refits.rows]
+
+        def flips_at(threshold: float | None) -> Totals:
+            after, before = (gauge.decide(one, threshold) for one in (refits.outputs, refits.full))
+            return Totals.of((after != before).astype(float), weights)
+
+        sizes = output_change(self.coding, gauge.values(refits.outputs), gauge.values(refits.full))
+        flips = flips_at(None)
+        second = flips if gauge.prevalence is None else flips_at(gauge.prevalence)
+        return Moves(Change.of(sizes, weights), flips, second)

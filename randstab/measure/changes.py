@@ -17,11 +17,14 @@ from randstab.core.randomness import generator
 from randstab.measure.change_reducers import (
     Change,
     Flips,
+    GaugedMoves,
     LossChange,
     LossChanges,
+    Moves,
     OutputChanges,
     output_change,
 )
+from randstab.measure.gauge import Gauge
 from randstab.measure.uncertainty import MarginalMeans, Terms
 from randstab.refit.designs import Removals, require_removable
 from randstab.refit.engine import Outcome, refit
@@ -41,6 +44,10 @@ class Plan:
     draws: int = 5
     seed: int = 0
     target_stderr: float | None = None
+    gauge: Gauge | None = None
+    """To measure the moves in its terms too."""
+    order: Rows | None = None
+    """Of the units, whose first are removed. By default a random one."""
 
     def __post_init__(self) -> None:
         check_choice("perturbation", self.perturbation, ("remove", "replace"))
@@ -76,6 +83,7 @@ class Changes:
     in_loss: LossChange
     in_outputs: Change
     flips: Totals | None
+    moves: Moves | None
 
     @property
     def draws(self) -> int:
@@ -135,10 +143,10 @@ class Changes:
 
     def between_draws_in_loss(self) -> Array:
         """(draws, test rows): each draw's mean distance from the others."""
-        return _mean_distances(Coding(), self.loss(self.on_test, self.test.targets))
+        return mean_distances(Coding(), self.loss(self.on_test, self.test.targets))
 
     def between_draws_in_outputs(self) -> Array:
-        return _mean_distances(self.train.coding, self.on_test)
+        return mean_distances(self.train.coding, self.on_test)
 
     def held_out_losses(self, loss: Loss | None = None) -> Array:
         removed = self.removed
@@ -162,7 +170,7 @@ class Changes:
         return self.means(Terms.of(self.loss, signed).signed, sign * signed)
 
 
-def _mean_distances(coding: Coding, by_draw: Array) -> Array:
+def mean_distances(coding: Coding, by_draw: Array) -> Array:
     sums = [output_change(coding, by_draw, one).sum(0) for one in by_draw]
     return np.array(sums) / max(len(by_draw) - 1, 1)
 
@@ -183,7 +191,8 @@ def measure_changes(
     on_train, on_test = problem.outputs_on(train.X), problem.outputs
     r_matters = (on_train != on_train[0]).any() or (on_test != on_test[0]).any()
 
-    units = generator(plan.seed, "removals").permutation(len(train.units))[: plan.removals]
+    units = generator(plan.seed, "removals").permutation(len(train.units))
+    units = (units if plan.order is None else plan.order)[: plan.removals]
     if plan.target_stderr is None and resources.time_budget is None:
         units = np.sort(units)  # otherwise it may stop, and a random order's start is a fair sample
     given, new_rows = None, None
@@ -196,7 +205,8 @@ def measure_changes(
 
     held_out, in_loss, in_outputs = HeldOut(), LossChanges(test, loss), OutputChanges(test)
     flips = None if train.classes is None else Flips(test)
-    reducers: list[Any] = [one for one in (held_out, in_loss, in_outputs, flips) if one]
+    moves = None if plan.gauge is None else GaugedMoves(test, plan.gauge)
+    reducers: list[Any] = [one for one in (held_out, in_loss, in_outputs, flips, moves) if one]
 
     def changes_in(outcome: Outcome) -> Changes:
         done = outcome.converged.shape[1]
@@ -217,6 +227,7 @@ def measure_changes(
             in_loss=outcome[in_loss],
             in_outputs=outcome[in_outputs],
             flips=None if flips is None else outcome[flips],
+            moves=None if moves is None else outcome[moves],
         )
 
     def is_precise(outcome: Outcome) -> bool:

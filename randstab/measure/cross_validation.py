@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from randstab.adapters.nesting import warn_of
 from randstab.adapters.preprocessor import Preprocessor
@@ -44,6 +45,20 @@ def make_folds(data: Dataset, folds: int, splitter: str = "random", seed: int = 
         centres = data.unit_means(Preprocessor(data.X)(data.X).T).T
         order = homogeneous_order(centres, classes if splitter == "homogeneous_per_class" else None)
     return RowOrder.of(data, order).folds(data, folds)
+
+
+def balanced_folds(data: Dataset, most: int, seed: int) -> list[Rows]:
+    """Up to `most` folds. A group counts as of the rarest class that it holds, so that a rare
+    event is spread evenly.
+    """
+    kinds = np.zeros(len(data.units))
+    if data.classes is not None:
+        labels, counts = np.unique(data.targets, return_counts=True)
+        for label in labels[np.argsort(-counts, kind="stable")]:
+            kinds[data.unit_means(data.targets == label) > 0] = label
+    # Sorted by where each class first occurs, so that naming the event changes no fold.
+    order = stratified_order(pd.factorize(kinds)[0], generator(seed, "folds"))
+    return RowOrder.of(data, order).folds(data, min(most, len(data.units)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,15 @@ from randstab.measure.uncertainty import Terms, mean_pairwise
 
 def influential_rows(changes: Changes) -> pd.DataFrame:
     """One line for each removal, the one that moves the test outputs most first."""
+    return ranked(removal_columns(changes), ["output_change"])
+
+
+def fragile_rows(changes: Changes) -> pd.DataFrame:
+    """One line for each test row, the one whose prediction moves most first."""
+    return ranked(prediction_columns(changes), ["flip_rate", "output_change"])
+
+
+def removal_columns(changes: Changes) -> dict[str, Any]:
     train, removed = changes.train, changes.removed
     if train.groups is None:
         columns = {
@@ -34,11 +43,10 @@ def influential_rows(changes: Changes) -> pd.DataFrame:
     else:
         margins = train.coding.margins(changes.held_out, targets)
         columns |= _over_draws("held_out_margin", removed.means(margins))
-    return _ranked(columns, ["output_change"])
+    return columns
 
 
-def fragile_rows(changes: Changes) -> pd.DataFrame:
-    """One line for each test row, the one whose prediction moves most first."""
+def prediction_columns(changes: Changes) -> dict[str, Any]:
     test, count = changes.test, len(changes.units)
     columns = {"id": test.ids} | ({} if test.groups is None else {"group": test.groups})
     columns |= {"label": test.y, "prediction": test.coding.decode(changes.on_test[0])}
@@ -54,7 +62,7 @@ def fragile_rows(changes: Changes) -> pd.DataFrame:
         columns |= _over_draws(name, means, squares, sampled)
     columns["largest_output_change"] = changes.in_outputs.largest.max(0)
     columns["seed_output_change"] = changes.between_draws_in_outputs().mean(0)
-    return _ranked(columns, [name for name in ("flip_rate", "output_change") if name in columns])
+    return columns
 
 
 def _by_column(changes: Changes) -> dict[str, Change]:
@@ -85,5 +93,6 @@ def _over_draws(
     return {name: means.mean(0), f"{name}_stderr": np.sqrt(variance)}
 
 
-def _ranked(columns: dict[str, Any], by: list[str]) -> pd.DataFrame:
+def ranked(columns: dict[str, Any] | pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    by = [name for name in by if name in columns]
     return pd.DataFrame(columns).sort_values(by, ascending=False, kind="stable", ignore_index=True)

@@ -57,6 +57,7 @@ class Stability(StabilityFigures):
             f"{unit}s, by rank",
             "mean change in the test outputs",
             tuple(series),
+            covers=("test rows", "r") if self.draws > 1 else ("test rows",),
         )
 
     @property
@@ -201,12 +202,17 @@ def _train_error(changes: Changes) -> Estimate:
     return combine(losses.mean(), [over_r], terms)
 
 
-def paired_differences(first: Stability, second: Stability) -> dict[str, Estimate]:
-    """First less second. Both must come from the same data, seed and removals."""
+def paired_differences(
+    first: Stability, second: Stability, *, judge: Loss | None = None
+) -> dict[str, Estimate]:
+    """First less second. Both must come from the same data, seed and removals.
+
+    `judge` is a loss for the test error, in place of theirs.
+    """
 
     def parts(changes: Changes) -> dict[str, MarginalMeans]:
         return {
-            "test_error": changes.test_error(),
+            "test_error": replace(changes, loss=judge or changes.loss).test_error(),
             "gap": changes.gap(),
             "hypothesis_stability": changes.hypothesis_means(),
         }

@@ -161,15 +161,23 @@ class MarginalMeans:
             terms = replace(terms, size=0.0)  # the differences seen say more than the losses do
         return replace(self, terms=terms, by_test=by_test, by_removal=by_removal)
 
-    def estimate(self, note: str = "") -> Estimate:
+    @property
+    def _table(self) -> Array:
         table = self.by_test if self.by_test is not None else self.by_removal
         assert table is not None
+        return table
+
+    @property
+    def _sampled(self) -> bool:
+        return self.by_removal is not None and self.by_removal.shape[1] < self.population
+
+    def sources(self) -> list[Source]:
+        table, sampled = self._table, self._sampled
         two_way = self.by_test is not None and self.by_removal is not None
         unseen = self.terms.size * (_RARE_SHARE if two_way else 1)
         sources = [Source.of("r", table.mean(1), grain=unseen / table.size)]
         if self.by_test is not None:
             sources.append(Source.of_rows("test rows", self.by_test.mean(0), unseen))
-        sampled = self.by_removal is not None and self.by_removal.shape[1] < self.population
         if self.by_removal is not None:
             means = self.by_removal.mean(0)
             if self.replacements is not None:
@@ -182,8 +190,11 @@ class MarginalMeans:
             elif sampled:
                 unsampled = 1 - len(means) / self.population
                 sources.append(Source.of_rows("removed rows", means, unseen, unsampled))
-        found = combine(table.mean(), sources, self.terms, note)
-        if sampled and found.stderr is None and found.limits is not None:
+        return sources
+
+    def estimate(self, note: str = "") -> Estimate:
+        found = combine(self._table.mean(), self.sources(), self.terms, note)
+        if self._sampled and found.stderr is None and found.limits is not None:
             return replace(
                 found, stderr=found.limits.grain / self.terms.reach
             )  # as if one more removal had differed

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from randstab.core.arrays import Array
+from randstab.core.deadline import check_deadline
 from randstab.core.errors import ResourceError, describe
 from randstab.refit.resources import Resources
 from randstab.runtime.checkpoints import journal
@@ -43,6 +44,7 @@ def run(
             if kept is not None and key in kept:
                 yield kept.read(key)
                 continue
+            check_deadline()
             record = next(records)
             if kept is not None:
                 kept.write(key, record)

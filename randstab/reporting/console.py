@@ -53,6 +53,10 @@ def print_result(result: ResultData) -> None:
     console = _console()
     console.print()
     for sentence in result.lines():
-        console.print(printable(sentence), soft_wrap=True)
+        line = Text(printable(sentence))
+        for section in result.sections:
+            if sentence.startswith(section.title):
+                line.stylize("bold", 0, len(section.title))
+        console.print(line, soft_wrap=True)
     for warning in result.warnings:
         console.print(f"Warning: {printable(warning)}", style="yellow", soft_wrap=True)

@@ -3,17 +3,22 @@
 import io
 import warnings
 from itertools import cycle
+from textwrap import fill, wrap
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator, NullFormatter, NullLocator
 
 from randstab.core.result import Chart
+from randstab.reporting.text import plain
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; markers differ too.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MARKERS = "os^DvPX*"
+_LABEL, _NAME = 46, 36
+"""Letters in a line of an axis's label, and of a dot's name."""
 
 
 def draw(chart: Chart, ax: Axes) -> None:
@@ -25,6 +30,8 @@ def draw(chart: Chart, ax: Axes) -> None:
     if chart.kind == "agreement":
         ax.axline((ax.get_xlim()[0],) * 2, slope=1, color="0.5", linewidth=1, label="equal")
     _label(chart, ax)
+    _plain_ticks(ax.xaxis, chart.log_x)
+    _plain_ticks(ax.yaxis, chart.log_y)
 
 
 def _draw_dots(chart: Chart, ax: Axes) -> None:
@@ -78,31 +85,61 @@ def _label(chart: Chart, ax: Axes) -> None:
         ax.set_xticks(ticks, [f"{tick:.4g}" for tick in ticks])
         ax.xaxis.set_minor_locator(NullLocator())
     has_errors = any(s.stderr is not None and np.isfinite(s.stderr).any() for s in chart.series)
-    errors, dots = "\n(± one standard error)" if has_errors else "", chart.kind == "dots"
+    sources = ", ".join("seeds" if name == "r" else name for name in chart.covers)
+    over = f", over {sources}" if sources else ""
+    errors, dots = (
+        f"\n{fill(f'(± 1 standard error{over})', _LABEL)}" if has_errors else "",
+        chart.kind == "dots",
+    )
     if dots:
-        ax.set_yticks(range(len(chart.names)), list(map(_literal, chart.names)), fontsize="small")
+        ax.set_yticks(
+            range(len(chart.names)),
+            [_literal(fill(name, _NAME)) for name in chart.names],
+            fontsize="small",
+        )
         ax.set_ylim(max(len(chart.names), 1) - 0.5, -0.5)
-    ax.set_title(_literal(chart.title), loc="left")
-    ax.set_xlabel(_literal(chart.x_label) + (errors if dots else ""))
-    ax.set_ylabel(_literal(chart.y_label) + ("" if dots else errors))
+    ax.set_title(_literal(fill(chart.title, 34 if dots else 50)), loc="left")
+    ax.set_xlabel(_literal(fill(chart.x_label, _LABEL + 15)) + (errors if dots else ""))
+    ax.set_ylabel(_literal(fill(chart.y_label, _LABEL)) + ("" if dots else errors))
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(alpha=0.25)
-    if _legend_outside(chart):
-        ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
-    elif len(chart.series) > 1:
-        ax.legend(frameon=False)
+    if len(chart.series) > 1:
+        ax.legend(frameon=False, fontsize="small")
 
 
-def _legend_outside(chart: Chart) -> bool:
-    crowded = any(series.faint for series in chart.series)
-    return crowded or len(chart.series) > (1 if chart.kind == "dots" else 4)
+def _plain_ticks(axis: Axis, is_log: bool) -> None:
+    """Few, and written out: exponents and an axis's offset are easily misread."""
+    if not isinstance(axis.get_major_locator(), FixedLocator):
+        low, high = sorted(axis.get_view_interval())
+        if is_log and high > 8 * low:
+            axis.set_major_locator(
+                LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,), numticks=6)
+            )
+        else:
+            axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(
+            lambda value, _: plain(value, 6) if 1e-7 < abs(value) < 1e7 else f"{value:.3g}"
+        )
+    axis.set_minor_formatter(NullFormatter())
+
+
+def figure_of(chart: Chart) -> Figure:
+    """Narrow enough for a phone, with the legend below, where it hides nothing."""
+    lines = sum(len(wrap(name, _NAME)) for name in chart.names)
+    height = max(4.2, 1.6 + 0.19 * lines) + 0.1 * len(chart.series)
+    figure = Figure(figsize=(6, height), dpi=120, layout="constrained")
+    draw(chart, ax := figure.subplots())
+    if (legend := ax.get_legend()) is not None:
+        legend.remove()
+        longest = max(len(series.label) for series in chart.series)
+        figure.legend(
+            loc="outside lower center", ncols=max(1, min(3, 70 // (longest + 8))), frameon=False
+        )
+    return figure
 
 
 def png(chart: Chart) -> bytes:
-    size = 9.5 if _legend_outside(chart) else 7, max(4.5, 1.2 + 0.19 * len(chart.names))
-    figure = Figure(figsize=size, dpi=110, layout="constrained")
-    draw(chart, figure.subplots())
-    picture = io.BytesIO()
+    figure, picture = figure_of(chart), io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure.savefig(picture, format="png")

@@ -17,13 +17,26 @@ def printable(text: Any) -> str:
     return _CONTROL.sub(" ", str(text))
 
 
+def plain(value: float, digits: int = 2) -> str:
+    """To this many significant digits or to a whole number, with an exponent only if it is vast."""
+    if value == 0 or not 1e-9 <= abs(value) < 1e15:
+        return f"{value + 0.0:.{digits}g}"
+    if abs(value) >= 10**digits:
+        return f"{value:,.0f}"
+    return np.format_float_positional(value, digits, unique=False, fractional=False, trim="-")
+
+
+def signed(value: float) -> str:
+    return f"{'+' if value > 0 else ''}{plain(value)}"
+
+
 def cell(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "yes" if value else ""
     if value is None or value is pd.NA or (isinstance(value, Real) and pd.isna(value)):
         return ""
     if isinstance(value, Real) and not isinstance(value, Integral):
-        return f"{float(value):.3g}" if abs(float(value)) < 100 else f"{float(value):.5g}"
+        return plain(float(value), 3) if abs(float(value)) < 100 else f"{float(value):.5g}"
     return printable(value)
 
 

@@ -21,14 +21,25 @@ def tied_with(parts: Array, winner: int) -> Array:
     lucky. `parts` is (candidates, rows), with NaN where a row has no score.
     """
     tied = np.isfinite(parts).sum(1) > 1
-    level = 1 - 0.05 / max(tied.sum() - 1, 1)
+    contenders = int(tied.sum())
     for own in np.flatnonzero(tied):
         differences = np.ma.masked_invalid(parts[own] - parts)
-        rows = np.maximum(differences.count(1), 2)
-        allowed = stdtrit(rows - 1, level) * differences.std(1, ddof=1) / np.sqrt(rows)
-        tied[own] = not (differences.mean(1) > allowed + 1e-12).filled(False).any()
+        beaten = differences.mean(1) > _allowance(differences, contenders) + 1e-12
+        tied[own] = not beaten.filled(False).any()
     tied[winner] = True
     return tied
+
+
+def _allowance(differences: np.ma.MaskedArray, contenders: int) -> np.ma.MaskedArray:
+    rows = np.maximum(differences.count(1), 2)
+    quantile = stdtrit(rows - 1, 1 - 0.05 / max(contenders - 1, 1))
+    return quantile * differences.std(1, ddof=1) / np.sqrt(rows)
+
+
+def visible_differences(parts: Array, winner: int) -> Array:
+    """How far each score would have to be from the winner's for that test to part them."""
+    contenders = int((np.isfinite(parts).sum(1) > 1).sum())
+    return _allowance(np.ma.masked_invalid(parts - parts[winner]), contenders).filled(np.nan)
 
 
 def win_rates(parts: Array, seed: int) -> Array:

@@ -132,7 +132,12 @@ class Choice(Shown):
                 for k, p in parts
             )
             return Chart(
-                "Error against stability", "hypothesis stability", score, tuple(cloud), "scatter"
+                "Error against stability",
+                "hypothesis stability",
+                score,
+                tuple(cloud),
+                "scatter",
+                covers=("rows",),
             )
         dots = (
             Series(k, p["score"].to_numpy(), p.index.to_numpy(), p["score_stderr"].to_numpy())
@@ -145,6 +150,7 @@ class Choice(Shown):
             tuple(dots),
             "dots",
             names=tuple(map(str, table["candidate"])),
+            covers=("rows",),
         )
 
     def __repr__(self) -> str:
@@ -213,10 +219,11 @@ def choose(
     seed: int,
     resources: Resources,
     repeats: int = 0,
+    probe: bool = True,
 ) -> Choice:
     r = selection.draw(train, seed)
     test = None if test is None else train.conform(test, "test")
-    table = selection.compare(train, r, fully=True, resources=resources)
+    table = selection.compare(train, r, fully=True, probe=probe, resources=resources)
     if repeats:
         tasks = [
             Task(partial(_again, selection, train, derive_seed(seed, "repeat", n)))

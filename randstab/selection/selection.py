@@ -26,7 +26,13 @@ from randstab.refit.problem import algorithm_for, finite_outputs
 from randstab.refit.resources import ONE_WORKER, Resources
 from randstab.refit.tasks import Arrays, Task, run
 from randstab.selection.criteria import CRITERIA, TIED_TO_ROWS, CandidateDraw, Criterion, Trial
-from randstab.selection.ranking import first_least, on_front, tied_with, win_rates
+from randstab.selection.ranking import (
+    first_least,
+    on_front,
+    tied_with,
+    visible_differences,
+    win_rates,
+)
 
 
 def grid(algorithm: Any, **values: Any) -> dict[str, RandomizedAlgorithm]:
@@ -151,9 +157,12 @@ class Selection(RandomizedAlgorithm):
         r: SelectionDraw,
         *,
         fully: bool = False,
+        probe: bool = True,
         resources: Resources = ONE_WORKER,
     ) -> pd.DataFrame:
-        """One line for each candidate. `fully` adds what choosing does not need."""
+        """One line for each candidate. `fully` adds what choosing does not need, which
+        includes each one's stability unless `probe` is false.
+        """
         loss, criterion = self.loss_for(data), self._criterion()
         trials = [
             Trial(one, own, data, loss, criterion, r.order, r.seed, len(self.candidates))
@@ -161,7 +170,7 @@ class Selection(RandomizedAlgorithm):
         ]
         plan = (
             Plan(removals=self.removals, draws=1, seed=r.seed)
-            if fully or self.most_stable
+            if (fully and probe) or self.most_stable
             else None
         )
         records = list(
@@ -187,6 +196,7 @@ class Selection(RandomizedAlgorithm):
         if fully:
             table["win_rate"] = win_rates(parts, r.seed)
             table["on_front"] = on_front(np.where(useful, scores, np.nan), stabilities)
+            table["visible_difference"] = visible_differences(parts, winner)
         return table
 
 

@@ -55,7 +55,10 @@ def _result(folder: Path, stored: dict[str, Any], figures: dict[str, Any]) -> Re
             for name, metric in stored["metrics"].items()
         },
         tables={name: _table(folder, name, facts) for name, facts in stored["tables"].items()},
-        charts={name: _chart(chart) for name, chart in figures["charts"].items()},
+        charts={
+            name: _chart(chart | {"covers": figures.get("covers", {}).get(name, [])})
+            for name, chart in figures["charts"].items()
+        },
         histograms={
             name: np.array(values, float) for name, values in figures["histograms"].items()
         },
@@ -71,7 +74,10 @@ def _result(folder: Path, stored: dict[str, Any], figures: dict[str, Any]) -> Re
         not_applicable=tuple(NotApplicable(**method) for method in stored["not_applicable"]),
         documents={name: _json(folder, f"{name}.json") for name in stored["documents"]},
         warnings=tuple(stored["warnings"]),
-        sections=tuple(Section(**_tuples(section)) for section in stored["sections"]),
+        sections=tuple(
+            Section(**_tuples(section), advice=stored.get("advice", {}).get(section["title"]))
+            for section in stored["sections"]
+        ),
         data=stored["data"],
         config=stored["config"],
         versions=stored["versions"],
@@ -80,6 +86,8 @@ def _result(folder: Path, stored: dict[str, Any], figures: dict[str, Any]) -> Re
 
 def _estimate(fields: dict[str, Any], limits: dict[str, Any] | None) -> Estimate:
     estimate = Estimate(**_tuples(_infinite(fields, "dof")))
+    if fields["value"] is None:
+        estimate = replace(estimate, value=math.nan)
     if limits is None:
         return estimate
     limits = _infinite(limits, "few_dof", "most")

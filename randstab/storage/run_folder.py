@@ -26,10 +26,13 @@ def write_result(folder: Path, result: ResultData) -> None:
         write_csv(folder / f"{name}.csv", table.frame)
     for name, content in result.documents.items():
         write_json(folder / f"{name}.json", content)
+    # What the first release did not know stands apart, so that the format is still the same.
     charts = {name: asdict(chart) for name, chart in result.charts.items()}
-    write_json(
-        folder / FIGURES_FILE, {"charts": charts, "histograms": result.histograms}, indent=None
-    )
+    covers = {name: chart.pop("covers") for name, chart in charts.items()}
+    figures = {"charts": charts, "histograms": result.histograms, "covers": covers}
+    write_json(folder / FIGURES_FILE, figures, indent=None)
+    sections = [asdict(section) for section in result.sections]
+    advice = {section["title"]: section.pop("advice") for section in sections}
     tables = {
         name: {
             "title": t.title,
@@ -47,7 +50,8 @@ def write_result(folder: Path, result: ResultData) -> None:
         "warnings": result.warnings,
         "data": result.data,
         "summary": result.summary,
-        "sections": [vars(section) for section in result.sections],
+        "sections": sections,
+        "advice": advice,
         "findings": result.findings,
         "metrics": {
             name: {field: value for field, value in vars(metric).items() if field != "limits"}

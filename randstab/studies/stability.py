@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import pandas as pd
+
+from randstab.core.arrays import Array
 from randstab.core.dataset import Dataset
 from randstab.core.result import Chart, Series, Table
 from randstab.measure.expected_stability import Generate, expected_stability
@@ -62,7 +65,7 @@ def stability_result(found: Stability, train: Dataset, verb: str = "Removing") -
                 "Most fragile test rows",
                 fragile,
                 ("id", "label", "prediction", moved, f"{moved}_stderr", "largest_output_change"),
-                head=5,
+                head=min(5, int((fragile[moved] > 0).sum())),
             ),
         },
         charts={
@@ -73,19 +76,24 @@ def stability_result(found: Stability, train: Dataset, verb: str = "Removing") -
                 change,
                 (Series(f"a {unit}", rows[held_out].to_numpy(), refits.y, refits.stderr),),
                 kind="scatter",
+                covers=influence.covers,
             ),
         },
-        histograms={
-            f"{side}/{name}": table[name].to_numpy()
-            for side, table, names in [
-                ("training_rows", rows, ("output_change", "pointwise_change", held_out)),
-                ("test_rows", fragile, ("output_change", "loss_change")),
-            ]
-            for name in names
-        },
+        histograms=row_histograms(rows, fragile, held_out),
         findings={"removals": found.removals, "below_noise_floor": found.below_noise_floor},
         warnings=found.warnings,
     )
+
+
+def row_histograms(rows: pd.DataFrame, fragile: pd.DataFrame, held_out: str) -> dict[str, Array]:
+    return {
+        f"{side}/{name}": table[name].to_numpy()
+        for side, table, names in [
+            ("training_rows", rows, ("output_change", "pointwise_change", held_out)),
+            ("test_rows", fragile, ("output_change", "loss_change")),
+        ]
+        for name in names
+    }
 
 
 def expected_stability_study(algorithm: Any, source: Dataset | Generate, **options: Any) -> Result:

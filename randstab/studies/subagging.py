@@ -1,6 +1,6 @@
 """Does subagging help this learner, on this training set?"""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +11,12 @@ from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.checks import as_list, check_number
 from randstab.core.dataset import Dataset
 from randstab.core.estimate import Estimate
+from randstab.core.losses import Loss
 from randstab.core.result import Chart, Series, Table
 from randstab.ensembles.bagging import Bagging
 from randstab.measure.stability import Stability, paired_differences
 from randstab.reporting.shown import Result
+from randstab.reporting.text import plain, signed
 from randstab.studies.comparison import (
     COMPARED,
     Measure,
@@ -28,6 +30,8 @@ from randstab.studies.comparison import (
 from randstab.studies.sentences import figure, with_path
 
 HELPS, TRADE_OFF, NO_HELP = VERDICTS = "helps", "trade-off", "does not help"
+CANNOT_TELL = "cannot tell"
+"""What a person is told where NO_HELP stands for a want of evidence."""
 Setting = tuple[float, int]
 """The share of the rows in each bag, and the number of members."""
 
@@ -42,10 +46,32 @@ class Subagging:
     level: float
     """Of each interval, so that all of them together hold at 95%."""
     rescale: bool
+    judged: bool = False
+    """Whether the differences in test error are in another loss than the figures."""
 
     @property
     def verdict(self) -> str:
         return min(self.verdicts.values(), key=VERDICTS.index)
+
+    def ends(self, difference: Estimate) -> tuple[float, float]:
+        return difference.interval(self.level) or (difference.value, difference.value)
+
+    def is_open(self, setting: Setting) -> bool:
+        """Whether nothing showed either way, though the setting may be of use."""
+        worse = self.ends(self.differences[setting]["test_error"])[0] > 0
+        useless = self.bagged[setting].predicts_one_class and not self.judged
+        return self.verdicts[setting] == NO_HELP and not (worse or useless)
+
+    @property
+    def smallest_visible(self) -> dict[str, float] | None:
+        """The least fall in each figure that would have shown, if some setting is open."""
+        found = [self.differences[key] for key in self.bagged if self.is_open(key)]
+        if not found:
+            return None
+        return {
+            name: min(self.ends(one[name])[1] - one[name].value for one in found)
+            for name in COMPARED
+        }
 
     @property
     def best(self) -> Setting:
@@ -81,6 +107,7 @@ def compare_subagging(
     fractions: Sequence[float],
     n_estimators: Sequence[int],
     rescale: bool | None = None,
+    judge: Loss | None = None,
 ) -> Subagging:
     rescale = single.rescaled(1.0) is not None if rescale is None else rescale
     fractions, sizes = as_list("fractions", fractions), as_list("n_estimators", n_estimators)
@@ -97,9 +124,14 @@ def compare_subagging(
     alone = found.pop(None)
     # Each setting has two chances to look better, so the 5% is split among all of them.
     level = 1 - 0.05 / (2 * len(found))
-    differences = {key: paired_differences(one, alone) for key, one in found.items()}
-    verdicts = {key: _verdict(found[key], differences[key], level) for key in found}
-    return Subagging(alone, found, differences, verdicts, level, rescale)
+    differences = {key: paired_differences(one, alone, judge=judge) for key, one in found.items()}
+    verdicts = {
+        key: NO_HELP
+        if one.predicts_one_class and judge is None
+        else _verdict(differences[key], level)
+        for key, one in found.items()
+    }
+    return Subagging(alone, found, differences, verdicts, level, rescale, judge is not None)
 
 
 def subagging_result(answer: Subagging) -> Result:
@@ -119,7 +151,8 @@ def subagging_result(answer: Subagging) -> Result:
     table = pd.DataFrame(lines)
     bagged = table.iloc[1:]
     paired = bagged[["fraction", "members", "verdict"]].assign(
-        **{name: [_span(d[name], level) for d in differences.values()] for name in COMPARED}
+        **{name: [_span(d[name], level) for d in differences.values()] for name in COMPARED},
+        answer=[CANNOT_TELL if answer.is_open(key) else answer.verdicts[key] for key in found],
     )
     return Result(
         "subagging",
@@ -133,7 +166,8 @@ def subagging_result(answer: Subagging) -> Result:
             ),
             "differences": Table(
                 "Subagged less single: paired intervals, together at 95%",
-                paired[["fraction", "members", *COMPARED, "verdict"]],
+                paired[["fraction", "members", *COMPARED, "verdict", "answer"]],
+                ("fraction", "members", *COMPARED, "answer"),
             ),
         },
         charts={
@@ -149,6 +183,7 @@ def subagging_result(answer: Subagging) -> Result:
                     Series.level("single", table[name][0], table[f"{name}_stderr"][0]),
                 ),
                 log_x=True,
+                covers=_covered(found.values(), name),
             )
             for name, label in COMPARED.items()
         },
@@ -166,12 +201,10 @@ def subagging_result(answer: Subagging) -> Result:
     )
 
 
-def _verdict(ensemble: Stability, differences: dict[str, Estimate], level: float) -> str:
+def _verdict(differences: dict[str, Estimate], level: float) -> str:
     """A smaller gap alone does not count: a worse training error gives that too."""
     error_low, error_high = differences["test_error"].interval(level) or (0, 0)
     _, stability_high = differences["hypothesis_stability"].interval(level) or (0, 0)
-    if ensemble.predicts_one_class:
-        return NO_HELP
     if error_high < 0:
         return HELPS
     if stability_high < 0:
@@ -179,12 +212,16 @@ def _verdict(ensemble: Stability, differences: dict[str, Estimate], level: float
     return NO_HELP
 
 
+def _covered(figures: Iterable[Stability], name: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(source for one in figures for source in one.metrics()[name].covers))
+
+
 def _span(difference: Estimate, level: float) -> str:
     interval = difference.interval(level)
     return (
-        f"{difference.value:+.2g}, no interval"
+        f"{signed(difference.value)}, no interval"
         if interval is None
-        else "{:+.2g} to {:+.2g}".format(*interval)
+        else " to ".join(map(signed, interval))
     )
 
 
@@ -200,9 +237,15 @@ def verdict_sentences(answer: Subagging) -> tuple[str, str]:
         "measurable cost in error.",
         TRADE_OFF: "Subagging is a trade-off: it is measurably more stable only where it is "
         "measurably less accurate.",
-        NO_HELP: "Subagging does not help: no useful setting is measurably more accurate or more "
-        "stable on these test rows.",
+        NO_HELP: "Subagging does not help: each setting is measurably less accurate, or predicts "
+        "one class.",
     }
+    if (least := answer.smallest_visible) is not None:
+        opening[NO_HELP] = (
+            "Cannot tell whether subagging helps: no gain showed, and the smallest that would have "
+            f"is {plain(least['test_error'])} in test error, or "
+            f"{plain(least['hypothesis_stability'])} in hypothesis stability."
+        )
     changes = [
         f"the {label} from {figure(alone.metrics()[name])} to {figure(bagged.metrics()[name])} "
         f"(difference {_span(differences[name], level)})"

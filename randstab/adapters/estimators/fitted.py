@@ -10,7 +10,7 @@ from randstab.adapters.estimators import decisions
 from randstab.adapters.estimators.libraries import Diet
 from randstab.adapters.seeding import global_seed
 from randstab.core.arrays import Array, Features
-from randstab.core.coding import Coding, demote_lost_classes
+from randstab.core.coding import BARELY, Coding, demote_lost_classes
 from randstab.core.dataset import Dataset
 from randstab.core.errors import FitError
 from randstab.core.features import like
@@ -37,7 +37,7 @@ class EstimatorModel(FunctionModel):
         diet: Diet = _diet,
     ) -> None:
         self.coding, self.estimator, self._probabilities = data.coding, estimator, probabilities
-        self._labels = data.classes if labels is None else labels
+        self._labels: Any = data.classes if labels is None else labels
         self._template, self._seed, self._diet = data.no_rows, seed, diet
         if data.coding.multiclass:
             decisions.score_each_class(estimator)
@@ -60,6 +60,8 @@ class EstimatorModel(FunctionModel):
             return estimator.predict(rows())
         if (scores := self._scores(rows())) is None:
             return coding.columns(Coding(self._labels).encode(np.ravel(estimator.predict(rows()))))
+        if coding.reversed and estimator.classes_[-1] != self._labels[-1]:
+            scores = ties_to_positive(-scores)
         if self._probabilities or decisions.decides_by_its_scores(estimator):
             return scores
         if np.isnan(targets := predicted()).any():
@@ -96,6 +98,11 @@ class EstimatorModel(FunctionModel):
                 "score each class."
             )
         return places
+
+
+def ties_to_positive(outputs: Array) -> Array:
+    """At a tie scikit-learn predicts the class that sorts first, even if that is the event."""
+    return np.where(outputs == 0, BARELY, outputs)
 
 
 def widened_chances(chances: Array, places: Array, classes: int) -> Array:

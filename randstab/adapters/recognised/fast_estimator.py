@@ -17,6 +17,7 @@ from randstab.core.algorithm import Draw, Job, RefitPath, Refitter
 from randstab.core.arrays import Array, Features, RowSets, as_rows
 from randstab.core.checks import check_integer
 from randstab.core.dataset import Dataset, require_dataset
+from randstab.core.deadline import check_deadline
 from randstab.core.errors import DataError
 from randstab.core.model import ConstantModel, Model, ModelList, ModelStack, outputs_of
 from randstab.core.randomness import generator
@@ -66,6 +67,7 @@ class FastEstimator(Estimator):
 
     def refitter(self, data: Dataset, r: Any) -> Refitter:
         check_integer("r", r, at_least=0)
+        check_deadline()
         self.require_task(require_dataset("data", data))
         try:
             refitter = _StandInRefitter(self, self._understood(data), data, r)
@@ -103,7 +105,7 @@ class FastEstimator(Estimator):
         return ModelList(data, [self.fit(data.take(rows), r) for rows, r in jobs])
 
     def view(self, data: Dataset) -> View:
-        return View(data, chances=not self.gives_scores)
+        return View(data, chances=not self.gives_scores, classifier=self.is_classifier)
 
     def theory(self, model: Model, data: Dataset) -> Theory:
         plain = super().theory(model, data)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from randstab.adapters.estimators.fitted import widened_chances, widened_scores
+from randstab.adapters.estimators.fitted import ties_to_positive, widened_chances, widened_scores
 from randstab.core.arrays import Array, Features, Rows
 from randstab.core.dataset import Dataset
 from randstab.core.features import like
@@ -15,13 +15,15 @@ from randstab.core.model import Model, ModelList, ModelStack, OnePassStack
 class View:
     """A stand-in sees only the classes that the rows have, and columns by position."""
 
-    def __init__(self, data: Dataset, chances: bool) -> None:
+    def __init__(self, data: Dataset, chances: bool, classifier: bool) -> None:
         self.coding, self.template, self.chances = data.coding, data.no_rows, chances
         self.present = data.coding.present(data.targets)
+        self.turns_ties = classifier and chances and data.coding.reversed
 
     @property
     def _plain(self) -> bool:
-        return bool(self.present.all()) and not isinstance(self.template, pd.DataFrame)
+        by_name = isinstance(self.template, pd.DataFrame)
+        return bool(self.present.all()) and not by_name and not self.turns_ties
 
     def narrowed(self, data: Dataset) -> Dataset:
         return data if self.present.all() else data.of_classes(self.present)
@@ -36,7 +38,7 @@ class View:
 
     def outputs(self, outputs: Array) -> Array:
         if self.present.all():
-            return outputs
+            return ties_to_positive(outputs) if self.turns_ties else outputs
         if self.present.sum() == 2:
             outputs = np.stack([-outputs, outputs], axis=-1)
             outputs = (outputs + 1) / 2 if self.chances else outputs

@@ -1,29 +1,37 @@
-"""All five questions about one learner, within a time budget."""
+"""All five questions about a learner, within a time budget."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from randstab.adapters.convert import as_algorithm
 from randstab.adapters.nesting import prepares_columns, takes_gaps
-from randstab.adapters.preprocessed import Preprocessed, preprocessed_once
-from randstab.core.checks import check_flag, check_integer, check_number
+from randstab.adapters.preprocessed import Preprocessed
+from randstab.core.algorithm import RandomizedAlgorithm
+from randstab.core.checks import as_list, check_choice, check_flag, check_integer, check_number
 from randstab.core.dataset import Dataset, require_dataset
-from randstab.core.errors import ParameterError
-from randstab.core.losses import LossLike, clipped, make_loss
+from randstab.core.errors import DataError, ParameterError
+from randstab.core.losses import Loss, LossLike, clipped, make_loss
 from randstab.core.result import Section
-from randstab.ensembles.calibrated import Calibrated
+from randstab.measure.gauge import USUAL_THRESHOLD
 from randstab.refit.resources import Resources
 from randstab.reporting.shown import Result
-from randstab.selection.selection import grid as candidates_of
-from randstab.studies.audit.case import Case
-from randstab.studies.audit.hyperparameters import usual_grid, which_hyperparameters
-from randstab.studies.audit.plan import budget_for
+from randstab.runtime.checkpoints import chapter
+from randstab.studies.audit.case import Answer, Case
+from randstab.studies.audit.hyperparameters import Candidates, which_hyperparameters
+from randstab.studies.audit.learners import which_learner
+from randstab.studies.audit.methods import methods_paragraph, opening, too_few_events
+from randstab.studies.audit.performance import how_well, measure_performance, plan_performance
+from randstab.studies.audit.plan import STEPS, budget_for, checked_costs
 from randstab.studies.audit.promises import what_can_be_promised
 from randstab.studies.audit.risks import how_stable_are_the_risks
-from randstab.studies.audit.rows import which_rows
+from randstab.studies.audit.rows import measure_rows, which_rows
 from randstab.studies.audit.stability import how_stable, measure_stability
 from randstab.studies.audit.subagging import does_subagging_help
+from randstab.studies.audit.subject import Subject
+
+_ENCODED = "Columns were encoded and standardised on the training rows, not anew for each removal."
 
 
 def audit(
@@ -44,76 +52,203 @@ def audit(
     independent: bool = True,
     draws: int = 5,
     costs: Sequence[float] | None = None,
+    skip: Sequence[str] | None = None,
+    whole: Dataset | None = None,
     seed: int = 0,
     n_jobs: int = 1,
 ) -> Result:
     """Stability, the rows responsible, subagging, hyperparameters, and what can be promised.
 
-    test: by default, 30% of `data` is held out.
-    time_budget: seconds to aim for. It sets how many refits each question gets, and one that
-        cannot fit is left out with a note. `costs`, the seconds for a fit and for a refit, are
-        measured unless given; the same costs give the same audit.
-    grid: hyperparameter values to try; by default some around the learner's own.
-    preprocess: encode and standardise the columns, unless the learner holds a Pipeline or
-        `Preprocessed`. Gaps take the median, unless the learner has its own way with them.
-    calibrate: give a classifier probabilities, for the plots of risk instability at `threshold`.
+    Parameters
+    ----------
+    algorithm : learner, or dict of learners by name
+        Several are compared in `tables["learners"]`. The five questions are about the first.
+    data : Dataset
+        Every row is ranked, checked and scored out of sample, if the budget allows.
+    test : Dataset, optional
+        Rows of your own to score on, which are never trained on. By default, 30% of `data` is
+        held out for hypothesis stability and the guarantee.
+    time_budget : float
+        Seconds. It sets how many refits each question gets, and one that cannot fit says so.
+    grid : dict, optional
+        Hyperparameter values to try. By default, some around the learner's own.
+    preprocess : bool
+        Encode and standardise the columns, unless the learner holds a Pipeline or `Preprocessed`.
+        Gaps take the median, unless the learner has its own way with them.
+    calibrate : bool
+        Give a classifier risks by Platt's scaling.
+    threshold : float
+        The risk at which the event is predicted, in every decision. At 0.5 the learner decides in
+        its own way. At any other, one that gives no risks is calibrated.
+    loss, margin, epsilon, draws
+        As in `rs.stability`.
+    loss_bound, delta, independent
+        As in `rs.error_bounds`.
+    costs : list of float, optional
+        For each learner, the seconds for a fit and for a refit. By default they are measured.
+    skip : list of str, optional
+        Steps to leave out: performance, rows, learners, subagging, hyperparameters, bounds or
+        risks. An audit repeats exactly with its `findings["costs"]` and `findings["skipped"]`.
+    whole : Dataset, optional
+        The table that `data` and `test` were split from, to rank and score all its rows.
+    seed, n_jobs : int
+
+    Returns
+    -------
+    Result
+        It prints as its verdicts, which `findings["verdicts"]` lists. `to_html` gives the report.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> data = rs.load("breast_cancer", positive=0)
+    >>> found = rs.audit(LogisticRegression(), data, threshold=0.2, skip=["subagging", "bounds"])
+    >>> round(found.metrics["auc"].value, 1), len(found.tables["influential_rows"].frame)
+    (1.0, 569)
     """
-    for name, flag in (("preprocess", preprocess), ("calibrate", calibrate)):
+    started = time.monotonic()
+    for name, flag in (
+        ("preprocess", preprocess),
+        ("calibrate", calibrate),
+        ("independent", independent),
+    ):
         check_flag(name, flag)
     check_integer("draws", draws)
+    check_number("time_budget", time_budget, above=0)
     if not (grid is None or (isinstance(grid, Mapping) and all(isinstance(k, str) for k in grid))):
         raise ParameterError(f"grid must map names to values, as {{'C': [1, 10]}}, not {grid!r}.")
     for name, chance in (("threshold", threshold), ("delta", delta)):
         check_number(name, chance, above=0, below=1)
-    whole = require_dataset("data", data)
-    train, test = whole.split(0.3, seed) if test is None else (whole, whole.conform(test, "test"))
-    learner, summary = as_algorithm(algorithm), []
-    if preprocess and not prepares_columns(learner):
-        learner = Preprocessed(learner, refit=False, impute=not takes_gaps(learner))
-        summary.append(
-            "Columns were encoded and standardised on the training rows, not anew for each removal."
-        )
-    loss, resources = make_loss(loss, train.coding, margin, epsilon), Resources(n_jobs)
-    bounded_loss, encoded = clipped(loss, loss_bound), preprocessed_once(learner, train, test)
-    values = usual_grid(learner, encoded[1].n_features) if grid is None else grid
-    candidates = candidates_of(learner, **values) if values else {}
-    budget = budget_for(*encoded, time_budget, costs)
-    case = Case(learner, train, test, encoded, loss, seed, budget, resources)
-    found = measure_stability(case, draws)
-    answers = {
-        "How stable is it?": how_stable(case, found),
-        "Which rows are responsible?": which_rows(case, found),
-        "Does subagging help?": does_subagging_help(case, draws),
-        "Which hyperparameters?": which_hyperparameters(case, candidates),
-        "What error can be promised?": what_can_be_promised(case, bounded_loss, delta, independent),
+    steps = [] if skip in (None, (), []) else as_list("skip", skip)
+    for step in steps:
+        check_choice("Each of skip", step, STEPS)
+    train, test, whole = _split(require_dataset("data", data), test, whole, seed)
+    given = _named(algorithm)
+    learners = {name: _prepared(one) if preprocess else one for name, one in given.items()}
+    known_costs, resources = checked_costs(costs, len(learners)), Resources(n_jobs)
+    made_loss = make_loss(loss, train.coding, margin, epsilon)
+    bounded_loss = clipped(made_loss, loss_bound)
+    subjects = {
+        name: Subject.of(one, train if whole is None else whole, made_loss, threshold, calibrate)
+        for name, one in learners.items()
     }
-    with_risks = (Calibrated(learner) if calibrate else learner).probabilistic()
-    if train.classes is not None and not train.coding.multiclass and with_risks:
-        answers["How stable are the predicted risks?"] = how_stable_are_the_risks(
-            case, with_risks, threshold, fits_each=6 if calibrate else 1
+    every = list(subjects.values())
+    budget = budget_for(every, (train, test), made_loss, time_budget, known_costs, steps, started)
+    case = Case(every[0], train, test, whole, made_loss, loss is not None, seed, budget, resources)
+    encoded = next(iter(learners.values())) is not next(iter(given.values()))
+    result = _answered(
+        case, subjects, Candidates(case, grid), draws, (bounded_loss, delta, independent), encoded
+    )
+    if threshold != USUAL_THRESHOLD and (train.classes is None or train.coding.multiclass):
+        result = replace(
+            result, warnings=("threshold is for two classes, and was not used.", *result.warnings)
         )
-    merged = _merged([*summary, str(encoded[0].refit_path(encoded[1]))], answers)
-    return replace(merged, findings=merged.findings | {"costs": [budget.fit, budget.refit]})
+    return result
 
 
-def _merged(opening: Sequence[str], answers: Mapping[str, Result]) -> Result:
-    results = list(answers.values())
+def _split(
+    data: Dataset, test: Dataset | None, whole: Dataset | None, seed: int
+) -> tuple[Dataset, Dataset, Dataset | None]:
+    if test is None and whole is not None:
+        raise ParameterError("whole is for a split of your own. Give test too, or leave whole out.")
+    if test is None:
+        return (*data.split(0.3, seed), data)
+    test = data.conform(test, "test")
+    if whole is not None and len(whole := data.conform(whole, "whole")) < len(data) + len(test):
+        raise DataError(
+            "whole has fewer rows than data and test. Give the table that they are from."
+        )
+    return data, test, whole
+
+
+def _named(algorithm: Any) -> dict[str, RandomizedAlgorithm]:
+    if not isinstance(algorithm, Mapping):
+        return {"": as_algorithm(algorithm)}
+    named = {str(name): as_algorithm(one) for name, one in algorithm.items()}
+    if not named or len(named) < len(algorithm):
+        raise ParameterError("Give one or more learners, each under a name of its own.")
+    return named
+
+
+def _prepared(learner: RandomizedAlgorithm) -> RandomizedAlgorithm:
+    if prepares_columns(learner):
+        return learner
+    return Preprocessed(learner, refit=False, impute=not takes_gaps(learner))
+
+
+def _answered(
+    case: Case,
+    subjects: Mapping[str, Subject],
+    candidates: Candidates,
+    draws: int,
+    promise: tuple[Loss, float, bool],
+    encoded: bool,
+) -> Result:
+    """The steps run in the order of their worth, since each gets a share of what is left."""
+    data, budget = case.data, case.budget
+    with chapter("split"):
+        found = measure_stability(case, draws)
+    scored = measure_performance(case, plan_performance(case, list(subjects.values())))
+    effects = measure_rows(case, found, draws)
+    more, terms = {"How well does it predict?": how_well(case, scored)}, opening(case)
+    if (first := next(iter(subjects))) or len(subjects) > 1:
+        more["Which learner?"] = which_learner(case, subjects, scored, effects)
+        terms += f" The five numbered answers are for {first}, which was listed first."
+    rows = which_rows(case, found, effects)
+    later = {
+        "Does subagging help?": does_subagging_help(case, found, draws),
+        "Which hyperparameters?": which_hyperparameters(case, candidates, found),
+        "What error can be promised?": what_can_be_promised(case, *promise, scored.unseen),
+    }
+    risks, mape = {}, None
+    if case.subject.of_risks is not None and not data.coding.multiclass:
+        risks["How stable are the predicted risks?"] = answer = how_stable_are_the_risks(case)
+        mape = answer.details.metrics.get("mape")
+    five = {
+        "How stable is it?": how_stable(case, found, effects, mape),
+        "Which rows are responsible?": rows,
+    } | later
+    paragraph = methods_paragraph(case, scored, effects, mape is not None)
+    path = str(case.encoded[0].refit_path(case.encoded[1]))
+    methods = Answer(path, details=Result("", (*([_ENCODED] if encoded else []), paragraph)))
+    merged = _merged(terms, five | risks | more | {"Methods": methods}, upfront={*five, *more})
+    findings: dict[str, Any] = {
+        "verdicts": [answer.verdict for answer in five.values()],
+        "methods": paragraph,
+        "loss": case.loss.name,
+        "costs": [seconds for cost in budget.costs for seconds in (cost.fit, cost.refit)],
+        "skipped": list(budget.skipped),
+    }
+    if data.classes is not None and not data.coding.multiclass:
+        findings |= {"positive": data.classes.tolist()[-1], "threshold": case.gauge.threshold}
+    warnings = tuple(dict.fromkeys([*budget.warnings, *too_few_events(case), *merged.warnings]))
+    return replace(merged, findings=merged.findings | findings, warnings=warnings)
+
+
+def _merged(terms: str, answers: Mapping[str, Answer], upfront: set[str]) -> Result:
+    results = [answer.details for answer in answers.values()]
 
     def joined(field: str) -> dict[str, Any]:
         return {name: value for result in results for name, value in getattr(result, field).items()}
 
+    sections = tuple(
+        Section(
+            f"{number}. {title}" if number <= 5 else title,
+            (answer.verdict, *answer.details.summary),
+            tuple(answer.details.tables | answer.details.charts),
+            answer.advice if title in upfront else None,
+        )
+        for number, (title, answer) in enumerate(answers.items(), start=1)
+    )
     return Result(
         "audit",
-        (*opening, *(sentence for result in results for sentence in result.summary)),
+        (terms, *(sentence for section in sections for sentence in section.sentences)),
         **{
             field: joined(field)
             for field in ("metrics", "tables", "charts", "histograms", "findings")
         },
         bounds=tuple(bound for result in results for bound in result.bounds),
         not_applicable=tuple(method for result in results for method in result.not_applicable),
-        warnings=tuple(dict.fromkeys(text for result in results for text in result.warnings)),
-        sections=tuple(
-            Section(f"{n}. {title}", result.summary, tuple(result.charts | result.tables))
-            for n, (title, result) in enumerate(answers.items(), start=1)
-        ),
+        warnings=tuple(text for result in results for text in result.warnings),
+        sections=sections,
     )

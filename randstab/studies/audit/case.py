@@ -2,48 +2,107 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
+import numpy as np
+
+from randstab.adapters.preprocessed import preprocessed_once
 from randstab.core.algorithm import RandomizedAlgorithm
+from randstab.core.arrays import Array
 from randstab.core.dataset import Dataset
 from randstab.core.losses import Loss
 from randstab.measure.changes import Plan
+from randstab.measure.gauge import USUAL_THRESHOLD, Gauge
 from randstab.measure.stability import Stability, planned_stability
 from randstab.refit.resources import Resources
 from randstab.reporting.shown import Result
 from randstab.studies.audit.plan import Budget
-
-FEWEST_REMOVALS = 4
+from randstab.studies.audit.subject import Subject
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    learner: RandomizedAlgorithm
+    subject: Subject
     train: Dataset
     test: Dataset
-    encoded: tuple[RandomizedAlgorithm, Dataset, Dataset]
-    """The same three, with any preprocessing that removals keep done beforehand."""
+    whole: Dataset | None
+    """The table that those were split from. None if the test rows are the user's own."""
     loss: Loss
+    loss_given: bool
     seed: int
     budget: Budget
     resources: Resources
 
     @property
+    def learner(self) -> RandomizedAlgorithm:
+        return self.subject.learner
+
+    @property
+    def gauge(self) -> Gauge:
+        return self.subject.gauge
+
+    @property
+    def data(self) -> Dataset:
+        """The rows that are ranked."""
+        return self.train if self.whole is None else self.whole
+
+    @property
     def units(self) -> int:
         return len(self.train.units)
 
-    def stability(self, algorithm: RandomizedAlgorithm, draws: int, removals: int) -> Stability:
+    @cached_property
+    def encoded(self) -> tuple[RandomizedAlgorithm, Dataset, Dataset]:
+        """The learner and the split, with any preprocessing that removals keep done beforehand."""
+        return preprocessed_once(self.learner, self.train, self.test)
+
+    @property
+    def judged_at(self) -> float | None:
+        """The threshold whose net benefit settles a choice, where a count of errors would reward
+        never predicting the event.
+        """
+        threshold = self.gauge.prevalence or self.gauge.threshold
+        return None if self.loss_given or threshold == USUAL_THRESHOLD else threshold
+
+    @property
+    def judge(self) -> Loss:
+        if (threshold := self.judged_at) is None:
+            return self.loss
+        function = partial(_benefit_lost, self.gauge, threshold)
+        return Loss("net benefit", self.train.coding, function=function)
+
+    def stability(
+        self, algorithm: RandomizedAlgorithm, draws: int, removals: int, gauge: Gauge | None = None
+    ) -> Stability:
         """Of a learner of the encoded rows."""
         _, train, test = self.encoded
-        plan = Plan(removals=removals, draws=draws, seed=self.seed)
+        plan = Plan(removals=removals, draws=draws, seed=self.seed, gauge=gauge)
         return planned_stability(algorithm, train, test, self.loss, plan, self.resources)
 
 
-def unanswered(reason: str) -> Result:
-    return Result("", (f"Not answered: {reason}",))
+def _benefit_lost(gauge: Gauge, threshold: float, targets: Array, outputs: Array) -> Array:
+    weights = np.where(targets > 0, 1.0, threshold / (1 - threshold))
+    return weights * (gauge.decide(outputs, threshold) != targets)
 
 
-def too_slow(seconds: float) -> Result:
-    return unanswered(f"it needs about {seconds:.0f} s more, or longer. Raise time_budget.")
+@dataclass(frozen=True, eq=False)
+class Answer:
+    verdict: str
+    advice: str = ""
+    """What to do next."""
+    details: Result = Result("")
+
+
+def unanswered(reason: str, advice: str) -> Answer:
+    return Answer(f"Not answered: {reason} {advice}")
+
+
+def too_slow(seconds: float | None = None) -> Answer:
+    """With no `seconds`, the step was given up or skipped."""
+    if seconds is None:
+        return unanswered("it ran out of time, or is in skip.", "Raise time_budget.")
+    return unanswered(
+        f"it needs about {max(seconds, 1):.0f} s more, or longer.", "Raise time_budget."
+    )
 
 
 def excerpt(result: Result, sentences: Sequence[str], *parts: str, prefix: str = "") -> Result:

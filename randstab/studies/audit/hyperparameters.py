@@ -1,18 +1,30 @@
 """Which hyperparameters?"""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from randstab.adapters.nesting import HasSteps, innermost
+from randstab.adapters.nesting import HasSteps, innermost, unwrapped
+from randstab.adapters.preprocessed import preprocessed_once
 from randstab.core.algorithm import RandomizedAlgorithm
-from randstab.reporting.shown import Result
+from randstab.core.errors import FitError, RandstabError
+from randstab.core.estimate import Estimate
+from randstab.core.result import Table
+from randstab.measure.changes import Plan, measure_changes
+from randstab.measure.stability import Stability
+from randstab.measure.uncertainty import error_on
+from randstab.refit.problem import algorithm_for, finite_outputs
+from randstab.selection.ranking import on_front
 from randstab.selection.select import Choice, choose
 from randstab.selection.selection import Selection
-from randstab.studies.audit.case import Case, excerpt, too_slow, unanswered
-from randstab.studies.selection import choice_sentence, error_sentence, selection_result
+from randstab.selection.selection import grid as candidates_of
+from randstab.studies.audit import words
+from randstab.studies.audit.case import Answer, Case, excerpt, too_slow, unanswered
+from randstab.studies.selection import selection_result
 
 _TUNED = ("C", "alpha", "hidden_units", "max_depth", "n_neighbors", "bits")
 _USUAL_VALUES = {
@@ -21,28 +33,142 @@ _USUAL_VALUES = {
     "n_neighbors": [1, 5, 15],
     "bits": [1, 2, 4],
 }
+_FITS_EACH, _MOST_REMOVALS = 8, 200
 
 
-def which_hyperparameters(case: Case, candidates: Mapping[str, RandomizedAlgorithm]) -> Result:
-    if not candidates:
-        return unanswered("this learner has no hyperparameter that we know. Give grid.")
+class Candidates:
+    """Made before any question is asked, so that a mistake in the grid shows at once."""
+
+    def __init__(self, case: Case, grid: Mapping[str, Any] | None) -> None:
+        values = usual_grid(case.learner, case.encoded[1].n_features) if grid is None else grid
+        self.learners = candidates_of(case.learner, **values) if values else {}
+        own = _settings(case.learner, values)
+        alike = (
+            key
+            for key, one in self.learners.items()
+            if grid is None or _settings(one, values) == own
+        )
+        self.own = next(alike, None)
+
+
+def _settings(learner: RandomizedAlgorithm, names: Mapping[str, Any]) -> list[Any]:
+    layers = [one.hyperparameters() for one in unwrapped(learner)]
+    found = (next((layer[name] for layer in layers if name in layer), None) for name in names)
+    return [value if isinstance(value, Real) else repr(value) for value in found]
+
+
+def which_hyperparameters(case: Case, candidates: Candidates, alone: Stability) -> Answer:
+    if not (count := len(candidates.learners)):
+        return unanswered("this learner has no hyperparameter that we know.", "Give grid.")
     budget = case.budget
-    fixed, each = 8 * len(candidates) * budget.fit, len(candidates) * budget.refit
-    if not (removals := budget.afford(0.5, fixed, each, 50)):
+    fixed, each = _FITS_EACH * count * budget.fit, count * budget.refit
+    if not (removals := budget.afford(0.5, fixed, each, _MOST_REMOVALS)):
         return too_slow(2 * (fixed + each))
-    budget.spend(fixed + removals * each)
-    selection = Selection(candidates, loss=case.loss, removals=removals)
-    choice = choose(selection, case.train, case.test, case.seed, case.resources)
-    sentences = choice_sentence(choice), _tied_sentence(choice), error_sentence(choice)
-    parts = ("candidates", "scores", "front")
-    return excerpt(selection_result(choice), sentences, *parts, prefix="selected_")
+
+    def work() -> Answer:
+        selection = Selection(candidates.learners, loss=case.judge)
+        choice = choose(selection, case.train, case.test, case.seed, case.resources, probe=False)
+        choice = _with_stability(case, choice, removals, candidates.own, alone)
+        return _answer(case, choice, candidates.own)
+
+    try:
+        return budget.attempt("hyperparameters", fixed + removals * each, work) or too_slow()
+    except FitError as error:
+        return unanswered("the folds failed.", str(error))
 
 
-def _tied_sentence(choice: Choice) -> str:
-    table = choice.table.sort_values("score", kind="stable")
-    if len(others := table.index[table["tied"] & ~table["chosen"]]):
-        return f"Statistically tied with it: {'; '.join(others)}."
-    return "No other is statistically tied with it."
+def _with_stability(
+    case: Case, choice: Choice, removals: int, own: str | None, alone: Stability
+) -> Choice:
+    """On the audit's own split, so that one model has one stability. It does no choosing."""
+    table, plan = choice.table.copy(), Plan(removals=removals, draws=1, seed=case.seed)
+    for key in table.index[table["failure"] == ""]:
+        learner = algorithm_for(choice.selection.candidates[key], case.loss)
+        try:
+            found = alone.hypothesis
+            if key != own:
+                problem = preprocessed_once(learner, case.train, case.test)
+                found = measure_changes(
+                    *problem, case.loss, plan, case.resources
+                ).hypothesis_stability()
+        except RandstabError as error:
+            table.loc[key, "stability_failure"] = str(error)
+            continue
+        table.loc[key, "hypothesis_stability"] = found.value
+        table.loc[key, "hypothesis_stability_stderr"] = found.stderr or np.nan
+    scores = table["score"].where(~table["constant"])
+    table["on_front"] = on_front(scores.to_numpy(), table["hypothesis_stability"].to_numpy())
+    if case.judged_at is not None:  # it was judged at a threshold where it may well decide
+        table["constant"] &= case.gauge.prevalence is None
+    return replace(choice, table=table)
+
+
+def _answer(case: Case, choice: Choice, own: str | None) -> Answer:
+    result, score = selection_result(choice), words.error_name(case.loss)
+    table = result.tables["candidates"].frame
+    if case.judged_at is not None:
+        score = f"net benefit at {words.exactly(case.judged_at)} that is lost"
+    sentences = [
+        f"{len(table)} settings were compared by 5-fold cross-validation on the split's training "
+        f"rows. The score is the {score}: lower is better, and the winner's is optimistic.",
+        *choice.warnings,
+    ]
+    error = _test_error(case, choice)
+    if choice.best != own:
+        sentences.append(
+            f"On the test rows, which played no part in choosing, {choice.best} has the "
+            f"{words.error_name(case.loss)} {words.covered(error, words.error_level(case.loss))}."
+        )
+    shown = ("candidate", "score", "chosen", "tied", "win_rate", "hypothesis_stability")
+    result = replace(
+        result,
+        metrics=result.metrics | {"test_error": error},
+        tables={"candidates": Table("Candidates, best first", table, shown, 15)},
+        warnings=(),
+    )
+    details = excerpt(result, sentences, "candidates", "scores", "front", prefix="selected_")
+    return Answer(*_verdict(case, choice.table, choice.best, own), details)
+
+
+def _test_error(case: Case, choice: Choice) -> Estimate:
+    outputs = finite_outputs(choice.model, case.test.X, case.train)
+    return error_on(case.test.unit_means(case.loss(outputs, case.test.targets)), case.loss)
+
+
+def _verdict(case: Case, table: pd.DataFrame, best: str, own: str | None) -> tuple[str, str]:
+    measure, show = words.gain(case.loss, case.judged_at, table["score"][best])
+    table = table[table["failure"] == ""]
+    rivals = table[table["tied"] & ~table["chosen"]]
+    if len(table) == 1:
+        return f"Cannot tell: only {best} could be scored.", "Give grid with more values."
+    if own in table.index and own != best and not table["tied"][own]:
+        lead = show(table["score"][own] - table["score"][best])
+        tied = f", tied with {words.counted(len(rivals), 'other')}" if len(rivals) else ""
+        return (
+            f"Take {best}{tied}: it beats your {own} by {lead} in {measure}.",
+            "Audit again with it; the other answers are for your own setting.",
+        )
+    if rivals.empty:
+        verdict = (
+            f"{'Keep' if own == best else 'Take'} {best}: it measurably beats every other tried."
+        )
+        return verdict, "" if own == best else "Audit again with it."
+    kept = own if own in table.index else best
+    visible = (
+        rivals["visible_difference"][own]
+        if own in rivals.index
+        else rivals["visible_difference"].max()
+    )
+    reach = (
+        f"the smallest gain that would have shown is {show(visible)} in {measure}"
+        if visible > 0
+        else "they score alike on every row"
+    )
+    return (
+        f"Cannot tell {'your ' if kept == own else ''}{kept} from "
+        f"{words.counted(len(rivals), 'other setting')}: {reach}.",
+        f"{'Keep' if kept == own else 'Take'} {kept}.",
+    )
 
 
 def usual_grid(algorithm: RandomizedAlgorithm, features: int) -> dict[str, list[Any]]:

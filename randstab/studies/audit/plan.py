@@ -1,31 +1,70 @@
 """How much of each question an audit's time allows."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+import warnings
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
-from randstab.core.algorithm import RandomizedAlgorithm, checked_fit
+from randstab.adapters.preprocessed import preprocessed_once
+from randstab.core.algorithm import checked_fit
 from randstab.core.checks import check_number
 from randstab.core.dataset import Dataset
+from randstab.core.deadline import OutOfTime, deadline
 from randstab.core.errors import ParameterError
+from randstab.core.losses import Loss
 from randstab.core.model import outputs_of
+from randstab.measure.change_reducers import GaugedMoves, LossChanges, OutputChanges
 from randstab.refit.designs import Removals
 from randstab.refit.engine import refit
 from randstab.refit.problem import Problem
 from randstab.refit.resources import ONE_WORKER
 from randstab.refit.tasks import Arrays, Task, run
+from randstab.runtime.checkpoints import chapter
+from randstab.studies.audit.subject import Subject
+
+STEPS = ("performance", "rows", "learners", "subagging", "hyperparameters", "bounds", "risks")
+"""What may be left out. Stability on the split and the hold-out bounds never are."""
+FEWEST_REMOVALS = 4
+_FEWEST_FITS = 11
+"""Besides those removals: to time the learner, and for the figures that are never left out."""
+_PLANNED, _LAST_MOMENT = 0.8, 1.1
+"""As shares of the budget."""
+Found = TypeVar("Found")
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Seconds. A fit includes its preprocessing, and a refit its measurement."""
+
+    fit: float
+    refit: float
 
 
 @dataclass
 class Budget:
-    """Spent by the plan and not by the clock, so that the same costs give the same audit."""
+    """Spent by the plan and not by the clock, so that the same costs give the same figures.
+
+    The clock can only give up a whole step, which is then listed in `skipped`.
+    """
 
     seconds: float
-    fit: float
-    refit: float
+    costs: Sequence[Cost]
+    """One for each learner. `fit` and `refit` are the first's."""
+    last_moment: float | None
+    skipped: list[str]
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def fit(self) -> float:
+        return self.costs[0].fit
+
+    @property
+    def refit(self) -> float:
+        return self.costs[0].refit
 
     def afford(self, share: float, fixed: float, each: float, most: int) -> int:
         """How many steps of `each` seconds this share of what is left buys, after `fixed`."""
@@ -34,38 +73,110 @@ class Budget:
     def spend(self, seconds: float) -> None:
         self.seconds = max(0.0, self.seconds - seconds)
 
+    def attempt(self, step: str, seconds: float, work: Callable[[], Found]) -> Found | None:
+        """None if it was given up. A step may overrun, but not into the time of those to come."""
+        self.spend(seconds)
+        if step in self.skipped:
+            return None
+        moment = self.last_moment
+        if moment is not None:
+            moment = min(moment, max(time.monotonic() + 2 * seconds, moment - self.seconds))
+        try:
+            with chapter(step), deadline(moment):
+                return work()
+        except OutOfTime:
+            self.skipped.append(step)
+            return None
 
-def budget_for(
-    algorithm: RandomizedAlgorithm,
-    train: Dataset,
-    test: Dataset,
-    seconds: float,
-    costs: Sequence[float] | None,
-) -> Budget:
-    check_number("time_budget", seconds, above=0)
-    if costs is None:  # as a task, so that a resumed audit keeps its plan
-        (record,) = run("Timing", [Task(partial(_costs, algorithm, train, test))], ONE_WORKER)
-        costs = [float(f"{cost:.2g}") for cost in record["costs"]]
-    if not isinstance(costs, Sequence) or len(costs) != 2:
-        raise ParameterError("costs must be two numbers: the seconds for a fit, and for a refit.")
+
+def checked_costs(costs: Any, learners: int) -> list[Cost] | None:
+    if costs is None:
+        return None
+    if not isinstance(costs, Sequence) or len(costs) not in (2, 2 * learners):
+        raise ParameterError(
+            "costs must be two numbers for each learner: the seconds for a fit, and for a refit."
+        )
     for cost in costs:
         check_number("Each of costs", cost, above=0)
-    return Budget(0.8 * seconds - 4 * costs[0], *costs)
+    return [Cost(*costs[n % len(costs) :][:2]) for n in range(0, 2 * learners, 2)]
 
 
-def _costs(algorithm: RandomizedAlgorithm, train: Dataset, test: Dataset) -> Arrays:
-    r, times = algorithm.draw(train, 0), []
-    for _ in range(2):  # the first may compile
-        started = time.perf_counter()
-        outputs_of(checked_fit(algorithm, train, r), test.X, train.coding)
-        times.append(time.perf_counter() - started)
-    fit = max(times[-1], 1e-4)
-    problem, refitter = Problem(algorithm, train, test.X, [r]), algorithm.refitter(train, r)
-    if not refitter.shares_work and refitter.chunk_size <= 16:
+def budget_for(
+    subjects: Sequence[Subject],
+    split: tuple[Dataset, Dataset],
+    loss: Loss,
+    seconds: float,
+    costs: list[Cost] | None,
+    skip: Collection[str],
+    started: float,
+) -> Budget:
+    """Given costs turn the clock off."""
+    last_moment, notes = None, []
+    if costs is None:  # as tasks, so that a resumed audit keeps its plan
+        tasks = [Task(partial(_timed, one, *split, loss, seconds)) for one in subjects]
+        with chapter("timing"):
+            records = list(run("Timing", tasks, ONE_WORKER))
+        costs = [Cost(*(float(f"{cost:.2g}") for cost in one["costs"])) for one in records]
+        last_moment = started + _LAST_MOMENT * seconds
+    spent, least = (
+        time.monotonic() - started,
+        _FEWEST_FITS * costs[0].fit + FEWEST_REMOVALS * costs[0].refit,
+    )
+    if least > seconds:
+        notes.append(
+            f"A fit takes {costs[0].fit:.2g} s, so the first fits alone need about {least:.2g} s: "
+            f"more than time_budget={seconds:g}. Only they are made. Raise time_budget."
+        )
+    elif last_moment is not None and spent > seconds:
+        last_moment += spent
+        notes.append(
+            f"The first fits took {spent:.2g} s, more than time_budget={seconds:g}. A first use "
+            "loads and compiles code. The budget starts again from there."
+        )
+    if notes and last_moment is not None:
+        warnings.warn(notes[0], stacklevel=3)
+    planned = _PLANNED * seconds - 4 * sum(cost.fit for cost in costs)
+    return Budget(planned, costs, last_moment, list(skip), notes)
+
+
+def _timed(subject: Subject, train: Dataset, test: Dataset, loss: Loss, seconds: float) -> Arrays:
+    def least_of_two(work: Callable[[], Any]) -> float:
+        """The first may compile."""
+        return min(_seconds(work), _seconds(work))
+
+    def fit_anew() -> None:
+        fresh = train.take(slice(None))  # with nothing cached
+        outputs_of(checked_fit(subject.learner, fresh, r), test.X, train.coding)
+
+    r = subject.learner.draw(train, 0)
+    first = _seconds(fit_anew)
+    algorithm, encoded, held_out = preprocessed_once(subject.learner, train, test)
+    if first > 0.1 * seconds and not algorithm.refit_path(encoded).fast:
+        return {"costs": np.array([first, first])}
+    fit = max(min(first, _seconds(fit_anew)), 1e-4)
+    problem = Problem(algorithm, encoded, held_out.X, [r])
+    if not algorithm.refit_path(encoded).fast and algorithm.stack_size <= 16:
         return {"costs": np.array([fit, fit])}
-    design = Removals(np.arange(min(len(train.units), 32, max(2, int(2 / fit)))))
-    for _ in range(2):
-        started = time.perf_counter()
-        refit(problem, design, [], ONE_WORKER)
-    each = (time.perf_counter() - started) / len(design.units)
+    reducers: list[Any] = [
+        LossChanges(test, loss),
+        OutputChanges(test),
+        GaugedMoves(test, subject.gauge),
+    ]
+    _ = problem.outputs
+
+    def each_of(count: int) -> float:
+        design = Removals(np.arange(min(len(train.units), count)))
+        return least_of_two(lambda: refit(problem, design, reducers, ONE_WORKER)) / len(
+            design.units
+        )
+
+    each = each_of(2)
+    if (count := min(int(0.02 * seconds / each), 64)) > 2:
+        each = each_of(count)
     return {"costs": np.array([fit, max(each, 1e-6)])}
+
+
+def _seconds(work: Callable[[], Any]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started

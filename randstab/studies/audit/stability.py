@@ -1,26 +1,196 @@
 """How stable is it?"""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from randstab.core.estimate import Estimate
+from randstab.core.result import Chart, Series
+from randstab.measure.row_effects import RowEffects
 from randstab.measure.stability import Stability
-from randstab.reporting.shown import Result
-from randstab.studies.audit.case import FEWEST_REMOVALS, Case, excerpt
-from randstab.studies.stability import stability_result, stability_sentences
+from randstab.reporting.text import plain
+from randstab.studies.audit import words
+from randstab.studies.audit.case import Answer, Case, excerpt
+from randstab.studies.audit.plan import FEWEST_REMOVALS
+from randstab.studies.stability import stability_result
+
+STABLE_FLIPS, STABLE_MOVE = 0.01, 0.02
+"""Conventions: the share of the decisions, and of the outcome's standard deviation."""
 
 
 def measure_stability(case: Case, draws: int) -> Stability:
-    """Draws are given up, down to two, before rows are."""
+    """On the split. Draws are given up, down to two, before rows are."""
     budget, algorithm = case.budget, case.encoded[0]
+    share, besides = 0.45 if case.whole is None else 0.25, 8 * budget.fit
 
     def affordable(draws: int) -> int:
-        return budget.afford(0.45, draws * budget.fit, draws * budget.refit, case.units)
+        return budget.afford(share, draws * budget.fit, draws * budget.refit, case.units)
 
     draws = 1 if algorithm.deterministic else draws
     while draws > 2 and affordable(draws) < case.units:
         draws -= 1
-    found = case.stability(algorithm, draws, max(FEWEST_REMOVALS, affordable(draws)))
-    budget.spend(draws * budget.fit + found.draws * found.removals * budget.refit)
+    if affordable(draws) < min(FEWEST_REMOVALS, case.units):
+        draws = 1
+    found = case.stability(algorithm, draws, max(FEWEST_REMOVALS, affordable(draws)), case.gauge)
+    budget.spend(besides + draws * budget.fit + found.draws * found.removals * budget.refit)
     return found
 
 
-def how_stable(case: Case, found: Stability) -> Result:
-    sentences = stability_sentences(found, case.train)
-    return excerpt(stability_result(found, case.train), sentences, "influence")
+def how_stable(case: Case, found: Stability, effects: RowEffects, mape: Estimate | None) -> Answer:
+    """`mape` is how far a new sample moves a risk, if that is known."""
+    gauge, is_classifier = case.gauge, case.data.classes is not None
+    of_rows, of_seed = _figures(effects)
+    by_row, by_seed = (_is_small(case, figures) for figures in (of_rows, of_seed))
+    unit, advice = case.data.unit_name, []
+    if found.predicts_one_class and not (gauge.prevalence and of_rows["flips_at_prevalence"].value):
+        word = "Stable but useless: it decides alike for every row."
+    elif found.below_noise_floor:
+        word = f"Cannot tell one {unit}'s effect from the noise of refitting."
+    elif by_row is None:
+        word = "Borderline: cannot tell stable from unstable."
+    elif not by_row:
+        word = "Unstable."
+        advice.append("Strengthen the penalty, or average more models.")
+    else:
+        word = {
+            True: "Stable.",
+            False: f"Stable to one {unit}, but not to the seed.",
+            None: f"Stable to one {unit}; cannot tell for the seed.",
+        }[by_seed]
+    if by_seed is False and not advice:
+        advice.append("Average several seeds, or enlarge the ensemble.")
+    if mape is not None:
+        advice.append(
+            f"Report too that a new sample of this size moves a risk by {words.points(mape.value)}."
+        )
+    elif is_classifier and case.subject.of_risks is None:
+        advice.append("This learner gives no risks: set calibrate=true to see how far they move.")
+    elif not advice:
+        advice.append(f"One {unit} is a mild change: study=bias_variance shows a whole new sample.")
+    seed = "changes nothing" if _is_nil(of_seed) else _effect(effects, of_seed, brief=True)
+    verdict = f"{word} Removing one {unit} {_effect(effects, of_rows)}; a new seed {seed}."
+    names = {"size": "risk_change" if gauge.link else "prediction_change"}
+    metrics = {
+        f"{source}_{names.get(name, name)}": estimate
+        for source, figures in (("row", of_rows), ("seed", of_seed))
+        for name, estimate in figures.items()
+    }
+    details = excerpt(stability_result(found, case.train), _details(case, found, effects, of_rows))
+    details = replace(
+        details, metrics=metrics | details.metrics, charts={"influence": _chart(effects)}
+    )
+    return Answer(verdict, " ".join(advice), details)
+
+
+def _figures(effects: RowEffects) -> tuple[dict[str, Estimate], dict[str, Estimate]]:
+    """Of a removal, and of a new seed."""
+    of_rows, of_seed = {"size": effects.size.estimate()}, {"size": effects.seed_size}
+    if effects.data.classes is not None:
+        of_rows["flips"], of_seed["flips"] = effects.flips().estimate(), effects.seed_flips()
+    if (prevalence := effects.gauge.prevalence) is not None:
+        of_rows["flips_at_prevalence"] = effects.flips(at_prevalence=True).estimate()
+        of_seed["flips_at_prevalence"] = effects.seed_flips(prevalence)
+    return of_rows, of_seed
+
+
+def _is_nil(figures: dict[str, Estimate]) -> bool:
+    return not any(estimate.value for estimate in figures.values())
+
+
+def _line_for_moves(case: Case) -> float | None:
+    """A classifier's scores have no unit, so only its decisions are judged."""
+    data = case.data
+    if data.classes is None:
+        return STABLE_MOVE * float(data.targets.std())
+    if case.gauge.link is None:
+        return None
+    return STABLE_MOVE * float(data.coding.columns(data.targets).std(0).max()) / 2
+
+
+def _is_small(case: Case, figures: dict[str, Estimate]) -> bool | None:
+    """None if an interval straddles its line."""
+    sides = []
+    for name, estimate in figures.items():
+        if (line := _line_for_moves(case) if name == "size" else STABLE_FLIPS) is not None:
+            low, high = estimate.interval() or (estimate.value, estimate.value)
+            sides.append(True if high <= line else False if low > line else None)
+    return False if False in sides else None if None in sides else True
+
+
+def _effect(effects: RowEffects, figures: dict[str, Estimate], brief: bool = False) -> str:
+    gauge, (thing, show), clauses = effects.gauge, words.moved(effects.gauge), []
+    if gauge.link is not None or "flips" not in figures:
+        amount = show(figures["size"].value)
+        if brief:
+            clauses.append(f"moves it by {amount}")
+        else:
+            units = "" if gauge.link else " in the target's units,"
+            clauses.append(f"moves {thing} by {amount}{units} on average")
+    if "flips" in figures:
+        flips = _decisions(effects, figures["flips"])
+        out_of = "" if brief else f" of {effects.predicted:,} decisions"
+        clauses.append(f"changes {flips}{out_of}{'' if clauses or brief else ' on average'}")
+    if gauge.prevalence is not None:
+        flips = _decisions(effects, figures["flips_at_prevalence"])
+        clauses[-1] += f" ({flips} at a threshold of {words.exactly(gauge.prevalence)})"
+    return " and ".join(clauses)
+
+
+def _decisions(effects: RowEffects, share: Estimate) -> str:
+    return plain(share.value * effects.predicted)
+
+
+def _details(
+    case: Case, found: Stability, effects: RowEffects, figures: dict[str, Estimate]
+) -> Sequence[str]:
+    unit, (thing, show) = case.data.unit_name, words.moved(case.gauge)
+    with_intervals = [f"{thing} moves by {words.covered(figures['size'], show)}"]
+    lines = []
+    if "flips" in figures:
+        with_intervals.append(
+            f"{words.covered(figures['flips'], words.percent)} of the decisions change"
+        )
+        lines.append(f"changes under {words.percent(STABLE_FLIPS)} of the decisions")
+    if (line := _line_for_moves(case)) is not None:
+        lines.append(
+            f"moves {thing} by under {show(line)} ({words.percent(STABLE_MOVE)} of the outcome's "
+            "standard deviation)"
+        )
+    if len(effects.parts) > 1:
+        models = (
+            "Every row was predicted by a model of the other four fifths, so a model of all the "
+            "rows should move a little less."
+        )
+        which = "another model, that of a single split"
+    else:
+        models = f"The model of {len(case.train):,} rows predicted {len(case.test):,} others."
+        which = "the same model"
+    draws = f", with each of {found.draws} seeds" if found.draws > 1 else ""
+    return [
+        f"Without one {unit}, {', and '.join(with_intervals)}. {models}",
+        f"Stable is a convention. It means that, at the far end of its interval, a removal "
+        f"{' and '.join(lines)}.",
+        f"In the theory's terms, for the {words.loss_name(case.loss)}: hypothesis stability is "
+        f"{words.covered(found.hypothesis)}, pointwise stability {words.covered(found.pointwise)}, "
+        f"and seed sensitivity {words.covered(found.seed_sensitivity)}. These are of {which}: "
+        f"{found.removals:,} of its {case.units:,} training {unit}s were removed in turn{draws}, "
+        f"and {len(case.test):,} test rows predicted.",
+    ]
+
+
+def _chart(effects: RowEffects) -> Chart:
+    rows, unit, seed = effects.influential_rows, effects.data.unit_name, effects.seed_size
+    scale, factor = words.unit_of_moves(effects.gauge)
+    moves = -np.sort(-rows["risk_change" if effects.gauge.link else "output_change"].to_numpy())
+    return Chart(
+        f"Removing one {unit}, against a new seed",
+        f"removed {unit}s, by rank",
+        f"mean change, in {scale}",
+        (
+            Series(f"removing one {unit}", np.arange(len(moves)) + 1, factor * moves),
+            Series.level(
+                "a new seed" if seed.value else "a new seed (no effect)", factor * seed.value
+            ),
+        ),
+    )

@@ -1,17 +1,26 @@
 """Does subagging help?"""
 
+import math
 from dataclasses import replace
 from functools import partial
 
 from randstab.core.errors import FitError
-from randstab.reporting.shown import Result
-from randstab.studies.audit.case import FEWEST_REMOVALS, Case, excerpt, too_slow, unanswered
-from randstab.studies.subagging import compare_subagging, subagging_result, verdict_sentences
+from randstab.measure.stability import Stability
+from randstab.studies.audit import words
+from randstab.studies.audit.case import Answer, Case, excerpt, too_slow, unanswered
+from randstab.studies.audit.plan import FEWEST_REMOVALS
+from randstab.studies.subagging import (
+    HELPS,
+    TRADE_OFF,
+    Subagging,
+    compare_subagging,
+    subagging_result,
+)
 
 _FRACTIONS = (0.2, 0.5)
 
 
-def does_subagging_help(case: Case, most_draws: int) -> Result:
+def does_subagging_help(case: Case, alone: Stability, most_draws: int) -> Answer:
     budget = case.budget
     for members, draws in ((30, most_draws), (20, 3), (10, 2)):
         fixed = draws * budget.fit * (1 + members * len(_FRACTIONS))
@@ -20,12 +29,60 @@ def does_subagging_help(case: Case, most_draws: int) -> Result:
             break
     if removals < min(case.units, FEWEST_REMOVALS):
         return too_slow((fixed + FEWEST_REMOVALS * each) / 0.45)
-    budget.spend(fixed + removals * each)
     measure = partial(case.stability, draws=draws, removals=removals)
+    judge = None if case.judged_at is None else case.judge
+    compare = partial(
+        compare_subagging, case.encoded[0], measure, _FRACTIONS, [members], None, judge
+    )
     try:
-        found = compare_subagging(case.encoded[0], measure, _FRACTIONS, [members])
+        found = budget.attempt("subagging", fixed + removals * each, compare)
     except FitError as error:
-        return unanswered(f"the learner fails on small bags. {error}")
+        return unanswered("the learner fails on small bags.", str(error))
+    if found is None:
+        return too_slow()
+    # The differences stay paired, and the single learner keeps the figures that it has above.
+    found = replace(found, alone=alone)
+    scope = (
+        f"Tried on the split: {members} members, on 20% or 50% of the training "
+        f"{case.train.unit_name}s each. The intervals are paired, and cover the test rows, the "
+        "removals and the seeds."
+    )
+    if case.judged_at is not None:
+        at = words.exactly(case.judged_at)
+        scope += f" In the table, the test error is the net benefit at {at} that is lost."
     parts = ("differences", "test_error", "hypothesis_stability")
-    result = excerpt(subagging_result(found), verdict_sentences(found), *parts, prefix="subagging_")
-    return replace(result, findings={"subagging": found.verdict}, histograms={}, warnings=())
+    result = excerpt(subagging_result(found), [scope], *parts, prefix="subagging_")
+    details = replace(result, findings={"subagging": found.verdict}, histograms={}, warnings=())
+    return Answer(*_verdict(case, found), details)
+
+
+def _verdict(case: Case, found: Subagging) -> tuple[str, str]:
+    (fraction, members), unit, alone = found.best, case.train.unit_name, found.alone
+    measure, show = words.gain(case.loss, case.judged_at, alone.test_error.value)
+    error = found.differences[found.best]["test_error"]
+
+    def share_of_effect(fall: float) -> float:
+        return fall / alone.hypothesis.value if alone.hypothesis.value else math.inf
+
+    cut = share_of_effect(-found.differences[found.best]["hypothesis_stability"].value)
+    setting = f"{members} members on {fraction:.0%} of the {unit}s"
+    steadier = f"{setting} cut one {unit}'s effect by {words.percent(min(cut, 1))}"
+    use = (
+        f"Try ensemble=subagging ensemble.n_estimators={members} ensemble.max_samples={fraction}"
+        f"{' ensemble.rescale=true' if found.rescale else ''}"
+    )
+    if found.verdict == HELPS and (worst := found.ends(error)[1]) >= 0:
+        return f"Yes: {steadier}, and any cost in {measure} is below {show(worst)}.", use
+    if found.verdict == HELPS:
+        return f"Yes: {setting} improve the {measure} by {show(error.value).lstrip('-')}.", use
+    if found.verdict == TRADE_OFF:
+        verdict = f"A trade-off: {steadier}, but cost {show(error.value)} in {measure}."
+        return verdict, "Keep the single model, unless stability matters more than accuracy."
+    if (least := found.smallest_visible) is None:
+        verdict = "No: each setting is measurably less accurate, or decides alike for every row."
+        return verdict, "Keep the single model."
+    visible = f"{show(least['test_error'])} in {measure}"
+    if (cut := share_of_effect(least["hypothesis_stability"])) < 1:
+        visible += f", or {words.percent(cut)} of one {unit}'s effect"
+    verdict = f"Cannot tell: no gain showed, and the smallest that would have is {visible}."
+    return verdict, "Keep the simpler, single model."

@@ -1,0 +1,200 @@
+"""How well a learner predicts rows that it never saw, with intervals."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from randstab.core.algorithm import RandomizedAlgorithm
+from randstab.core.arrays import Array, Rows
+from randstab.core.dataset import Dataset
+from randstab.core.estimate import Estimate, Limits
+from randstab.core.randomness import derive_seed
+from randstab.measure import scores
+from randstab.measure.cross_validation import balanced_folds
+from randstab.measure.gauge import Gauge
+from randstab.measure.scores import Score
+from randstab.measure.uncertainty import root
+from randstab.refit.designs import Samples
+from randstab.refit.engine import refit
+from randstab.refit.problem import Problem
+from randstab.refit.reducers import HeldOut
+from randstab.refit.resources import Resources
+
+SHARED_TRAINING = 1.5
+"""In cross-validation each row also trains the others' models, which can double the variance that
+independent rows would give. Tuned by simulation.
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """One for each row."""
+
+    outputs: Array
+    folds: Rows
+    """Which model made it."""
+    decisions: Array
+    risks: Array | None
+
+
+Scorer: TypeAlias = Callable[[Predictions, Array], Score]
+"""Of the predictions and the targets."""
+
+
+@dataclass(frozen=True, eq=False)
+class Performance:
+    """Each row counts once. The intervals take a group's rows to depend on each other."""
+
+    data: Dataset
+    repeats: Sequence[Predictions]
+    converged: bool = True
+
+    @property
+    def folds(self) -> int:
+        return int(self.repeats[0].folds.max()) + 1
+
+    @property
+    def has_risks(self) -> bool:
+        return self.repeats[0].risks is not None
+
+    def with_risks_of(self, other: "Performance") -> "Performance":
+        pairs = zip(self.repeats, other.repeats, strict=True)
+        return replace(self, repeats=[replace(own, risks=more.risks) for own, more in pairs])
+
+    def scored(self, scorer: Scorer) -> list[Score]:
+        return [scorer(one, self.data.targets) for one in self.repeats]
+
+    def estimate(self, scorer: Scorer, least: float = 0.0, most: float = 1.0) -> Estimate:
+        return self._pooled(self.scored(scorer), least, most)
+
+    def less(self, other: "Performance", scorer: Scorer) -> Estimate:
+        """The paired difference. Both must be of the same rows and folds."""
+        differences = [
+            Score(a.value - b.value, pulls, float(np.abs(pulls).max()) or a.grain)
+            for a, b in zip(self.scored(scorer), other.scored(scorer), strict=True)
+            for pulls in [a.influence - b.influence]
+        ]
+        return self._pooled(differences, -math.inf, math.inf)
+
+    def _pooled(self, each: Sequence[Score], least: float, most: float) -> Estimate:
+        """Repeats share their rows, so they steady the value but do not narrow its interval."""
+        units, sizes = len(self.data.units), self.data.units.sizes
+        value = float(np.mean([one.value for one in each]))
+        if math.isnan(value):
+            return Estimate(math.nan, note="undefined for these predictions")
+        if units < 2:
+            return Estimate(value)
+        by_unit = self.data.unit_means(np.array([one.influence for one in each])) * sizes
+        variance = float((by_unit**2).sum(1).mean()) * units / (units - 1)
+        variance *= SHARED_TRAINING if self.folds > 1 else 1
+        grain = float(np.mean([one.grain for one in each]))
+        limits = Limits(variance, grain, least=least, most=most, symmetric=least < 0)
+        covers = (f"{self.data.unit_name}s",)
+        return Estimate(value, math.sqrt(variance) or None, covers, "", units - 1, limits)
+
+    @cached_property
+    def measures(self) -> dict[str, Estimate]:
+        coding, inf = self.data.coding, math.inf
+        if coding.classes is None:
+            share = self.estimate(lambda p, y: scores.unexplained(p.outputs, y), -inf, inf)
+            return {
+                "rmse": root(self.estimate(squared_error, most=inf)),
+                "mae": self.estimate(lambda p, y: scores.mean(np.abs(p.outputs - y)), most=inf),
+                "r2": replace(
+                    share,
+                    value=1 - share.value,
+                    limits=share.limits and replace(share.limits, most=1.0),
+                ),
+            }
+        found = {"auc": self.estimate(auc)}
+        if self.has_risks:
+            found["brier"] = self.estimate(brier, most=2.0 if coding.multiclass else 1.0)
+        if self.has_risks and not coding.multiclass:
+            for score in (scores.calibration_slope, scores.calibration_intercept):
+                found[score.__name__] = self.estimate(_of_risks(score), -inf, inf)
+        if not coding.multiclass:
+            found |= self.rates(lambda p: p.decisions)
+        return found | {"error_rate": self.estimate(error_rate)}
+
+    def rates(self, decide: Callable[[Predictions], Array]) -> dict[str, Estimate]:
+        return {
+            "sensitivity": self.estimate(lambda p, y: scores.mean(decide(p) == y, y > 0, 1)),
+            "specificity": self.estimate(lambda p, y: scores.mean(decide(p) == y, y < 0, 1)),
+        }
+
+    def net_benefit(self, threshold: float) -> Estimate:
+        scorer = _of_risks(lambda risks, events: scores.net_benefit(risks, events, threshold))
+        return self.estimate(scorer, least=-math.inf)
+
+
+def _of_risks(score: Callable[[Array, Array], Score]) -> Scorer:
+    def scorer(predictions: Predictions, targets: Array) -> Score:
+        assert predictions.risks is not None
+        return score(predictions.risks, targets > 0)
+
+    return scorer
+
+
+def auc(predictions: Predictions, targets: Array) -> Score:
+    """For over two classes, the mean of each one's against the rest."""
+    outputs, folds = predictions.outputs, predictions.folds
+    if outputs.ndim == 1:
+        return scores.auc(outputs, targets > 0, folds)
+    outputs = outputs if predictions.risks is None else predictions.risks
+    each = [scores.auc(outputs[:, label], targets == label, folds) for label in np.unique(targets)]
+    return Score(
+        float(np.mean([one.value for one in each])),
+        np.mean([one.influence for one in each], axis=0),
+        max(one.grain for one in each) / len(each),
+    )
+
+
+def brier(predictions: Predictions, targets: Array) -> Score:
+    risks = predictions.risks
+    assert risks is not None
+    if risks.ndim == 1:
+        return scores.mean((risks - (targets > 0)) ** 2, largest=1)
+    return scores.mean(((risks - np.eye(risks.shape[1])[targets]) ** 2).sum(1), largest=2)
+
+
+def error_rate(predictions: Predictions, targets: Array) -> Score:
+    return scores.mean(predictions.decisions != targets, largest=1)
+
+
+def squared_error(predictions: Predictions, targets: Array) -> Score:
+    return scores.mean((predictions.outputs - targets) ** 2)
+
+
+def _read(gauge: Gauge, outputs: Array, folds: Rows) -> Predictions:
+    risks = None if gauge.link is None else gauge.values(outputs)
+    return Predictions(outputs, folds, gauge.decide(outputs), risks)
+
+
+def of_one_model(data: Dataset, gauge: Gauge, outputs: Array) -> Performance:
+    return Performance(data, [_read(gauge, outputs, np.zeros(len(data), np.int64))])
+
+
+def cross_validated(
+    algorithm: RandomizedAlgorithm,
+    data: Dataset,
+    gauge: Gauge,
+    design: tuple[int, int],
+    seed: int,
+    resources: Resources,
+) -> Performance:
+    """`design` is (folds, repeats). The same seed gives every learner the same folds."""
+    count, repeats, converged = design[0], [], True
+    for repeat in range(design[1]):
+        own_seed, held_out = derive_seed(seed, "performance", repeat), HeldOut()
+        folds = balanced_folds(data, count, own_seed)
+        problem = Problem(algorithm, data, data.no_rows)
+        outcome = refit(problem, Samples.of_folds(data, folds, own_seed), [held_out], resources)
+        by_row = np.argsort(np.concatenate(folds))
+        numbers = np.arange(len(folds)).repeat(list(map(len, folds)))
+        repeats.append(_read(gauge, outcome[held_out].held_out[0][by_row], numbers[by_row]))
+        converged &= bool(outcome.converged.all())
+    return Performance(data, repeats, converged)

@@ -1,0 +1,131 @@
+"""What the audit was of, and how it was made."""
+
+from importlib.metadata import version
+
+import numpy as np
+
+from randstab.adapters.estimator import Estimator
+from randstab.adapters.preprocessed import Preprocessed
+from randstab.core.algorithm import RandomizedAlgorithm
+from randstab.measure.gauge import USUAL_THRESHOLD
+from randstab.measure.row_effects import RowEffects
+from randstab.studies.audit import words
+from randstab.studies.audit.case import Case
+from randstab.studies.audit.performance import Scored, how_it_was_scored
+from randstab.studies.audit.subject import rare_prevalence
+
+EVENTS_A_COLUMN = 10
+
+
+def opening(case: Case) -> str:
+    """The terms that every answer is in."""
+    binary = case.data.classes is not None and not case.data.coding.multiclass
+    sentences = _about_the_event(case) if binary else []
+    return " ".join([*sentences, f"The loss is the {words.loss_name(case.loss)}."])
+
+
+def _about_the_event(case: Case) -> list[str]:
+    data, gauge, subject = case.data, case.gauge, case.subject
+    taken = (
+        "" if data.coding.positive_named else ", since it sorts last (set positive to change it)"
+    )
+    sentences = [
+        f"The event is {words.event_of(data)}{taken}; {int((data.targets > 0).sum()):,} of "
+        f"{len(data):,} rows have it."
+    ]
+    if gauge.link is not None:
+        whose = "a calibrated copy's" if subject.calibrated else "its"
+        sentences.append(
+            f"It is predicted where {whose} risk reaches {words.exactly(gauge.threshold)}."
+        )
+    elif subject.of_risks is not None:
+        source = "a calibrated copy" if subject.calibrated else "its probabilities"
+        sentences.append(f"Decisions are the learner's own, and risks come from {source}.")
+    if (prevalence := rare_prevalence(data)) is None or gauge.threshold != USUAL_THRESHOLD:
+        return sentences
+    rare = "The event is rare" if prevalence < 0.5 else "The other class is rare"
+    if subject.of_risks is None:
+        return [
+            *sentences,
+            f"{rare}, and this learner gives no risks: set threshold={prevalence:g}, the "
+            "prevalence, to audit a calibrated copy.",
+        ]
+    return [
+        *sentences,
+        f"{rare}, so figures are also given at the prevalence, {words.exactly(prevalence)}; set "
+        "threshold to the risk that you would act on.",
+    ]
+
+
+def too_few_events(case: Case) -> list[str]:
+    data, columns = case.data, case.encoded[1].n_features
+    if data.classes is None:
+        count, what = len(data), "rows"
+    else:
+        labels, counts = np.unique(data.y, return_counts=True)
+        count = int(counts.min())
+        is_event = not data.coding.multiclass and labels[counts.argmin()] == data.classes[-1]
+        what = "events" if is_event else f"rows of the class {labels.tolist()[counts.argmin()]!r}"
+    if count >= EVENTS_A_COLUMN * columns:
+        return []
+    encoded = "" if columns == data.n_features else " after encoding"
+    return [
+        f"Too few {what} for the columns: {count:,} for {columns:,}{encoded}, where a rule of "
+        f"thumb asks {EVENTS_A_COLUMN} for each. Use fewer columns, or a strong penalty."
+    ]
+
+
+def methods_paragraph(case: Case, scored: Scored, effects: RowEffects, bootstrapped: bool) -> str:
+    data, unit = case.data, case.data.unit_name
+    sentences = _what_was_assessed(case)
+    sentences.append(f"Performance was estimated {how_it_was_scored(scored)}.")
+    if scored.design and data.classes is not None:
+        sentences.append("The AUC was computed within folds.")
+    widened = ", widened for the overlap of the training sets" if scored.design else ""
+    models = f"a model of {len(case.train):,} rows"
+    if len(effects.parts) > 1:
+        models = f"the models of a {len(effects.parts)}-fold cross-validation"
+    sentences += [
+        f"Approximate 95% intervals came from each {unit}'s influence on the estimate{widened}.",
+        f"Stability was measured by removing each of {len(effects.influential_rows):,} {unit}s in "
+        f"turn from {models}, refitting with the same random seed, and recording the change in "
+        "the predictions for held-out rows.",
+        f"Hypothesis stability and error bounds, for the {words.loss_name(case.loss)}, used "
+        f"{len(case.train):,} training and {len(case.test):,} test rows.",
+    ]
+    if bootstrapped:
+        sentences.append(
+            "Instability of the predicted risks was assessed by refitting on bootstrap samples of "
+            f"the {unit}s (Riley and Collins, 2023)."
+        )
+    return " ".join(sentences)
+
+
+def _what_was_assessed(case: Case) -> list[str]:
+    data, subject = case.data, case.subject
+    groups = "" if data.groups is None else f" in {len(data.units):,} groups"
+    sentences = [
+        f"We assessed {_described(subject.given)} on {len(data):,} rows{groups} with "
+        f"{words.counted(data.n_features, 'predictor')}, using randstab {version('randstab')} "
+        f"(seed {case.seed})."
+    ]
+    if data.classes is not None and not data.coding.multiclass:
+        events = words.counted(int((data.targets > 0).sum()), "row")
+        sentences.append(f"The event, {words.event_of(data)}, occurred in {events}.")
+        if case.gauge.link is not None:
+            threshold = words.exactly(case.gauge.threshold)
+            sentences.append(f"A predicted risk reaching {threshold} was classified as an event.")
+    if isinstance(subject.given, Preprocessed):
+        sentences.append("Predictors were encoded and standardised without the held-out rows.")
+    if subject.calibrated:
+        sentences.append("Risks were obtained by Platt scaling of out-of-fold scores.")
+    return sentences
+
+
+def _described(learner: RandomizedAlgorithm) -> str:
+    """The learner within the preprocessing, as it would be typed if that is short."""
+    while isinstance(learner, Preprocessed):
+        learner = learner.estimator
+    shown = learner.estimator if isinstance(learner, Estimator) else learner
+    text = " ".join(repr(shown).split())
+    return text if len(text) <= 160 and " at 0x" not in text else type(shown).__name__
