@@ -12,12 +12,20 @@ import argparse
 import platform
 
 import torch
-from benchmarks import kernel_machines, networks, other_estimators, recognised, scale, timing
+from benchmarks import (
+    audit_budget,
+    kernel_machines,
+    networks,
+    other_estimators,
+    recognised,
+    scale,
+    timing,
+)
 from threadpoolctl import threadpool_limits
 
 CASES = {
     name: case
-    for module in (kernel_machines, recognised, networks, other_estimators, scale)
+    for module in (kernel_machines, recognised, networks, other_estimators, scale, audit_budget)
     for name, case in module.CASES.items()
 }
 

@@ -118,7 +118,8 @@ class ResultData:
         for section in leading:
             lines.append(f"{section.title} {section.sentences[0]}")
             lines += [f"   Next: {section.advice}"] if section.advice else []
-        return [*lines, "", *(one.sentences[0] for one in self.sections if one not in leading)]
+        others = (one for one in self.sections if one not in leading)
+        return [*lines, "", *(f"{one.title} {one.sentences[0]}" for one in others)]
 
     def __repr__(self) -> str:
         return "\n".join([*self.lines(), *(f"Warning: {text}" for text in self.warnings)])

@@ -17,6 +17,7 @@ from randstab.experiments import formula_trials
 from randstab.experiments.formula_trials import CONTROL
 from randstab.experiments.interval_coverage import interval_coverage
 from randstab.experiments.known_risk import IN_EXPECTATION, LearnerTrial, NoisySign, Trial
+from randstab.experiments.score_coverage import score_coverage
 from randstab.learners.kernel.svm import SVM
 from randstab.learners.networks.mlp import MLP
 from randstab.refit.chunks import chunks_of
@@ -134,7 +135,10 @@ def coverage(
         for kind, part in table.groupby("kind", sort=False)
     ]
     names = tuple(table["name"] + ", " + table["problem"])
-    intervals = interval_coverage(data_sets, seed, Resources(n_jobs))
+    kinds = (interval_coverage, score_coverage)
+    intervals = pd.concat(
+        [one(data_sets, seed, Resources(n_jobs)) for one in kinds], ignore_index=True
+    )
     worst = intervals.loc[intervals["coverage"].idxmin()]
     useful = proven.groupby("name")["not_vacuous"].max() > 0.5
     return Result(

@@ -25,7 +25,7 @@ from randstab.measure.bootstrap import BootstrapEstimates, bootstrap_estimates, 
 from randstab.measure.changes import Changes, Plan, measure_changes
 from randstab.measure.cross_validation import CrossValidation, make_folds, over_folds
 from randstab.measure.loo_error import loo_error
-from randstab.refit.chunks import convergence_warnings
+from randstab.refit.chunks import NOT_CONVERGED, convergence_warnings
 from randstab.refit.designs import Samples
 from randstab.refit.problem import Problem
 from randstab.refit.resources import Resources
@@ -99,7 +99,7 @@ class Evidence:
 
     def _warn_unless(self, converged: bool, fits: str) -> None:
         if not converged:
-            self.warnings.append(f"The solver did not converge in the {fits}. Raise max_iter.")
+            self.warnings.append(f"{NOT_CONVERGED} in the {fits}. Raise max_iter.")
 
     def _learners_features(self) -> list[Array]:
         """The training rows as the learner sees them, and the test rows too where that is known."""

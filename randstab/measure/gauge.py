@@ -33,8 +33,10 @@ class Gauge:
 
     def values(self, outputs: Array) -> Array:
         """Risks if the outputs tell them, and else the outputs."""
-        if self.link == "log-odds":
-            return softmax(outputs, axis=-1) if self.coding.multiclass else expit(outputs)
+        if self.link == "log-odds" and self.coding.multiclass:
+            return softmax(outputs, axis=-1)
+        if self.link == "log-odds":  # a model that saw one class gives exactly -1 or +1
+            return np.where(np.abs(outputs) == 1, outputs > 0, expit(outputs))
         if self.link is None or self.coding.multiclass:
             return outputs
         return np.clip(outputs / 2 + self.centre, 0, 1)

@@ -12,21 +12,22 @@ from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.arrays import Array, Rows
 from randstab.core.dataset import Dataset
 from randstab.core.estimate import Estimate, Limits
-from randstab.core.randomness import derive_seed
 from randstab.measure import scores
 from randstab.measure.cross_validation import balanced_folds
 from randstab.measure.gauge import Gauge
+from randstab.measure.row_effects import RowEffects
 from randstab.measure.scores import Score
 from randstab.measure.uncertainty import root
 from randstab.refit.designs import Samples
 from randstab.refit.engine import refit
-from randstab.refit.problem import Problem
+from randstab.refit.problem import Problem, seed_of_draw
 from randstab.refit.reducers import HeldOut
 from randstab.refit.resources import Resources
 
-SHARED_TRAINING = 1.5
-"""In cross-validation each row also trains the others' models, which can double the variance that
-independent rows would give. Tuned by simulation.
+_WIDENING, _FOR_DIFFERENCES, _FOR_THE_SLOPE = 1.5, 2.0, 2.5
+"""Factors on the variance that independent rows would give. In cross-validation each row also
+trains the others' models, which can double it; and the slope runs a little low. They were
+tuned by simulation.
 """
 
 
@@ -68,8 +69,10 @@ class Performance:
     def scored(self, scorer: Scorer) -> list[Score]:
         return [scorer(one, self.data.targets) for one in self.repeats]
 
-    def estimate(self, scorer: Scorer, least: float = 0.0, most: float = 1.0) -> Estimate:
-        return self._pooled(self.scored(scorer), least, most)
+    def estimate(
+        self, scorer: Scorer, least: float = 0.0, most: float = 1.0, widening: float = _WIDENING
+    ) -> Estimate:
+        return self._pooled(self.scored(scorer), least, most, widening)
 
     def less(self, other: "Performance", scorer: Scorer) -> Estimate:
         """The paired difference. Both must be of the same rows and folds."""
@@ -78,9 +81,11 @@ class Performance:
             for a, b in zip(self.scored(scorer), other.scored(scorer), strict=True)
             for pulls in [a.influence - b.influence]
         ]
-        return self._pooled(differences, -math.inf, math.inf)
+        return self._pooled(differences, -math.inf, math.inf, _FOR_DIFFERENCES)
 
-    def _pooled(self, each: Sequence[Score], least: float, most: float) -> Estimate:
+    def _pooled(
+        self, each: Sequence[Score], least: float, most: float, widening: float
+    ) -> Estimate:
         """Repeats share their rows, so they steady the value but do not narrow its interval."""
         units, sizes = len(self.data.units), self.data.units.sizes
         value = float(np.mean([one.value for one in each]))
@@ -90,9 +95,9 @@ class Performance:
             return Estimate(value)
         by_unit = self.data.unit_means(np.array([one.influence for one in each])) * sizes
         variance = float((by_unit**2).sum(1).mean()) * units / (units - 1)
-        variance *= SHARED_TRAINING if self.folds > 1 else 1
+        variance *= widening if self.folds > 1 else 1
         grain = float(np.mean([one.grain for one in each]))
-        limits = Limits(variance, grain, least=least, most=most, symmetric=least < 0)
+        limits = Limits(0.0, grain, max(variance, grain**2), units - 1, least, most, least < 0)
         covers = (f"{self.data.unit_name}s",)
         return Estimate(value, math.sqrt(variance) or None, covers, "", units - 1, limits)
 
@@ -114,8 +119,11 @@ class Performance:
         if self.has_risks:
             found["brier"] = self.estimate(brier, most=2.0 if coding.multiclass else 1.0)
         if self.has_risks and not coding.multiclass:
-            for score in (scores.calibration_slope, scores.calibration_intercept):
-                found[score.__name__] = self.estimate(_of_risks(score), -inf, inf)
+            slope, intercept = map(
+                _of_risks, (scores.calibration_slope, scores.calibration_intercept)
+            )
+            found["calibration_slope"] = self.estimate(slope, -inf, inf, _FOR_THE_SLOPE)
+            found["calibration_intercept"] = self.estimate(intercept, -inf, inf)
         if not coding.multiclass:
             found |= self.rates(lambda p: p.decisions)
         return found | {"error_rate": self.estimate(error_rate)}
@@ -178,6 +186,14 @@ def of_one_model(data: Dataset, gauge: Gauge, outputs: Array) -> Performance:
     return Performance(data, [_read(gauge, outputs, np.zeros(len(data), np.int64))])
 
 
+def of_folds(effects: RowEffects) -> Performance:
+    """From the models that ranked the rows, with no further fit."""
+    folds = np.zeros(len(effects.data), np.int64)
+    for number, part in enumerate(effects.parts):
+        folds[part.test_rows] = number
+    return Performance(effects.data, [_read(effects.gauge, effects.unseen_outputs, folds)])
+
+
 def cross_validated(
     algorithm: RandomizedAlgorithm,
     data: Dataset,
@@ -189,7 +205,7 @@ def cross_validated(
     """`design` is (folds, repeats). The same seed gives every learner the same folds."""
     count, repeats, converged = design[0], [], True
     for repeat in range(design[1]):
-        own_seed, held_out = derive_seed(seed, "performance", repeat), HeldOut()
+        own_seed, held_out = seed_of_draw(seed, repeat), HeldOut()
         folds = balanced_folds(data, count, own_seed)
         problem = Problem(algorithm, data, data.no_rows)
         outcome = refit(problem, Samples.of_folds(data, folds, own_seed), [held_out], resources)

@@ -28,7 +28,7 @@ from randstab.measure.uncertainty import SHARE, MarginalMeans, Terms, combine, m
 from randstab.refit.reducers import Totals
 from randstab.refit.resources import Resources
 
-FOLDS = 5
+FOLDS, FEWEST_UNITS = 5, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +158,7 @@ class RowEffects:
             columns = prediction_columns(replace(changes, flips=moves.flips))
             columns["prediction"] = coding.classes[coding.positions(gauge.decide(outputs))]
             if gauge.link is not None:
-                risks = gauge.values(outputs)
+                risks = gauge.values(outputs).round(8)
                 columns["risk"] = risks.max(-1) if coding.multiclass else risks
                 columns["largest_risk_change"] = moves.size.largest.max(0)
             if gauge.prevalence is not None:

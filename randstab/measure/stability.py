@@ -20,9 +20,14 @@ from randstab.measure.loo_error import loo_error
 from randstab.measure.noise import noise_floor, reordering_noise
 from randstab.measure.row_tables import fragile_rows, influential_rows, rank_agreement
 from randstab.measure.uncertainty import MarginalMeans, Source, Terms, combine
-from randstab.refit.chunks import convergence_warnings, name_units
+from randstab.refit.chunks import NOT_CONVERGED, convergence_warnings, name_units
 from randstab.refit.problem import algorithm_for
 from randstab.refit.resources import DEFAULT_MEMORY_BUDGET, Resources
+
+ONE_CLASS = (
+    "The model predicts one class for every row, which is stable but useless. Weaken its "
+    "regularisation, or for an ensemble enlarge the bags or set rescale."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -165,16 +170,13 @@ def _summarise(changes: Changes, resources: Resources, warnings: list[str]) -> S
     algorithm, train = changes.algorithm, changes.train
     floor = noise_floor(algorithm, train, on_loss, on_outputs, reordering_noise(changes))
     if not changes.full_converged:
-        warnings.append("The solver did not converge on the full training set. Raise max_iter.")
+        warnings.append(f"{NOT_CONVERGED} on the full training set. Raise max_iter.")
     converged = changes.converged.min(0)
     warnings += convergence_warnings(changes.train, changes.units, converged)
     warnings += floor.warnings
     warnings += _lost_class_warnings(changes) + cautions(train, algorithm)
     if _predicts_one_class(changes):
-        warnings.append(
-            "The model predicts one class for every row, which is stable but useless. Weaken its "
-            "regularisation, or for an ensemble enlarge the bags or set rescale."
-        )
+        warnings.append(ONE_CLASS)
     return Stability(
         **vars(on_loss),
         on_outputs=on_outputs,

@@ -17,6 +17,8 @@ from randstab.refit.problem import DIVERGED
 from randstab.refit.reducers import Refits
 from randstab.runtime.memory import MEGABYTE
 
+NOT_CONVERGED = "The solver did not converge"
+"""How every such warning begins, so that a report can merge them."""
 _WORKING_COPIES = 8
 
 
@@ -139,7 +141,7 @@ def convergence_warnings(data: Dataset, units: Rows, converged: Array) -> list[s
         return []
     failed = units[~converged]
     return [
-        f"The solver did not converge in the refits without {name_units(data, failed)} "
+        f"{NOT_CONVERGED} in the refits without {name_units(data, failed)} "
         f"({len(failed)} of {len(units)}). They are counted as they stopped; raise max_iter."
     ]
 

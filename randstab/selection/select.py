@@ -229,9 +229,8 @@ def choose(
             Task(partial(_again, selection, train, derive_seed(seed, "repeat", n)))
             for n in range(repeats)
         ]
-        table["repeat_rate"] = np.mean(
-            [record["chosen"] for record in run("Repeats", tasks, resources)], axis=0
-        )
+        rates = np.mean([record["chosen"] for record in run("Repeats", tasks, resources)], axis=0)
+        table.insert(table.columns.get_loc("on_front") + 1, "repeat_rate", rates)
     return Choice(
         list(selection.candidates)[table["chosen"].argmax()],
         table,

@@ -242,8 +242,8 @@ def verdict_sentences(answer: Subagging) -> tuple[str, str]:
     }
     if (least := answer.smallest_visible) is not None:
         opening[NO_HELP] = (
-            "Cannot tell whether subagging helps: no gain showed, and the smallest that would have "
-            f"is {plain(least['test_error'])} in test error, or "
+            "Cannot tell whether subagging helps: no gain showed; the smallest that would have "
+            f"shown is {plain(least['test_error'])} in test error, or "
             f"{plain(least['hypothesis_stability'])} in hypothesis stability."
         )
     changes = [

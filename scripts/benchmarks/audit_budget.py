@@ -1,4 +1,4 @@
-"""How much of its time budget an audit takes."""
+"""Audits against their time budgets."""
 
 import time
 import warnings
@@ -11,6 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 import randstab as rs
+from benchmarks.timing import Bench
 
 
 def table(rows: int, columns: int, task: str = "classification") -> rs.Dataset:
@@ -20,7 +21,8 @@ def table(rows: int, columns: int, task: str = "classification") -> rs.Dataset:
     return rs.Dataset(X, signal if task == "regression" else signal > 0)
 
 
-def audit_budget() -> None:
+def audit_budget(bench: Bench) -> None:
+    """the share of its budget that an audit takes, on wide, small and long tables"""
     learners = {
         "logistic": LogisticRegression(),
         "forest": RandomForestClassifier(),
@@ -31,6 +33,9 @@ def audit_budget() -> None:
         "MLP": rs.MLP(),
         "lasso": Lasso(0.1),
     }
+    for learner in learners.values():  # so that nothing is left to compile
+        task = "regression" if isinstance(learner, Lasso) else "classification"
+        rs.audit(learner, table(60, 5, task), time_budget=20, costs=[0.1, 0.1])
     for rows, columns, seconds in [(500, 2000, 5), (500, 2000, 20), (300, 10, 2), (8000, 20, 10)]:
         for name, learner in learners.items():
             data = table(rows, columns, "regression" if name == "lasso" else "classification")
@@ -40,8 +45,11 @@ def audit_budget() -> None:
             share = (time.perf_counter() - started) / seconds
             warned = any("first fits" in str(one.message) for one in said)
             print(
-                f"{rows} x {columns}, {seconds} s, {name}: {share:.2f} of the budget, "
+                f"  {rows} x {columns}, {seconds} s, {name}: {share:.2f} of the budget, "
                 f"{found.findings['ranked']} rows ranked, {repr(found).count('Not answered')} "
                 f"unanswered, given up {found.findings['skipped']}{', warned' if warned else ''}",
                 flush=True,
             )
+
+
+CASES = {"audit_budget": audit_budget}

@@ -23,7 +23,9 @@ BY_SELECTION = ("holdout", "loo", "bootstrap", "oob", "stab", "local_rademacher"
 CORRECTED = {
     # A sample of removals now gives the difference estimator.
     "stability by replacing": "loo_error",
-    "audit of risks": "subagging_.*(loo_error|_stability)",
+    # An audit's budget now also pays for the scores, and its candidates share its split.
+    "audit": "table candidates",
+    "audit of risks": "subagging_|table (candidates|differences|risks)|mape|classification_inst",
     # A sample without a flip now has a standard error, and intervals allow for what it missed.
     **{f"selection by {name}": "hypothesis_stability_stderr" for name in BY_SELECTION},
     "quantized": "hypothesis_stability_stderr",
@@ -36,7 +38,7 @@ CORRECTED = {
 """By study, the figures and columns that the release had wrong."""
 RESTATED = re.compile(
     r" *(With 0.95 confidence|The row effect is at or below|The rows cannot tell|Its test error"
-    r"|The leave-one-out error is)"
+    r"|The leave-one-out error is|Subagging does not help|Cannot tell whether subagging)"
 )
 """Sentences about those, and about `best`. Their figures are compared as numbers."""
 UNCERTAINTY = re.compile(r" ± [-+.\de]*\d( \(over r\))?| \((95%|difference )[^)]*\)")
@@ -50,14 +52,18 @@ def without_uncertainty(sentences):
 def test_a_study_gives_its_released_answers(name):
     expected, result = json.loads(ANSWERS.read_text())[name], STUDIES[name]()
     found, corrected = answers(result), re.compile(CORRECTED.get(name, "$"))
-    assert found["charts"] == expected["charts"]
-    assert without_uncertainty(found["sentences"]) == without_uncertainty(expected["sentences"])
+    assert set(found["charts"]) >= set(expected["charts"])
+    if result.study != "audit":  # which now leads with verdicts
+        assert without_uncertainty(found["sentences"]) == without_uncertainty(expected["sentences"])
     for figure, values in expected["numbers"].items():
         if corrected.match(figure):
             continue
-        both = np.array([found["numbers"][figure], values])
+        now = np.array(found["numbers"][figure])
         if table := result.tables.get(figure.partition("table ")[2]):
-            columns = table.frame.select_dtypes("number")
+            columns = table.frame.select_dtypes("number").columns[: len(values) // 2]
+            now = now.reshape(2, -1)[:, : len(columns)].ravel()  # later columns are new
+        both = np.array([now, values])
+        if table:
             both = both[:, [not corrected.match(column) for column in columns] * 2]
         assert_allclose(*both, rtol=1e-6, atol=1e-8, err_msg=figure)
 

@@ -43,28 +43,44 @@ def page(browser, request):
     assert outside == []
 
 
-def test_the_report_opens_offline_and_shows_text_as_text(page, tmp_path):
-    label, data = "<img src=x onerror=alert(1)>", sample(rows=80)
-    table = pd.DataFrame(data.X).add_prefix("x").assign(y=data.y).replace("yes", label)
-    table.to_csv(tmp_path / "t.csv", index=False)
-    assert (
-        run(
-            "study=audit",
-            "algorithm=logistic",
-            f"data.path={tmp_path}/t.csv",
-            "data.target=y",
-            "study.costs=[0.1,0.1]",
-            f"hydra.run.dir={tmp_path}/run",
-        )
-        == 0
-    )
-    page.goto(Path(shutil.copy(tmp_path / "run/report.html", tmp_path / "sent.html")).as_uri())
-    expect(page.locator("h2")).to_have_count(7)
-    expect(page.get_by_role("cell", name=label).first).to_be_visible()
+LABEL = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    folder, data = tmp_path_factory.mktemp("audit"), sample(rows=80)
+    table = pd.DataFrame(data.X).add_prefix("x").assign(y=data.y).replace("yes", LABEL)
+    table.rename(columns={"x0": "<script>x"}).to_csv(folder / "t.csv", index=False)
+    settings = f"data.path={folder}/t.csv", "data.target=y", "study.costs=[0.1,0.1]"
+    assert run("study=audit", "algorithm=logistic", *settings, f"hydra.run.dir={folder}/run") == 0
+    return Path(shutil.copy(folder / "run/report.html", folder / "sent.html")).as_uri()
+
+
+def test_the_first_screen_holds_every_verdict_and_the_details_are_folded(page, report):
+    page.goto(report)
+    expect(page.locator(".verdict")).to_have_count(6)
+    for verdict in page.locator(".verdict").all():
+        expect(verdict).to_be_in_viewport(ratio=1)
+    expect(page.locator("img:visible, table:visible")).to_have_count(0)
+
+
+def test_the_report_opens_offline_shows_text_as_text_and_fits_a_phone(page, report):
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(report)
+    for summary in page.locator("summary").all():
+        summary.click()
+    expect(page.get_by_role("cell", name=LABEL).first).to_be_visible()
+    expect(page.get_by_role("cell", name="<script>x = ").first).to_be_visible()
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert len(widths) == 11
+    assert len(widths) == 14
     assert min(widths) > 500
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_printing_unfolds_the_details(page, report):
+    page.goto(report)
+    page.emulate_media(media="print")
+    assert page.evaluate("[...document.images].every(image => image.checkVisibility())")
 
 
 @pytest.fixture(scope="module")

@@ -15,6 +15,8 @@ from randstab.core.errors import DataError, ParameterError
 from randstab.core.losses import Loss, LossLike, clipped, make_loss
 from randstab.core.result import Section
 from randstab.measure.gauge import USUAL_THRESHOLD
+from randstab.measure.stability import ONE_CLASS
+from randstab.refit.chunks import NOT_CONVERGED
 from randstab.refit.resources import Resources
 from randstab.reporting.shown import Result
 from randstab.runtime.checkpoints import chapter
@@ -79,7 +81,7 @@ def audit(
         Give a classifier risks by Platt's scaling.
     threshold : float
         The risk at which the event is predicted, in every decision. At 0.5 the learner decides in
-        its own way. At any other, one that gives no risks is calibrated.
+        its own way. One that gives no risks is calibrated for any other, or for a rare event.
     loss, margin, epsilon, draws
         As in `rs.stability`.
     loss_bound, delta, independent
@@ -188,8 +190,8 @@ def _answered(
     data, budget = case.data, case.budget
     with chapter("split"):
         found = measure_stability(case, draws)
-    scored = measure_performance(case, plan_performance(case, list(subjects.values())))
     effects = measure_rows(case, found, draws)
+    scored = measure_performance(case, plan_performance(case, list(subjects.values())), effects)
     more, terms = {"How well does it predict?": how_well(case, scored)}, opening(case)
     if (first := next(iter(subjects))) or len(subjects) > 1:
         more["Which learner?"] = which_learner(case, subjects, scored, effects)
@@ -210,8 +212,15 @@ def _answered(
     } | later
     paragraph = methods_paragraph(case, scored, effects, mape is not None)
     path = str(case.encoded[0].refit_path(case.encoded[1]))
-    methods = Answer(path, details=Result("", (*([_ENCODED] if encoded else []), paragraph)))
-    merged = _merged(terms, five | risks | more | {"Methods": methods}, upfront={*five, *more})
+    methods = Answer(
+        path,
+        details=Result(
+            "", (*([_ENCODED] if encoded else []), "For the methods of a paper:", paragraph)
+        ),
+    )
+    merged = _merged(
+        terms, five | risks | more | {"How was it measured?": methods}, upfront={*five, *more}
+    )
     findings: dict[str, Any] = {
         "verdicts": [answer.verdict for answer in five.values()],
         "methods": paragraph,
@@ -221,7 +230,7 @@ def _answered(
     }
     if data.classes is not None and not data.coding.multiclass:
         findings |= {"positive": data.classes.tolist()[-1], "threshold": case.gauge.threshold}
-    warnings = tuple(dict.fromkeys([*budget.warnings, *too_few_events(case), *merged.warnings]))
+    warnings = _merged_warnings([*budget.warnings, *too_few_events(case), *merged.warnings])
     return replace(merged, findings=merged.findings | findings, warnings=warnings)
 
 
@@ -252,3 +261,12 @@ def _merged(terms: str, answers: Mapping[str, Answer], upfront: set[str]) -> Res
         warnings=tuple(text for result in results for text in result.warnings),
         sections=sections,
     )
+
+
+def _merged_warnings(texts: Sequence[str]) -> tuple[str, ...]:
+    """That a model predicts one class is for the first verdict to say."""
+    distinct = [text for text in dict.fromkeys(texts) if text != ONE_CLASS]
+    if len(stalled := [text for text in distinct if text.startswith(NOT_CONVERGED)]) < 2:
+        return tuple(distinct)
+    several = f"{NOT_CONVERGED} in many fits, which are counted as they stopped. Raise max_iter."
+    return (several, *(text for text in distinct if text not in stalled))

@@ -55,6 +55,13 @@ class Case:
         """The learner and the split, with any preprocessing that removals keep done beforehand."""
         return preprocessed_once(self.learner, self.train, self.test)
 
+    @cached_property
+    def columns(self) -> int:
+        """After encoding."""
+        if self.subject.learner is self.subject.given:
+            return self.encoded[1].n_features
+        return preprocessed_once(self.subject.given, self.train, self.test)[1].n_features
+
     @property
     def judged_at(self) -> float | None:
         """The threshold whose net benefit settles a choice, where a count of errors would reward

@@ -30,7 +30,7 @@ def flagged_rows(effects: RowEffects, influential: Rows, doubt: Array, suspect: 
     if data.classes is None:
         own["prediction"] = outputs
     elif gauge.link is not None and not data.coding.multiclass:
-        own["risk"] = gauge.values(outputs)
+        own["risk"] = gauge.values(outputs).round(8)
     else:
         own["prediction"] = data.coding.decode(outputs)
     own["label_doubt"] = doubt[rows]

@@ -40,7 +40,7 @@ class Candidates:
     """Made before any question is asked, so that a mistake in the grid shows at once."""
 
     def __init__(self, case: Case, grid: Mapping[str, Any] | None) -> None:
-        values = usual_grid(case.learner, case.encoded[1].n_features) if grid is None else grid
+        values = usual_grid(case.learner, case.columns) if grid is None else grid
         self.learners = candidates_of(case.learner, **values) if values else {}
         own = _settings(case.learner, values)
         alike = (
@@ -98,9 +98,22 @@ def _with_stability(
         table.loc[key, "hypothesis_stability_stderr"] = found.stderr or np.nan
     scores = table["score"].where(~table["constant"])
     table["on_front"] = on_front(scores.to_numpy(), table["hypothesis_stability"].to_numpy())
-    if case.judged_at is not None:  # it was judged at a threshold where it may well decide
-        table["constant"] &= case.gauge.prevalence is None
-    return replace(choice, table=table)
+    return replace(
+        choice, table=table if case.judged_at is None else _allowing_for_an_event(case, table)
+    )
+
+
+def _allowing_for_an_event(case: Case, table: pd.DataFrame) -> pd.DataFrame:
+    """A few cheap false alarms pass a t test, though one more missed event would outweigh them."""
+    assert case.judged_at is not None
+    one_more = max(1, case.judged_at / (1 - case.judged_at)) / case.units
+    visible = table["visible_difference"] + one_more
+    return table.assign(
+        visible_difference=visible,
+        tied=table["tied"] | (table["score"] - table["score"].min() <= visible),
+        constant=table["constant"]
+        & (case.gauge.prevalence is None),  # which is of decisions at 0.5
+    )
 
 
 def _answer(case: Case, choice: Choice, own: str | None) -> Answer:

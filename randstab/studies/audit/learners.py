@@ -71,7 +71,7 @@ def which_learner(
 
 def _seconds(cost: Cost, effects: RowEffects, removals: int) -> float:
     if len(effects.parts) > 1:
-        return FoldPlan(removals, 1).seconds(cost)
+        return FoldPlan(removals, 1, deterministic=False).seconds(cost)
     return 2 * cost.fit + removals * cost.refit
 
 
@@ -189,7 +189,11 @@ def _answer(
     )
     tied = [name for name in entries if name not in beaten and name != best]
     if len(entries) == 1:
-        return Answer(f"Cannot tell: only {best} could be scored.", "The details say why.", details)
+        return Answer(
+            f"Cannot tell: only {best} could be scored.",
+            "The details say why." if failures else "",
+            details,
+        )
     if not tied:
         return Answer(f"{best} is measurably the best, by {criterion}.", f"Take {best}.", details)
     visible = min(

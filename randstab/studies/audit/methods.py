@@ -30,8 +30,8 @@ def _about_the_event(case: Case) -> list[str]:
         "" if data.coding.positive_named else ", since it sorts last (set positive to change it)"
     )
     sentences = [
-        f"The event is {words.event_of(data)}{taken}; {int((data.targets > 0).sum()):,} of "
-        f"{len(data):,} rows have it."
+        f"The event is {words.event_of(data)}{taken}; it occurs in "
+        f"{int((data.targets > 0).sum()):,} of {len(data):,} rows."
     ]
     if gauge.link is not None:
         whose = "a calibrated copy's" if subject.calibrated else "its"
@@ -44,12 +44,6 @@ def _about_the_event(case: Case) -> list[str]:
     if (prevalence := rare_prevalence(data)) is None or gauge.threshold != USUAL_THRESHOLD:
         return sentences
     rare = "The event is rare" if prevalence < 0.5 else "The other class is rare"
-    if subject.of_risks is None:
-        return [
-            *sentences,
-            f"{rare}, and this learner gives no risks: set threshold={prevalence:g}, the "
-            "prevalence, to audit a calibrated copy.",
-        ]
     return [
         *sentences,
         f"{rare}, so figures are also given at the prevalence, {words.exactly(prevalence)}; set "
@@ -58,7 +52,7 @@ def _about_the_event(case: Case) -> list[str]:
 
 
 def too_few_events(case: Case) -> list[str]:
-    data, columns = case.data, case.encoded[1].n_features
+    data, columns = case.data, case.columns
     if data.classes is None:
         count, what = len(data), "rows"
     else:

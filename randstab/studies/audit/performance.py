@@ -1,7 +1,8 @@
 """How well does it predict?"""
 
 import math
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,14 @@ from randstab.core.errors import FitError
 from randstab.core.estimate import Estimate
 from randstab.core.result import Table
 from randstab.measure.gauge import USUAL_THRESHOLD, Gauge, reaches
-from randstab.measure.performance import Performance, Predictions, cross_validated, of_one_model
+from randstab.measure.performance import (
+    Performance,
+    Predictions,
+    cross_validated,
+    of_folds,
+    of_one_model,
+)
+from randstab.measure.row_effects import FEWEST_UNITS, FOLDS, RowEffects
 from randstab.measure.scores import LEAST_RISK
 from randstab.refit.problem import Problem
 from randstab.reporting.shown import Result
@@ -53,7 +61,7 @@ def fits_for(subject: Subject, design: Design) -> float:
 
 def plan_performance(case: Case, subjects: list[Subject]) -> Design:
     """One design for all the learners. A fold needs two of the rarest class to be worth having."""
-    if (whole := case.whole) is None:
+    if (whole := case.whole) is None or len(whole.units) < FEWEST_UNITS:
         return None
     rarest = len(whole.units)
     if whole.classes is not None:
@@ -70,12 +78,16 @@ def plan_performance(case: Case, subjects: list[Subject]) -> Design:
     return None
 
 
-def score(case: Case, subject: Subject, design: Design) -> Scored:
+def score(case: Case, subject: Subject, design: Design, known: Performance | None = None) -> Scored:
+    """`known` is the learner's own performance in that design."""
+
     def of(learner: RandomizedAlgorithm, gauge: Gauge) -> tuple[Performance, Performance]:
         fitted = case.train if design is None else case.data
         problem = Problem.seeded(learner, fitted, fitted.X, case.seed)
         if design is None:
             unseen = of_one_model(case.test, gauge, problem.outputs_on(case.test.X)[0])
+        elif known is not None and learner is subject.learner:
+            unseen = known
         else:
             unseen = cross_validated(learner, fitted, gauge, design, case.seed, case.resources)
         return unseen, of_one_model(fitted, gauge, problem.outputs[0])
@@ -88,8 +100,8 @@ def score(case: Case, subject: Subject, design: Design) -> Scored:
     return Scored(unseen, apparent, design)
 
 
-def measure_performance(case: Case, design: Design) -> Scored:
-    """It falls back on the split's test rows."""
+def measure_performance(case: Case, design: Design, effects: RowEffects) -> Scored:
+    """It falls back on the models that ranked the rows, or else on the split's test rows."""
     subject, budget = case.subject, case.budget
     if design is not None:
         try:
@@ -99,9 +111,19 @@ def measure_performance(case: Case, design: Design) -> Scored:
             ):
                 return found
         except FitError as error:
-            budget.warnings.append(f"The scores are from the split, since a fold failed. {error}")
-    with chapter("scores on the split"):
-        return score(case, subject, None)
+            budget.warnings.append(
+                f"The scores are from fewer models, since a fold failed. {error}"
+            )
+    with chapter("first scores"):
+        seconds = fits_for(subject, None) * budget.fit
+        if subject.risks_apart and budget.afford(0.5, 0, seconds, 1):
+            budget.spend(seconds)
+            with suppress(FitError):
+                return score(case, subject, None)
+        plain_subject = replace(subject, of_risks=None)
+        if len(effects.parts) > 1:
+            return score(case, plain_subject, (FOLDS, 1), of_folds(effects))
+        return score(case, plain_subject, None)
 
 
 def how_it_was_scored(found: Scored) -> str:
@@ -229,6 +251,8 @@ def _advice(measures: dict[str, Estimate]) -> str:
     def ends(name: str) -> tuple[float, float]:
         return (measures[name].interval() if name in measures else None) or (math.nan, math.nan)
 
+    if not any(one.interval() for one in measures.values()):
+        return "There is too little test data for an interval: do not report these figures."
     if ends("auc")[0] <= 0.5 or ends("r2")[0] <= 0:
         return "Cannot tell it from guessing: get more rows or better columns before anything else."
     if ends("calibration_slope")[1] < 1:

@@ -14,7 +14,7 @@ from randstab.core.algorithm import checked_fit
 from randstab.core.checks import check_number
 from randstab.core.dataset import Dataset
 from randstab.core.deadline import OutOfTime, deadline
-from randstab.core.errors import ParameterError
+from randstab.core.errors import FitError, ParameterError
 from randstab.core.losses import Loss
 from randstab.core.model import outputs_of
 from randstab.measure.change_reducers import GaugedMoves, LossChanges, OutputChanges
@@ -26,13 +26,14 @@ from randstab.refit.tasks import Arrays, Task, run
 from randstab.runtime.checkpoints import chapter
 from randstab.studies.audit.subject import Subject
 
-STEPS = ("performance", "rows", "learners", "subagging", "hyperparameters", "bounds", "risks")
+STEPS = ("rows", "performance", "learners", "subagging", "hyperparameters", "bounds", "risks")
 """What may be left out. Stability on the split and the hold-out bounds never are."""
 FEWEST_REMOVALS = 4
 _FEWEST_FITS = 11
 """Besides those removals: to time the learner, and for the figures that are never left out."""
-_PLANNED, _LAST_MOMENT = 0.8, 1.1
+_PLANNED, _LAST_MOMENT = 0.9, 1.1
 """As shares of the budget."""
+_LEAST_FIT = 1e-4
 Found = TypeVar("Found")
 
 
@@ -113,7 +114,8 @@ def budget_for(
     """Given costs turn the clock off."""
     last_moment, notes = None, []
     if costs is None:  # as tasks, so that a resumed audit keeps its plan
-        tasks = [Task(partial(_timed, one, *split, loss, seconds)) for one in subjects]
+        timings = [partial(_timed, one, *split, loss, seconds) for one in subjects]
+        tasks = [Task(timings[0]), *(Task(partial(_unless_it_fails, one)) for one in timings[1:])]
         with chapter("timing"):
             records = list(run("Timing", tasks, ONE_WORKER))
         costs = [Cost(*(float(f"{cost:.2g}") for cost in one["costs"])) for one in records]
@@ -135,8 +137,16 @@ def budget_for(
         )
     if notes and last_moment is not None:
         warnings.warn(notes[0], stacklevel=3)
-    planned = _PLANNED * seconds - 4 * sum(cost.fit for cost in costs)
+    planned = _PLANNED * seconds - 3 * sum(cost.fit for cost in costs)
     return Budget(planned, costs, last_moment, list(skip), notes)
+
+
+def _unless_it_fails(timing: Callable[[], Arrays]) -> Arrays:
+    """The comparison reports a rival's failure, and goes on."""
+    try:
+        return timing()
+    except FitError:
+        return {"costs": np.full(2, _LEAST_FIT)}
 
 
 def _timed(subject: Subject, train: Dataset, test: Dataset, loss: Loss, seconds: float) -> Arrays:
@@ -153,7 +163,7 @@ def _timed(subject: Subject, train: Dataset, test: Dataset, loss: Loss, seconds:
     algorithm, encoded, held_out = preprocessed_once(subject.learner, train, test)
     if first > 0.1 * seconds and not algorithm.refit_path(encoded).fast:
         return {"costs": np.array([first, first])}
-    fit = max(min(first, _seconds(fit_anew)), 1e-4)
+    fit = max(min(first, _seconds(fit_anew)), _LEAST_FIT)
     problem = Problem(algorithm, encoded, held_out.X, [r])
     if not algorithm.refit_path(encoded).fast and algorithm.stack_size <= 16:
         return {"costs": np.array([fit, fit])}

@@ -43,7 +43,7 @@ def what_can_be_promised(
         (set(Errors), everything),
         ({Errors.TEST, Errors.FOLDS}, 6 * budget.fit),
     ):
-        if budget.afford(0.5, 0, seconds, 1):
+        if budget.afford(0.9 if case.subject.of_risks is None else 0.5, 0, seconds, 1):
             found = budget.attempt("bounds", seconds, partial(bounds_of, kinds))
             break
     if found is None:

@@ -15,6 +15,7 @@ from randstab.measure.bootstrap import Bootstrap, fit_bootstrap
 from randstab.measure.gauge import USUAL_THRESHOLD, reaches
 from randstab.measure.scores import net_benefit
 from randstab.measure.uncertainty import SHARE, Source, combine
+from randstab.refit.chunks import NOT_CONVERGED
 from randstab.reporting.shown import Result
 from randstab.studies.audit import words
 from randstab.studies.audit.case import Answer, Case, too_slow, unanswered
@@ -153,9 +154,7 @@ def prediction_instability(
             ),
             "decision_curve_instability": _decision_curves(original, risks, happened, threshold),
         },
-        warnings=(f"The solver did not converge in {stalled} bootstrap refits.",)
-        if stalled
-        else (),
+        warnings=(f"{NOT_CONVERGED} in {stalled} bootstrap refits.",) if stalled else (),
     )
 
 

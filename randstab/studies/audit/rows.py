@@ -1,6 +1,6 @@
 """Which rows are responsible?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,21 +9,25 @@ from randstab.core.result import Chart, Series, Table
 from randstab.measure.changes import Plan
 from randstab.measure.label_doubt import SUSPECT_DEVIATIONS, SUSPECT_RATIO, label_doubt
 from randstab.measure.row_effects import (
+    FEWEST_UNITS,
     FOLDS,
     RowEffects,
     cross_fitted_effects,
     removals_to_rank_all,
 )
 from randstab.measure.stability import Stability
+from randstab.refit.chunks import NOT_CONVERGED
 from randstab.reporting.shown import Result
 from randstab.reporting.text import plain
 from randstab.studies.audit import words
 from randstab.studies.audit.case import Answer, Case
 from randstab.studies.audit.flagged import flagged_rows
-from randstab.studies.audit.plan import FEWEST_REMOVALS, Budget, Cost
+from randstab.studies.audit.plan import FEWEST_REMOVALS, Cost
 from randstab.studies.stability import row_histograms
 
 _NAMED, _SHOWN = 3, 5
+_STANDS_OUT = 1.5
+"""Times the mean effect."""
 _LARGER = 1.3
 """What a fit on four fifths of the rows costs, against one on the split."""
 
@@ -33,40 +37,38 @@ class FoldPlan:
     removals: int
     """From each fold's model."""
     draws: int
+    deterministic: bool
 
     def seconds(self, cost: Cost) -> float:
-        return (
-            FOLDS
-            * _LARGER
-            * ((self.draws + 1) * cost.fit + self.draws * self.removals * cost.refit)
-        )
+        fits = 1 if self.deterministic else max(self.draws, 2)
+        return FOLDS * _LARGER * (fits * cost.fit + self.draws * self.removals * cost.refit)
 
 
-def plan_folds(budget: Budget, share: float, cost: Cost, units: int, most_draws: int) -> FoldPlan:
-    """Draws are given up, down to two, before removals are; and then to rank every unit."""
+def _plan_folds(case: Case, most_draws: int) -> FoldPlan:
+    """Draws are given up before removals are, but the last two only to rank every unit."""
+    budget, units = case.budget, len(case.data.units)
+
+    def within(share: float, draws: int) -> FoldPlan:
+        none, one = (FoldPlan(n, draws, case.learner.deterministic) for n in (0, 1))
+        fixed = none.seconds(budget.costs[0])
+        each = one.seconds(budget.costs[0]) - fixed
+        return replace(none, removals=budget.afford(share, fixed, each, units))
+
+    enough = min(removals_to_rank_all(units), units)
     for draws in range(most_draws, 0, -1):
-        fixed = FoldPlan(0, draws).seconds(cost)
-        removals = budget.afford(share, fixed, FoldPlan(1, draws).seconds(cost) - fixed, units)
-        if removals >= (units if draws > 2 else min(removals_to_rank_all(units), units)):
-            break
-    return FoldPlan(removals, draws)
+        if (plan := within(0.4, draws)).removals >= (units if draws > 2 else enough):
+            return plan
+    # To rank every unit is worth nearly all the time; a larger sample of them is not.
+    return replace(plan, removals=enough) if within(1, 1).removals >= enough else plan
 
 
 def measure_rows(case: Case, found: Stability, draws: int) -> RowEffects:
     """Over all the rows if that can be afforded, and else on the split."""
     on_split = RowEffects.on_test_rows(case.train, case.gauge, found._changes)
-    if (whole := case.whole) is None or len(whole.units) < FOLDS:
+    if (whole := case.whole) is None or len(whole.units) < FEWEST_UNITS:
         return on_split
-    budget, units, draws = case.budget, len(whole.units), draws if found.draws > 1 else 1
-    plan = plan_folds(budget, 0.5, budget.costs[0], units, draws)
-    if plan.removals < min(removals_to_rank_all(units), units):
-        plan = plan_folds(budget, 0.9, budget.costs[0], units, 1)
-        enough = min(removals_to_rank_all(units), units)
-        if plan.removals >= enough:  # to rank every row is worth most of the time
-            plan = FoldPlan(enough, 1)
-        else:
-            plan = plan_folds(budget, 0.4, budget.costs[0], units, 1)
-    if FOLDS * plan.removals < min(max(found.removals, 2 * FEWEST_REMOVALS), units):
+    budget, plan = case.budget, _plan_folds(case, draws if found.draws > 1 else 1)
+    if FOLDS * plan.removals < min(max(found.removals / 2, 2 * FEWEST_REMOVALS), len(whole.units)):
         return on_split
     settings = Plan(removals=plan.removals, draws=plan.draws, seed=case.seed, gauge=case.gauge)
     try:
@@ -125,9 +127,7 @@ def which_rows(case: Case, found: Stability, effects: RowEffects) -> Answer:
         charts={"influence_and_fit": _chart(effects, fit)},
         histograms=row_histograms(rows, fragile.frame, fit),
         findings={"ranked": len(rows), "suspect_labels": data.ids[suspect].tolist()},
-        warnings=()
-        if effects.converged or found.warnings
-        else ("The solver did not converge in some refits. Raise max_iter.",),
+        warnings=() if effects.converged else (f"{NOT_CONVERGED} in some refits. Raise max_iter.",),
     )
     return Answer(verdict, advice, details)
 
@@ -136,7 +136,10 @@ def _influential(effects: RowEffects, among: str) -> str:
     rows, unit = effects.influential_rows, effects.data.unit_name
     top, (thing, show) = rows[rows["output_change"] > 0].iloc[:_NAMED], words.moved(effects.gauge)
     column = "risk_change" if effects.gauge.link else "output_change"
-    largest, times = top[column].max(), plain(top[column].max() / max(rows[column].mean(), 1e-300))
+    largest = top[column].max()
+    if (ratio := largest / max(rows[column].mean(), 1e-300)) < _STANDS_OUT:
+        return f"No {unit} stands out{among}: {listing(top.iloc[:, 0])} matter most, but barely"
+    times = plain(ratio)
     who = (
         f"{unit.capitalize()}s {listing(top.iloc[:, 0])} matter"
         if len(top) > 1

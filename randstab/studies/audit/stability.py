@@ -22,7 +22,7 @@ STABLE_FLIPS, STABLE_MOVE = 0.01, 0.02
 def measure_stability(case: Case, draws: int) -> Stability:
     """On the split. Draws are given up, down to two, before rows are."""
     budget, algorithm = case.budget, case.encoded[0]
-    share, besides = 0.45 if case.whole is None else 0.25, 8 * budget.fit
+    share = 0.45 if case.whole is None else 0.25
 
     def affordable(draws: int) -> int:
         return budget.afford(share, draws * budget.fit, draws * budget.refit, case.units)
@@ -33,7 +33,9 @@ def measure_stability(case: Case, draws: int) -> Stability:
     if affordable(draws) < min(FEWEST_REMOVALS, case.units):
         draws = 1
     found = case.stability(algorithm, draws, max(FEWEST_REMOVALS, affordable(draws)), case.gauge)
-    budget.spend(besides + draws * budget.fit + found.draws * found.removals * budget.refit)
+    # Later scores and bounds need two more fits; noise and a sampled error may need five.
+    besides = 2 if algorithm.deterministic and found.removals == case.units else 7
+    budget.spend((besides + draws) * budget.fit + found.draws * found.removals * budget.refit)
     return found
 
 
@@ -43,8 +45,9 @@ def how_stable(case: Case, found: Stability, effects: RowEffects, mape: Estimate
     of_rows, of_seed = _figures(effects)
     by_row, by_seed = (_is_small(case, figures) for figures in (of_rows, of_seed))
     unit, advice = case.data.unit_name, []
-    if found.predicts_one_class and not (gauge.prevalence and of_rows["flips_at_prevalence"].value):
+    if is_classifier and _decides_alike(effects):
         word = "Stable but useless: it decides alike for every row."
+        advice.append("Weaken the penalty, or set threshold or class_weight.")
     elif found.below_noise_floor:
         word = f"Cannot tell one {unit}'s effect from the noise of refitting."
     elif by_row is None:
@@ -94,6 +97,13 @@ def _figures(effects: RowEffects) -> tuple[dict[str, Estimate], dict[str, Estima
     return of_rows, of_seed
 
 
+def _decides_alike(effects: RowEffects) -> bool:
+    rows, prevalence = effects.fragile_rows, effects.gauge.prevalence
+    if prevalence is not None and (rows["risk"] >= prevalence).nunique() > 1:
+        return False
+    return rows["prediction"].nunique() == 1
+
+
 def _is_nil(figures: dict[str, Estimate]) -> bool:
     return not any(estimate.value for estimate in figures.values())
 
@@ -112,7 +122,7 @@ def _is_small(case: Case, figures: dict[str, Estimate]) -> bool | None:
     """None if an interval straddles its line."""
     sides = []
     for name, estimate in figures.items():
-        if (line := _line_for_moves(case) if name == "size" else STABLE_FLIPS) is not None:
+        if line := _line_for_moves(case) if name == "size" else STABLE_FLIPS:
             low, high = estimate.interval() or (estimate.value, estimate.value)
             sides.append(True if high <= line else False if low > line else None)
     return False if False in sides else None if None in sides else True
@@ -152,14 +162,14 @@ def _details(
             f"{words.covered(figures['flips'], words.percent)} of the decisions change"
         )
         lines.append(f"changes under {words.percent(STABLE_FLIPS)} of the decisions")
-    if (line := _line_for_moves(case)) is not None:
+    if line := _line_for_moves(case):
         lines.append(
             f"moves {thing} by under {show(line)} ({words.percent(STABLE_MOVE)} of the outcome's "
             "standard deviation)"
         )
     if len(effects.parts) > 1:
         models = (
-            "Every row was predicted by a model of the other four fifths, so a model of all the "
+            "Every row was predicted by a model of the other folds, so a model of all the "
             "rows should move a little less."
         )
         which = "another model, that of a single split"

@@ -84,5 +84,5 @@ def _verdict(case: Case, found: Subagging) -> tuple[str, str]:
     visible = f"{show(least['test_error'])} in {measure}"
     if (cut := share_of_effect(least["hypothesis_stability"])) < 1:
         visible += f", or {words.percent(cut)} of one {unit}'s effect"
-    verdict = f"Cannot tell: no gain showed, and the smallest that would have is {visible}."
+    verdict = f"Cannot tell: no gain showed; the smallest that would have shown is {visible}."
     return verdict, "Keep the simpler, single model."

@@ -40,9 +40,8 @@ class Subject:
     ) -> "Subject":
         binary = data.classes is not None and not data.coding.multiclass
         moved = binary and threshold != USUAL_THRESHOLD
-        calibrated = data.classes is not None and (
-            calibrate or (moved and not given.probabilistic())
-        )
+        lacks_risks = (moved or rare_prevalence(data) is not None) and not given.probabilistic()
+        calibrated = data.classes is not None and (calibrate or lacks_risks)
         of_risks = Calibrated(given) if calibrated else given.probabilistic()
         if not moved:
             learner = algorithm_for(

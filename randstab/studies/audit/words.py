@@ -96,5 +96,7 @@ def gain(loss: Loss, judged_at: float | None, error: float) -> tuple[str, Callab
     if judged_at is not None:
         return f"net benefit at {exactly(judged_at)}", points
     if loss.builtin == "squared":
-        return "RMSE", lambda difference: plain(math.sqrt(max(error + difference, 0)) - math.sqrt(error))
+        return "RMSE", lambda difference: plain(
+            math.sqrt(max(error + difference, 0)) - math.sqrt(error)
+        )
     return error_name(loss), points if loss.builtin == "zero_one" else plain
