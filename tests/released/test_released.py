@@ -112,3 +112,16 @@ def test_stacks_take_their_released_keywords():
         expected = stack.decision_function(data.X[:3])[which, range(3)]
         assert_allclose(stack.paired(X=data.X[:3], lines=which), expected)
         assert_allclose(stack.evaluate(data.X, own=data.X[:3], lines=which)[1], expected)
+
+
+def test_a_released_audit_opens_and_an_interrupted_one_finishes(tmp_path):
+    stored = rs.load_result(HERE / "audit_format_1")
+    assert all(sentence in repr(stored) for sentence in stored.summary)
+    assert stored.to_html().count("<img") == len(stored.charts) > 5
+    shutil.copytree(HERE / "interrupted_audit", tmp_path / "run")
+    assert run("--resume", tmp_path / "run") == 0
+    resumed = rs.load_result(tmp_path / "run")
+    for part in ("metrics", "tables", "charts", "findings"):
+        assert getattr(stored, part).keys() <= getattr(resumed, part).keys()
+    for name in ("hypothesis_stability", "output_hypothesis_stability", "test_error"):
+        assert resumed.metrics[name].value == pytest.approx(stored.metrics[name].value)

@@ -103,7 +103,7 @@ def _criterion(case: Case, entries: Mapping[str, Entry]) -> tuple[str, Scorer]:
         return "Brier score", performance.brier
     if any(np.isnan(entry.scored.measures["auc"].value) for entry in entries.values()):
         return "error rate", performance.error_rate
-    return "1 - AUC", _auc_lost
+    return "AUC", _auc_lost
 
 
 def _auc_lost(predictions: Predictions, targets: np.ndarray) -> scores.Score:
@@ -233,7 +233,7 @@ def _chart(case: Case, criterion: str, best: str, behind: Mapping[str, Estimate]
     )
     return Chart(
         "How far each learner is behind the best",
-        f"paired difference in {criterion}",
+        f"{criterion}: how much worse",
         "",
         (Series("a learner", values, np.arange(len(values)), errors), Series.level(best, 0)),
         "dots",

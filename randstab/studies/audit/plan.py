@@ -132,8 +132,8 @@ def budget_for(
     elif last_moment is not None and spent > seconds:
         last_moment += spent
         notes.append(
-            f"The first fits took {spent:.2g} s, more than time_budget={seconds:g}. A first use "
-            "loads and compiles code. The budget starts again from there."
+            f"The first fits took {spent:.2g} s, more than time_budget={seconds:g}. They may "
+            "include compiling, on a first use. The budget starts again from there."
         )
     if notes and last_moment is not None:
         warnings.warn(notes[0], stacklevel=3)

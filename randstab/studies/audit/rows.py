@@ -99,6 +99,8 @@ def which_rows(case: Case, found: Stability, effects: RowEffects) -> Answer:
         first = f"No {unit} matters: none of {len(rows):,} removals changed any prediction"
     else:
         first = _influential(effects, among)
+        if _seeds_disagree(found):
+            first += ", but other seeds rank them otherwise"
     kind, wrong = "target" if data.classes is None else "label", int(suspect.sum())
     labels = f"{wrong or 'none'} of {checked:,} {kind}s {'looks' if wrong < 2 else 'look'} wrong"
     verdict = f"{first}; {labels if checked else f'too few were refitted to check the {kind}s'}."
@@ -182,12 +184,16 @@ def _fragile(effects: RowEffects, table: Table) -> str:
     return f"Of {len(rows):,} decisions, {count} changed with the removal of some single {unit}."
 
 
+def _seeds_disagree(found: Stability) -> bool:
+    return found.rank_agreement is not None and found.rank_agreement.value < 0.5
+
+
 def _agreement(found: Stability) -> str:
     if found.on_outputs.seed_sensitivity.value == 0:
         return "The ranking does not depend on the seed."
     if (agreement := found.rank_agreement) is None:
         return "With one seed, the ranking's agreement across seeds is unknown."
-    caution = " That is weak: do not rely on single rows." if agreement.value < 0.5 else ""
+    caution = " That is weak: do not rely on single rows." if _seeds_disagree(found) else ""
     return (
         f"On the split, two seeds' rankings agree with a rank correlation of "
         f"{words.covered(agreement)}.{caution}"

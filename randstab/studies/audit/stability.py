@@ -139,7 +139,7 @@ def _effect(effects: RowEffects, figures: dict[str, Estimate], brief: bool = Fal
             clauses.append(f"moves {thing} by {amount}{units} on average")
     if "flips" in figures:
         flips = _decisions(effects, figures["flips"])
-        out_of = "" if brief else f" of {effects.predicted:,} decisions"
+        out_of = " decisions" if brief else f" of {effects.predicted:,} decisions"
         clauses.append(f"changes {flips}{out_of}{'' if clauses or brief else ' on average'}")
     if gauge.prevalence is not None:
         flips = _decisions(effects, figures["flips_at_prevalence"])
