@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from unittest import mock
@@ -26,7 +27,12 @@ def run(*arguments):
 
 def run_apart(*arguments, **options):
     command = [sys.executable, "-m", "randstab", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    # A suite started in the background ignores Ctrl-C, and its children would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def result_in(folder):

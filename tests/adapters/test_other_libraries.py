@@ -130,7 +130,8 @@ def test_a_part_trained_beforehand_gets_no_guarantee(kind, wrap):
 def test_a_pipeline_that_resamples_is_audited_and_claims_no_theory(sampler):
     pipeline = sampling_pipeline(StandardScaler(), sampler, SVC(kernel="linear"))
     audit = rs.audit(pipeline, TRAIN, TEST, costs=[0.2, 0.2], time_budget=60, draws=2)
-    assert len(audit.sections) == 5
+    assert [section.title[0] for section in audit.sections[:5]] == list("12345")
+    assert "performance" in audit.tables
     assert "zhang" in [
         one.name for one in rs.error_bounds(pipeline, TRAIN, TEST, methods="zhang").not_applicable
     ]
