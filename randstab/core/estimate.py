@@ -40,7 +40,10 @@ class Limits:
         else:
             low, high = self._gamma(mean, tail)
         low, high = max(min(low, mean), 0.0), min(max(high, mean), self.most)
-        return (math.sqrt(low), math.sqrt(high)) if self.of_square else (low, high)
+        if self.of_square:
+            low, high = math.sqrt(low), math.sqrt(high)
+        # A limit such as 1e-68 would read as if 0 had been ruled out.
+        return (low if low > 1e-3 * value else 0.0), high
 
     def _gamma(self, mean: float, tail: float) -> tuple[float, float]:
         widening = (_student(self.few_dof, tail) / float(ndtri(1 - tail))) ** 2

@@ -10,6 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import randstab as rs
+from randstab.core.estimate import Limits
 from randstab.measure.uncertainty import SHARE, MarginalMeans
 
 TRAIN, TEST = sample(rows=80), sample(seed=1)
@@ -117,3 +118,10 @@ def test_chaotic_training_is_measured_by_reordering_the_rows():
     assert chaotic.noise_floor.value > 0
     calm = rs.stability(rs.MLP(optimizer="adam", steps=20), TRAIN, TEST, removals=8, draws=2)
     assert (calm.noise_floor, calm.warnings) == (None, ())
+
+
+def test_a_lower_limit_that_is_all_but_zero_is_given_as_zero():
+    few_draws = rs.Estimate(0.0143, 0.0143, limits=Limits(0, 0.01, 0.0143**2, few_dof=1))
+    many_rows = rs.Estimate(0.0143, 0.001, limits=Limits(0.001**2, 0.0001))
+    assert few_draws.interval()[0] == 0
+    assert many_rows.interval()[0] == pytest.approx(0.0143 - 1.96 * 0.001, rel=0.01)
