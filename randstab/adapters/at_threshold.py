@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from randstab.adapters.forwarding import ForwardingRefitter, ForwardingStack
 from randstab.adapters.wrapper import Wrapper
 from randstab.core.algorithm import Job, RandomizedAlgorithm, Refitter, checked_fit
 from randstab.core.arrays import Array, Features, Rows
@@ -60,38 +61,24 @@ class _ShiftedModel(Model):
         return outputs_of(self.model, as_features(X), self.coding) + self.shift
 
 
-class _ShiftedStack(OnePassStack):
+class _ShiftedStack(ForwardingStack, OnePassStack):
     def __init__(self, stack: ModelStack, shift: float) -> None:
-        self.coding, self.stack, self.shift = stack.coding, stack, shift
-
-    def __len__(self) -> int:
-        return len(self.stack)
-
-    @property
-    def converged(self) -> Array:
-        return self.stack.converged
+        super().__init__(stack.coding, stack)
+        self.shift = shift
 
     def evaluate(self, X: Features, own: Features, model_of_row: Rows) -> tuple[Array, Array]:
         outputs, paired = self.stack.evaluate(X, own, model_of_row)
         return outputs + self.shift, paired + self.shift
 
 
-class _ShiftedRefitter(Refitter):
+class _ShiftedRefitter(ForwardingRefitter):
     def __init__(self, algorithm: AtThreshold, data: Dataset, r: Any) -> None:
-        super().__init__(algorithm, data, r)
-        self.inner, self.shift = algorithm.estimator.refitter(data, r), algorithm.shift
-        self.shares_work, self.bytes_per_refit = self.inner.shares_work, self.inner.bytes_per_refit
+        super().__init__(algorithm, data, r, algorithm.estimator.refitter(data, r))
+        self.shift = algorithm.shift
 
     @cached_property
     def full(self) -> Model:
         return _ShiftedModel(self.data, self.inner.full, self.shift)
-
-    @property
-    def chunk_size(self) -> int:
-        return self.inner.chunk_size
-
-    def release(self) -> None:
-        self.inner.release()
 
     def without(self, removals: Any) -> ModelStack:
         return _ShiftedStack(self.inner.without(removals), self.shift)

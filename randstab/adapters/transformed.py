@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
 
+from randstab.adapters.forwarding import ForwardingRefitter, ForwardingStack
 from randstab.core.algorithm import RandomizedAlgorithm, Refitter
 from randstab.core.arrays import Array, Features, Rows
 from randstab.core.coding import Coding
@@ -24,16 +25,10 @@ class TransformedModel(Model):
         return outputs_of(self.model, self.transform(as_features(X)), self.coding)
 
 
-class TransformedStack(ModelStack):
+class TransformedStack(ForwardingStack):
     def __init__(self, stack: ModelStack, transform: Transform) -> None:
-        self.coding, self.stack, self.transform = stack.coding, stack, transform
-
-    def __len__(self) -> int:
-        return len(self.stack)
-
-    @property
-    def converged(self) -> Array:
-        return self.stack.converged
+        super().__init__(stack.coding, stack)
+        self.transform = transform
 
     def decision_function(self, X: Any) -> Array:
         return self.stack.decision_function(self.transform(as_features(X)))
@@ -42,7 +37,7 @@ class TransformedStack(ModelStack):
         return self.stack.paired(self.transform(X), model_of_row)
 
 
-class TransformedRefitter(Refitter):
+class TransformedRefitter(ForwardingRefitter):
     """`inner` refits on the transformed rows."""
 
     def __init__(
@@ -53,20 +48,12 @@ class TransformedRefitter(Refitter):
         inner: Refitter,
         transform: Transform,
     ) -> None:
-        super().__init__(algorithm, data, r)
-        self.inner, self.transform, self.shares_work = inner, transform, inner.shares_work
-        self.bytes_per_refit = inner.bytes_per_refit
+        super().__init__(algorithm, data, r, inner)
+        self.transform = transform
 
     @cached_property
     def full(self) -> Model:
         return TransformedModel(self.data.coding, self.inner.full, self.transform)
-
-    @property
-    def chunk_size(self) -> int:
-        return self.inner.chunk_size
-
-    def release(self) -> None:
-        self.inner.release()
 
     def without(self, removals: Any) -> ModelStack:
         return TransformedStack(self.inner.without(removals), self.transform)

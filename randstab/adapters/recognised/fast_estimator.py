@@ -11,6 +11,7 @@ from scipy.special import expit, softmax
 
 from randstab.adapters.estimator import Estimator
 from randstab.adapters.estimators.fitted import EstimatorModel
+from randstab.adapters.forwarding import ForwardingRefitter
 from randstab.adapters.recognised.table import Recognised, recognise
 from randstab.adapters.recognised.view import View
 from randstab.core.algorithm import Draw, Job, RefitPath, Refitter
@@ -134,7 +135,7 @@ class FastEstimator(Estimator):
         return found
 
 
-class _StandInRefitter(Refitter):
+class _StandInRefitter(ForwardingRefitter):
     """A refit that loses a class is fitted anew. The stand-in makes all the others."""
 
     algorithm: FastEstimator
@@ -142,11 +143,9 @@ class _StandInRefitter(Refitter):
     def __init__(
         self, algorithm: FastEstimator, recognised: Recognised, data: Dataset, r: Any
     ) -> None:
-        super().__init__(algorithm, data, r)
         self.view, stand_in = algorithm.view(data), recognised.stand_in
         self.narrowed = self.view.narrowed(data)
-        self.inner = stand_in.refitter(self.narrowed, r)
-        self.shares_work, self.bytes_per_refit = self.inner.shares_work, self.inner.bytes_per_refit
+        super().__init__(algorithm, data, r, stand_in.refitter(self.narrowed, r))
         self.path = stand_in.refit_path(data)
         if recognised.agreement is not None:
             self._check_agreement(stand_in.original.fit(data, r), recognised.agreement)
@@ -183,13 +182,6 @@ class _StandInRefitter(Refitter):
     @cached_property
     def full(self) -> Model:
         return self.view.model(self.inner.full, self.data)
-
-    @property
-    def chunk_size(self) -> int:
-        return self.inner.chunk_size
-
-    def release(self) -> None:
-        self.inner.release()
 
     def _keep_every_class(self, removed: RowSets) -> Array:
         return class_counts(self.narrowed, removed).min(1) > 0

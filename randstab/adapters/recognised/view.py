@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from randstab.adapters.estimators.fitted import ties_to_positive, widened_chances, widened_scores
+from randstab.adapters.forwarding import ForwardingStack
 from randstab.core.arrays import Array, Features, Rows
 from randstab.core.dataset import Dataset
 from randstab.core.features import like
@@ -46,16 +47,10 @@ class View:
         return widened(outputs, np.flatnonzero(self.present), len(self.present))
 
 
-class _ViewedStack(OnePassStack):
+class _ViewedStack(ForwardingStack, OnePassStack):
     def __init__(self, view: View, stack: ModelStack) -> None:
-        self.coding, self.view, self.stack = view.coding, view, stack
-
-    def __len__(self) -> int:
-        return len(self.stack)
-
-    @property
-    def converged(self) -> Array:
-        return self.stack.converged
+        super().__init__(view.coding, stack)
+        self.view = view
 
     def evaluate(self, X: Any, own: Features, model_of_row: Rows) -> tuple[Array, Array]:
         X, own = (like(rows, self.view.template, "X") for rows in (X, own))
