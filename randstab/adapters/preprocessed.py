@@ -17,6 +17,9 @@ from randstab.core.features import as_features, like, share_found_in
 from randstab.core.model import Model, ModelStack
 from randstab.core.theory import Theory
 
+ENCODED_ONCE = (
+    "Columns were encoded and standardised on the training rows, not anew for each removal."
+)
 _FITTED = Doubt(
     ESTIMATE, "the preprocessing was fitted on the training rows; set rows aside for it"
 )

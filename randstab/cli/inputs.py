@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from randstab.adapters.preprocessed import ENCODED_ONCE
 from randstab.core.checks import check_choice, check_integer, check_share_or_count
 from randstab.core.dataset import Dataset
 from randstab.core.errors import DataError, ParameterError, listing
@@ -20,8 +21,7 @@ from randstab.data.table_file import TableFile, read_table
 from randstab.measure.expected_stability import Generate
 
 PREPROCESSING = {
-    "once": "Columns were encoded and standardised on the training rows, not anew for each "
-    "removal.",
+    "once": ENCODED_ONCE,
     "refit": "Columns were encoded and standardised anew in every refit.",
     "set_aside": "Columns were encoded and standardised on rows set aside for that alone.",
     "none": "Columns were used as given.",

@@ -87,6 +87,10 @@ class Coding:
         return 1 if self.classes is None or len(self.classes) <= 2 else len(self.classes)
 
     @property
+    def binary(self) -> bool:
+        return self.classes is not None and not self.multiclass
+
+    @property
     def multiclass(self) -> bool:
         return self.n_outputs > 1
 

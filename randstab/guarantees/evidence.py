@@ -168,8 +168,9 @@ class Evidence:
         return self.loss.builtin == "zero_one"
 
     def require_binary(self) -> None:
-        two = self.train.classes is not None and not self.train.coding.multiclass
-        require(two and self.is_zero_one, "it is for two classes and the 0-1 loss")
+        require(
+            self.train.coding.binary and self.is_zero_one, "it is for two classes and the 0-1 loss"
+        )
 
     @property
     def margins(self) -> Array:

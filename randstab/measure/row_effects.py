@@ -62,6 +62,15 @@ class RowEffects:
         return cls(data, gauge, [Part(changes, np.arange(len(data)))])
 
     @property
+    def cross_fitted(self) -> bool:
+        return len(self.parts) > 1
+
+    @property
+    def move_column(self) -> str:
+        """Of `influential_rows`, on the scale of `size`."""
+        return "output_change" if self.gauge.link is None else "risk_change"
+
+    @property
     def predicted(self) -> int:
         return sum(len(part.changes.test) for part in self.parts)
 

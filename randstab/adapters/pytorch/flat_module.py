@@ -43,7 +43,7 @@ class FlatModule:
         parts = zip(self._trained.items(), weights.split(self._sizes), strict=True)
         values = {name: part.view(p.shape) for (name, p), part in parts}
         raw = functional_call(self.module, values, (X.clone(),)).reshape(X.shape[0], -1)
-        if raw.shape[1] == 2 and self.coding.classes is not None and not self.coding.multiclass:
+        if raw.shape[1] == 2 and self.coding.binary:
             return raw[:, 1:] - raw[:, :1]
         if raw.shape[1] != self.coding.n_outputs:
             raise ParameterError(

@@ -112,7 +112,7 @@ class QuantizedLinear(RandomizedAlgorithm):
         return count, min(count, share_or_count("nonzero", self.nonzero, count))
 
     def fit(self, data: Dataset, r: Any = None) -> QuantizedModel:
-        if require_dataset("data", data).classes is None or data.coding.multiclass:
+        if not require_dataset("data", data).coding.binary:
             raise DataError(
                 "QuantizedLinear is for two classes. For more, wrap it in rs.OutputCode."
             )

@@ -7,7 +7,7 @@ from typing import Any
 
 from randstab.adapters.convert import as_algorithm
 from randstab.adapters.nesting import prepares_columns, takes_gaps
-from randstab.adapters.preprocessed import Preprocessed
+from randstab.adapters.preprocessed import ENCODED_ONCE, Preprocessed
 from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.checks import as_list, check_choice, check_flag, check_integer, check_number
 from randstab.core.dataset import Dataset, require_dataset
@@ -32,8 +32,6 @@ from randstab.studies.audit.rows import measure_rows, which_rows
 from randstab.studies.audit.stability import how_stable, measure_stability
 from randstab.studies.audit.subagging import does_subagging_help
 from randstab.studies.audit.subject import Subject
-
-_ENCODED = "Columns were encoded and standardised on the training rows, not anew for each removal."
 
 
 def audit(
@@ -141,7 +139,7 @@ def audit(
     result = _answered(
         case, subjects, Candidates(case, grid), draws, (bounded_loss, delta, independent), encoded
     )
-    if threshold != USUAL_THRESHOLD and (train.classes is None or train.coding.multiclass):
+    if threshold != USUAL_THRESHOLD and not train.coding.binary:
         result = replace(
             result, warnings=("threshold is for two classes, and was not used.", *result.warnings)
         )
@@ -215,7 +213,7 @@ def _answered(
     methods = Answer(
         path,
         details=Result(
-            "", (*([_ENCODED] if encoded else []), "For the methods of a paper:", paragraph)
+            "", (*([ENCODED_ONCE] if encoded else []), "For the methods of a paper:", paragraph)
         ),
     )
     merged = _merged(
@@ -228,7 +226,7 @@ def _answered(
         "costs": [seconds for cost in budget.costs for seconds in (cost.fit, cost.refit)],
         "skipped": list(budget.skipped),
     }
-    if data.classes is not None and not data.coding.multiclass:
+    if data.classes is not None and data.coding.binary:
         findings |= {"positive": data.classes.tolist()[-1], "threshold": case.gauge.threshold}
     warnings = _merged_warnings([*budget.warnings, *too_few_events(case), *merged.warnings])
     return replace(merged, findings=merged.findings | findings, warnings=warnings)

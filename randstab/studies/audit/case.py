@@ -17,7 +17,7 @@ from randstab.measure.stability import Stability, planned_stability
 from randstab.refit.resources import Resources
 from randstab.reporting.shown import Result
 from randstab.studies.audit.plan import Budget
-from randstab.studies.audit.subject import Subject
+from randstab.studies.audit.subject import Subject, rare_prevalence
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +61,11 @@ class Case:
         if self.subject.learner is self.subject.given:
             return self.encoded[1].n_features
         return preprocessed_once(self.subject.given, self.train, self.test)[1].n_features
+
+    @property
+    def prevalence(self) -> float | None:
+        """Where figures are also given, if the event is rare and no threshold was chosen."""
+        return rare_prevalence(self.data) if self.gauge.threshold == USUAL_THRESHOLD else None
 
     @property
     def judged_at(self) -> float | None:

@@ -8,6 +8,7 @@ import pandas as pd
 from randstab.core.arrays import Array
 from randstab.core.result import Chart, Series, Table
 from randstab.measure import scores
+from randstab.measure.gauge import USUAL_THRESHOLD
 from randstab.measure.performance import Performance, Predictions
 from randstab.reporting.shown import Result
 
@@ -94,7 +95,9 @@ def _calibration(found: Performance, bins: int) -> pd.DataFrame:
 
 
 def decision_thresholds(prevalence: float, threshold: float) -> Array:
-    highest = min(0.95, max(4 * prevalence, 0.1, 0.0 if threshold == 0.5 else 2 * threshold))
+    highest = min(
+        0.95, max(4 * prevalence, 0.1, 0.0 if threshold == USUAL_THRESHOLD else 2 * threshold)
+    )
     return np.unique([*np.linspace(0, highest, _THRESHOLDS + 1)[1:], min(threshold, highest)])
 
 

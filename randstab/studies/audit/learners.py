@@ -70,7 +70,7 @@ def which_learner(
 
 
 def _seconds(cost: Cost, effects: RowEffects, removals: int) -> float:
-    if len(effects.parts) > 1:
+    if effects.cross_fitted:
         return FoldPlan(removals, 1, deterministic=False).seconds(cost)
     return 2 * cost.fit + removals * cost.refit
 
@@ -83,7 +83,7 @@ def _removals(case: Case, cost: Cost, effects: RowEffects, share: float) -> int:
 
 def _entry(case: Case, subject: Subject, like: Scored, effects: RowEffects, plan: Plan) -> Entry:
     scored = score(case, subject, like.design).unseen
-    if len(effects.parts) > 1:
+    if effects.cross_fitted:
         return Entry(
             scored,
             cross_fitted_effects(subject.learner, case.data, case.loss, plan, case.resources),

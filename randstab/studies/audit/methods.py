@@ -7,20 +7,17 @@ import numpy as np
 from randstab.adapters.estimator import Estimator
 from randstab.adapters.preprocessed import Preprocessed
 from randstab.core.algorithm import RandomizedAlgorithm
-from randstab.measure.gauge import USUAL_THRESHOLD
 from randstab.measure.row_effects import RowEffects
 from randstab.studies.audit import words
 from randstab.studies.audit.case import Case
 from randstab.studies.audit.performance import Scored, how_it_was_scored
-from randstab.studies.audit.subject import rare_prevalence
 
 EVENTS_A_COLUMN = 10
 
 
 def opening(case: Case) -> str:
     """The terms that every answer is in."""
-    binary = case.data.classes is not None and not case.data.coding.multiclass
-    sentences = _about_the_event(case) if binary else []
+    sentences = _about_the_event(case) if case.data.coding.binary else []
     return " ".join([*sentences, f"The loss is the {words.loss_name(case.loss)}."])
 
 
@@ -41,7 +38,7 @@ def _about_the_event(case: Case) -> list[str]:
     elif subject.of_risks is not None:
         source = "a calibrated copy" if subject.calibrated else "its probabilities"
         sentences.append(f"Decisions are the learner's own, and risks come from {source}.")
-    if (prevalence := rare_prevalence(data)) is None or gauge.threshold != USUAL_THRESHOLD:
+    if (prevalence := case.prevalence) is None:
         return sentences
     rare = "The event is rare" if prevalence < 0.5 else "The other class is rare"
     return [
@@ -77,7 +74,7 @@ def methods_paragraph(case: Case, scored: Scored, effects: RowEffects, bootstrap
         sentences.append("The AUC was computed within folds.")
     widened = ", widened for the overlap of the training sets" if scored.design else ""
     models = f"a model of {len(case.train):,} rows"
-    if len(effects.parts) > 1:
+    if effects.cross_fitted:
         models = f"the models of a {len(effects.parts)}-fold cross-validation"
     sentences += [
         f"Approximate 95% intervals came from each {unit}'s influence on the estimate{widened}.",
@@ -103,7 +100,7 @@ def _what_was_assessed(case: Case) -> list[str]:
         f"{words.counted(data.n_features, 'predictor')}, using randstab {version('randstab')} "
         f"(seed {case.seed})."
     ]
-    if data.classes is not None and not data.coding.multiclass:
+    if data.coding.binary:
         events = words.counted(int((data.targets > 0).sum()), "row")
         sentences.append(f"The event, {words.event_of(data)}, occurred in {events}.")
         if case.gauge.link is not None:

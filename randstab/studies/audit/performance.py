@@ -11,7 +11,7 @@ from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.errors import FitError
 from randstab.core.estimate import Estimate
 from randstab.core.result import Table
-from randstab.measure.gauge import USUAL_THRESHOLD, Gauge, reaches
+from randstab.measure.gauge import Gauge, reaches
 from randstab.measure.performance import (
     Performance,
     Predictions,
@@ -28,7 +28,7 @@ from randstab.runtime.checkpoints import chapter
 from randstab.studies.audit import words
 from randstab.studies.audit.case import Answer, Case
 from randstab.studies.audit.curves import curves
-from randstab.studies.audit.subject import Subject, rare_prevalence
+from randstab.studies.audit.subject import Subject
 
 NAMES = {
     "auc": "AUC",
@@ -121,7 +121,7 @@ def measure_performance(case: Case, design: Design, effects: RowEffects) -> Scor
             with suppress(FitError):
                 return score(case, subject, None)
         plain_subject = replace(subject, of_risks=None)
-        if len(effects.parts) > 1:
+        if effects.cross_fitted:
             return score(case, plain_subject, (FOLDS, 1), of_folds(effects))
         return score(case, plain_subject, None)
 
@@ -192,8 +192,7 @@ def _about_the_slope(found: Performance) -> str:
 
 
 def _measures(case: Case, found: Performance) -> dict[str, Estimate]:
-    prevalence = rare_prevalence(case.data)
-    if prevalence is None or not found.has_risks or case.gauge.threshold != USUAL_THRESHOLD:
+    if (prevalence := case.prevalence) is None or not found.has_risks:
         return found.measures
 
     def decide(predictions: Predictions) -> np.ndarray:
@@ -208,7 +207,7 @@ def _measures(case: Case, found: Performance) -> dict[str, Estimate]:
 def _label(case: Case, name: str) -> str:
     measure, at = name.removesuffix("_at_prevalence"), None
     if measure != name:
-        at = rare_prevalence(case.data)
+        at = case.prevalence
     elif name in _OF_DECISIONS and case.gauge.link is not None and not case.data.coding.multiclass:
         at = case.gauge.threshold
     label = NAMES.get(measure, measure.replace("_", " "))

@@ -12,7 +12,7 @@ from randstab.core.errors import FitError
 from randstab.core.randomness import generator
 from randstab.core.result import Chart, Series, Table
 from randstab.measure.bootstrap import Bootstrap, fit_bootstrap
-from randstab.measure.gauge import USUAL_THRESHOLD, reaches
+from randstab.measure.gauge import reaches
 from randstab.measure.scores import net_benefit
 from randstab.measure.uncertainty import SHARE, Source, combine
 from randstab.refit.chunks import NOT_CONVERGED
@@ -20,7 +20,6 @@ from randstab.reporting.shown import Result
 from randstab.studies.audit import words
 from randstab.studies.audit.case import Answer, Case, too_slow, unanswered
 from randstab.studies.audit.curves import decision_chart, decision_thresholds
-from randstab.studies.audit.subject import rare_prevalence
 
 _MOST_POINTS = 10_000
 _GRID = np.linspace(0, 1, 21)
@@ -39,8 +38,7 @@ def how_stable_are_the_risks(case: Case) -> Answer:
         return unanswered("the learner fails on bootstrap samples.", str(error))
     if found is None:
         return too_slow()
-    prevalence = rare_prevalence(data) if gauge.threshold == USUAL_THRESHOLD else None
-    details = prediction_instability(found, data, gauge.threshold, case.seed, prevalence)
+    details = prediction_instability(found, data, gauge.threshold, case.seed, case.prevalence)
     return Answer(details.summary[0], "", replace(details, summary=details.summary[1:]))
 
 

@@ -137,7 +137,7 @@ def which_rows(case: Case, found: Stability, effects: RowEffects) -> Answer:
 def _influential(effects: RowEffects, among: str) -> str:
     rows, unit = effects.influential_rows, effects.data.unit_name
     top, (thing, show) = rows[rows["output_change"] > 0].iloc[:_NAMED], words.moved(effects.gauge)
-    column = "risk_change" if effects.gauge.link else "output_change"
+    column = effects.move_column
     largest = top[column].max()
     if (ratio := largest / max(rows[column].mean(), 1e-300)) < _STANDS_OUT:
         return f"No {unit} stands out{among}: {listing(top.iloc[:, 0])} matter most, but barely"
@@ -217,7 +217,7 @@ def _rule(effects: RowEffects) -> str:
 def _chart(effects: RowEffects, fit: str) -> Chart:
     rows, unit = effects.influential_rows, effects.data.unit_name
     scale, factor = words.unit_of_moves(effects.gauge)
-    moves = factor * rows["risk_change" if effects.gauge.link else "output_change"].to_numpy()
+    moves = factor * rows[effects.move_column].to_numpy()
     side = "" if effects.data.classes is None else " (below 0, the decision is wrong)"
     return Chart(
         f"Influence against how well the {unit} is predicted",

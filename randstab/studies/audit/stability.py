@@ -167,7 +167,7 @@ def _details(
             f"moves {thing} by under {show(line)} ({words.percent(STABLE_MOVE)} of the outcome's "
             "standard deviation)"
         )
-    if len(effects.parts) > 1:
+    if effects.cross_fitted:
         models = (
             "Every row was predicted by a model of the other folds, so a model of all the "
             "rows should move a little less."
@@ -192,7 +192,7 @@ def _details(
 def _chart(effects: RowEffects) -> Chart:
     rows, unit, seed = effects.influential_rows, effects.data.unit_name, effects.seed_size
     scale, factor = words.unit_of_moves(effects.gauge)
-    moves = -np.sort(-rows["risk_change" if effects.gauge.link else "output_change"].to_numpy())
+    moves = -np.sort(-rows[effects.move_column].to_numpy())
     return Chart(
         f"Removing one {unit}, against a new seed",
         f"removed {unit}s, by rank",

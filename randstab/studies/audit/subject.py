@@ -38,7 +38,7 @@ class Subject:
         threshold: float,
         calibrate: bool,
     ) -> "Subject":
-        binary = data.classes is not None and not data.coding.multiclass
+        binary = data.coding.binary
         moved = binary and threshold != USUAL_THRESHOLD
         lacks_risks = (moved or rare_prevalence(data) is not None) and not given.probabilistic()
         calibrated = data.classes is not None and (calibrate or lacks_risks)
@@ -85,7 +85,7 @@ def _at(of_risks: RandomizedAlgorithm, threshold: float) -> RandomizedAlgorithm:
 
 def rare_prevalence(data: Dataset) -> float | None:
     """The event's share, to two digits of the rarer side, if one of two classes is rare."""
-    if data.classes is None or data.coding.multiclass:
+    if not data.coding.binary:
         return None
     share = float(np.mean(data.targets > 0))
     if not 0 < (rarer := min(share, 1 - share)) < RARE:
