@@ -45,5 +45,4 @@ def figures_table(result: ResultData) -> pd.DataFrame:
     metrics["covers"] = [
         "; ".join(filter(None, pair)) for pair in metrics[["covers", "note"]].to_numpy()
     ]
-    metrics.loc[metrics["low"].between(0, 1e-6 * metrics["high"]), "low"] = 0.0
     return metrics.drop(columns="note")
