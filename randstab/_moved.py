@@ -19,6 +19,10 @@ _KERNEL = (
 )
 _MOVED = {
     **{f"randstab.learners.{name}": f"randstab.learners.kernel.{name}" for name in _KERNEL},
+    **{
+        f"randstab.measure.{name}": f"randstab.measure.removals.{name}"
+        for name in ("changes", "figures", "row_tables")
+    },
     "randstab.learners.mlp": "randstab.learners.networks.mlp",
     "randstab.learners.quantized": "randstab.learners.linear.quantized",
     "randstab.adapters.module": "randstab.adapters.pytorch.module",

@@ -14,7 +14,7 @@ from randstab.adapters.convert import as_algorithm
 from randstab.core.dataset import Dataset
 from randstab.core.randomness import derive_seed, generator
 from randstab.measure.gauge import Gauge, link_of
-from randstab.measure.performance import cross_validated, of_one_model
+from randstab.measure.scoring.performance import cross_validated, of_one_model
 from randstab.refit.chunks import chunks_of
 from randstab.refit.problem import Problem
 from randstab.refit.resources import ONE_WORKER, Resources

@@ -22,9 +22,9 @@ from randstab.core.model import all_converged
 from randstab.core.theory import KernelFit, Theory
 from randstab.guarantees import doubts
 from randstab.measure.bootstrap import BootstrapEstimates, bootstrap_estimates, fit_bootstrap
-from randstab.measure.changes import Changes, Plan, measure_changes
 from randstab.measure.cross_validation import CrossValidation, make_folds, over_folds
-from randstab.measure.loo_error import loo_error
+from randstab.measure.removals.changes import Changes, Plan, measure_changes
+from randstab.measure.removals.loo_error import loo_error
 from randstab.refit.chunks import NOT_CONVERGED, convergence_warnings
 from randstab.refit.designs import Samples
 from randstab.refit.problem import Problem

@@ -21,9 +21,9 @@ from randstab.guarantees.evidence import (
 )
 from randstab.guarantees.from_stability import Lipschitz, output_stability
 from randstab.guarantees.method import Candidate, Errors, Method
-from randstab.measure.changes import Plan
 from randstab.measure.expected_stability import Sampler, over_training_sets
 from randstab.measure.out_of_bag import OutOfBag
+from randstab.measure.removals.changes import Plan
 
 
 def _bags(evidence: Evidence) -> Bags:

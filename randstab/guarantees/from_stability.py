@@ -14,7 +14,7 @@ from randstab.core.theory import KernelFit
 from randstab.guarantees.evidence import Evidence, require
 from randstab.guarantees.method import Candidate, Errors, Method
 from randstab.measure.blocks import kim_barber_test, oneto_block_size, oneto_blocks
-from randstab.measure.changes import measure_changes
+from randstab.measure.removals.changes import measure_changes
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ from randstab.core.errors import DataError
 from randstab.core.estimate import Estimate
 from randstab.core.randomness import derive_seed, generator
 from randstab.core.result import Chart, Series, estimates_chart, metrics_frame
-from randstab.measure.change_reducers import OutputChanges
 from randstab.measure.expected_stability import Generate
+from randstab.measure.removals.change_reducers import OutputChanges
 from randstab.measure.uncertainty import Source, Terms, combine
 from randstab.refit.designs import Removals
 from randstab.refit.engine import refit

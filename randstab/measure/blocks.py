@@ -18,7 +18,7 @@ from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import DataError
 from randstab.core.losses import Loss
 from randstab.core.randomness import derive_seed, generator
-from randstab.measure.change_reducers import LossChanges, OutputChanges
+from randstab.measure.removals.change_reducers import LossChanges, OutputChanges
 from randstab.refit.designs import Removals
 from randstab.refit.engine import refit
 from randstab.refit.problem import Problem

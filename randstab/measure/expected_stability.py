@@ -18,15 +18,15 @@ from randstab.core.errors import DataError, ParameterError
 from randstab.core.estimate import Estimate
 from randstab.core.losses import Loss, LossLike, make_loss
 from randstab.core.randomness import derive_seed, generator
-from randstab.measure.changes import Plan, measure_changes
-from randstab.measure.figures import (
+from randstab.measure.removals.changes import Plan, measure_changes
+from randstab.measure.removals.figures import (
     LOWER_ESTIMATE,
     Movement,
     StabilityFigures,
     movement_in_loss,
     movement_in_outputs,
 )
-from randstab.measure.noise import NO_NOISE, Noise, noise_floor, reordering_noise
+from randstab.measure.removals.noise import NO_NOISE, Noise, noise_floor, reordering_noise
 from randstab.measure.uncertainty import Source, Terms, combine, root
 from randstab.refit.problem import algorithm_for
 from randstab.refit.resources import ONE_WORKER, Resources

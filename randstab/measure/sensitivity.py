@@ -17,7 +17,7 @@ from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import ParameterError
 from randstab.core.estimate import Estimate
 from randstab.core.randomness import generator
-from randstab.measure.change_reducers import output_change
+from randstab.measure.removals.change_reducers import output_change
 from randstab.measure.uncertainty import MarginalMeans, Terms
 from randstab.refit.problem import finite_outputs, seed_of_draw
 from randstab.refit.resources import Resources

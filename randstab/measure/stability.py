@@ -14,11 +14,15 @@ from randstab.core.estimate import Estimate
 from randstab.core.losses import Loss, LossLike, make_loss
 from randstab.core.randomness import derive_seed
 from randstab.core.result import Chart, Series
-from randstab.measure.changes import Changes, Plan, measure_changes
-from randstab.measure.figures import StabilityFigures, movement_in_loss, movement_in_outputs
-from randstab.measure.loo_error import loo_error
-from randstab.measure.noise import noise_floor, reordering_noise
-from randstab.measure.row_tables import fragile_rows, influential_rows, rank_agreement
+from randstab.measure.removals.changes import Changes, Plan, measure_changes
+from randstab.measure.removals.figures import (
+    StabilityFigures,
+    movement_in_loss,
+    movement_in_outputs,
+)
+from randstab.measure.removals.loo_error import loo_error
+from randstab.measure.removals.noise import noise_floor, reordering_noise
+from randstab.measure.removals.row_tables import fragile_rows, influential_rows, rank_agreement
 from randstab.measure.uncertainty import MarginalMeans, Source, Terms, combine
 from randstab.refit.chunks import NOT_CONVERGED, convergence_warnings, name_units
 from randstab.refit.problem import algorithm_for

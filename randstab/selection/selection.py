@@ -20,7 +20,7 @@ from randstab.core.model import Model, all_converged
 from randstab.core.randomness import derive_seed
 from randstab.core.theory import Theory
 from randstab.guarantees.evidence import Inapplicable
-from randstab.measure.changes import Plan, measure_changes
+from randstab.measure.removals.changes import Plan, measure_changes
 from randstab.refit.designs import Samples
 from randstab.refit.problem import algorithm_for, finite_outputs
 from randstab.refit.resources import ONE_WORKER, Resources

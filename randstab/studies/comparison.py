@@ -11,7 +11,7 @@ from randstab.core.dataset import Dataset
 from randstab.core.errors import ParameterError
 from randstab.core.estimate import Estimate
 from randstab.core.result import Series
-from randstab.measure.figures import StabilityFigures
+from randstab.measure.removals.figures import StabilityFigures
 from randstab.measure.stability import Stability, stability
 from randstab.runtime.progress import track
 from randstab.studies.options import checked

@@ -13,8 +13,8 @@ from randstab.core.dataset import Dataset
 from randstab.core.errors import ParameterError
 from randstab.core.result import Chart, Table
 from randstab.ensembles.bagging import Bagging
-from randstab.measure.changes import Changes
 from randstab.measure.cross_validation import make_folds, over_folds
+from randstab.measure.removals.changes import Changes
 from randstab.refit.designs import Samples
 from randstab.refit.resources import Resources
 from randstab.reporting.shown import Result

@@ -8,7 +8,7 @@ from randstab.core.arrays import Array
 from randstab.core.dataset import Dataset
 from randstab.core.result import Chart, Series, Table
 from randstab.measure.expected_stability import Generate, expected_stability
-from randstab.measure.figures import StabilityFigures
+from randstab.measure.removals.figures import StabilityFigures
 from randstab.measure.stability import Stability, stability
 from randstab.reporting.shown import Result
 from randstab.studies.options import checked

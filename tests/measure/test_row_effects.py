@@ -15,11 +15,11 @@ from sklearn.tree import DecisionTreeClassifier
 
 import randstab as rs
 from randstab.core.losses import make_loss
-from randstab.measure.changes import Plan
 from randstab.measure.cross_validation import balanced_folds
 from randstab.measure.gauge import Gauge, link_of
-from randstab.measure.label_doubt import label_doubt
-from randstab.measure.row_effects import cross_fitted_effects, removals_to_rank_all
+from randstab.measure.removals.changes import Plan
+from randstab.measure.removals.row_effects import cross_fitted_effects, removals_to_rank_all
+from randstab.measure.scoring.label_doubt import label_doubt
 from randstab.refit.problem import seed_of_draw
 from randstab.refit.resources import ONE_WORKER
 

@@ -12,10 +12,10 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import PredefinedSplit, cross_val_predict, cross_val_score
 
 import randstab as rs
-from randstab.measure import scores
 from randstab.measure.cross_validation import balanced_folds
 from randstab.measure.gauge import Gauge
-from randstab.measure.performance import cross_validated, of_one_model
+from randstab.measure.scoring import scores
+from randstab.measure.scoring.performance import cross_validated, of_one_model
 from randstab.refit.resources import ONE_WORKER
 
 

@@ -11,8 +11,8 @@ from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.arrays import Array
 from randstab.core.dataset import Dataset
 from randstab.core.losses import Loss
-from randstab.measure.changes import Plan
 from randstab.measure.gauge import USUAL_THRESHOLD, Gauge
+from randstab.measure.removals.changes import Plan
 from randstab.measure.stability import Stability, planned_stability
 from randstab.refit.resources import Resources
 from randstab.reporting.shown import Result

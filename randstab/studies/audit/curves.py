@@ -7,9 +7,9 @@ import pandas as pd
 
 from randstab.core.arrays import Array
 from randstab.core.result import Chart, Series, Table
-from randstab.measure import scores
 from randstab.measure.gauge import USUAL_THRESHOLD
-from randstab.measure.performance import Performance, Predictions
+from randstab.measure.scoring import scores
+from randstab.measure.scoring.performance import Performance, Predictions
 from randstab.reporting.shown import Result
 
 _MOST_BINS, _EVENTS_A_BIN, _THRESHOLDS = 10, 8, 30

@@ -9,7 +9,7 @@ from scipy import sparse
 from randstab.core.arrays import Array, Features, Rows
 from randstab.core.features import take_rows
 from randstab.core.result import Table
-from randstab.measure.row_effects import RowEffects
+from randstab.measure.removals.row_effects import RowEffects
 
 _ROWS_A_GROUP, _MOST_SHOWN, _MOST_VALUES, _SAMPLE = 2, 12, 24, 500
 

@@ -14,7 +14,7 @@ from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.errors import FitError, RandstabError
 from randstab.core.estimate import Estimate
 from randstab.core.result import Table
-from randstab.measure.changes import Plan, measure_changes
+from randstab.measure.removals.changes import Plan, measure_changes
 from randstab.measure.stability import Stability
 from randstab.measure.uncertainty import error_on
 from randstab.refit.problem import algorithm_for, finite_outputs

@@ -7,7 +7,7 @@ import numpy as np
 from randstab.adapters.estimator import Estimator
 from randstab.adapters.preprocessed import Preprocessed
 from randstab.core.algorithm import RandomizedAlgorithm
-from randstab.measure.row_effects import RowEffects
+from randstab.measure.removals.row_effects import RowEffects
 from randstab.studies.audit import words
 from randstab.studies.audit.case import Case
 from randstab.studies.audit.performance import Scored, how_it_was_scored

@@ -12,15 +12,15 @@ from randstab.core.errors import FitError
 from randstab.core.estimate import Estimate
 from randstab.core.result import Table
 from randstab.measure.gauge import Gauge, reaches
-from randstab.measure.performance import (
+from randstab.measure.removals.row_effects import FEWEST_UNITS, FOLDS, RowEffects
+from randstab.measure.scoring.performance import (
     Performance,
     Predictions,
     cross_validated,
     of_folds,
     of_one_model,
 )
-from randstab.measure.row_effects import FEWEST_UNITS, FOLDS, RowEffects
-from randstab.measure.scores import LEAST_RISK
+from randstab.measure.scoring.scores import LEAST_RISK
 from randstab.refit.problem import Problem
 from randstab.reporting.shown import Result
 from randstab.reporting.text import plain

@@ -17,7 +17,7 @@ from randstab.core.deadline import OutOfTime, deadline
 from randstab.core.errors import FitError, ParameterError
 from randstab.core.losses import Loss
 from randstab.core.model import outputs_of
-from randstab.measure.change_reducers import GaugedMoves, LossChanges, OutputChanges
+from randstab.measure.removals.change_reducers import GaugedMoves, LossChanges, OutputChanges
 from randstab.refit.designs import Removals
 from randstab.refit.engine import refit
 from randstab.refit.problem import Problem

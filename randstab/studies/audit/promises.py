@@ -9,7 +9,7 @@ from randstab.guarantees.evidence import Evidence, Settings
 from randstab.guarantees.method import Errors
 from randstab.guarantees.table import METHODS, ErrorBounds, bounds_from
 from randstab.measure.gauge import USUAL_THRESHOLD
-from randstab.measure.performance import Performance
+from randstab.measure.scoring.performance import Performance
 from randstab.reporting.shown import Result
 from randstab.runtime.checkpoints import chapter
 from randstab.studies.audit import words

@@ -13,7 +13,7 @@ from randstab.core.randomness import generator
 from randstab.core.result import Chart, Series, Table
 from randstab.measure.bootstrap import Bootstrap, fit_bootstrap
 from randstab.measure.gauge import reaches
-from randstab.measure.scores import net_benefit
+from randstab.measure.scoring.scores import net_benefit
 from randstab.measure.uncertainty import SHARE, Source, combine
 from randstab.refit.chunks import NOT_CONVERGED
 from randstab.reporting.shown import Result

@@ -6,15 +6,15 @@ import numpy as np
 
 from randstab.core.errors import FitError, listing
 from randstab.core.result import Chart, Series, Table
-from randstab.measure.changes import Plan
-from randstab.measure.label_doubt import SUSPECT_DEVIATIONS, SUSPECT_RATIO, label_doubt
-from randstab.measure.row_effects import (
+from randstab.measure.removals.changes import Plan
+from randstab.measure.removals.row_effects import (
     FEWEST_UNITS,
     FOLDS,
     RowEffects,
     cross_fitted_effects,
     removals_to_rank_all,
 )
+from randstab.measure.scoring.label_doubt import SUSPECT_DEVIATIONS, SUSPECT_RATIO, label_doubt
 from randstab.measure.stability import Stability
 from randstab.refit.chunks import NOT_CONVERGED
 from randstab.reporting.shown import Result

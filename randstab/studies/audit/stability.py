@@ -7,7 +7,7 @@ import numpy as np
 
 from randstab.core.estimate import Estimate
 from randstab.core.result import Chart, Series
-from randstab.measure.row_effects import RowEffects
+from randstab.measure.removals.row_effects import RowEffects
 from randstab.measure.stability import Stability
 from randstab.reporting.text import plain
 from randstab.studies.audit import words

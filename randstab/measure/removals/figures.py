@@ -10,9 +10,9 @@ from randstab.core.algorithm import Refitted
 from randstab.core.arrays import Array
 from randstab.core.estimate import Estimate
 from randstab.core.result import Chart, estimates_chart, metrics_frame
-from randstab.measure.change_reducers import Change
-from randstab.measure.changes import Changes
-from randstab.measure.loo_error import on_training_rows
+from randstab.measure.removals.change_reducers import Change
+from randstab.measure.removals.changes import Changes
+from randstab.measure.removals.loo_error import on_training_rows
 from randstab.measure.uncertainty import Terms, mean_pairwise, root
 from randstab.reporting.shown import Shown
 

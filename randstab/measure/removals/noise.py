@@ -10,9 +10,9 @@ from randstab.core.dataset import Dataset
 from randstab.core.errors import FitError
 from randstab.core.estimate import Estimate
 from randstab.core.randomness import generator
-from randstab.measure.change_reducers import output_change
-from randstab.measure.changes import Changes
-from randstab.measure.figures import Movement
+from randstab.measure.removals.change_reducers import output_change
+from randstab.measure.removals.changes import Changes
+from randstab.measure.removals.figures import Movement
 from randstab.refit.problem import Problem, seed_of_draw
 
 _MOST_DRAWS = 3

@@ -9,8 +9,8 @@ from randstab.core.arrays import Array
 from randstab.core.errors import FitError
 from randstab.core.estimate import Estimate
 from randstab.core.losses import Loss
-from randstab.measure.changes import Changes
 from randstab.measure.cross_validation import make_folds, over_folds
+from randstab.measure.removals.changes import Changes
 from randstab.measure.uncertainty import SHARE, Terms
 from randstab.refit.designs import Samples
 from randstab.refit.resources import Resources

@@ -14,7 +14,8 @@ from randstab.core.estimate import Estimate
 from randstab.core.losses import Loss
 from randstab.core.model import all_converged, count_lost_classes
 from randstab.core.randomness import generator
-from randstab.measure.change_reducers import (
+from randstab.measure.gauge import Gauge
+from randstab.measure.removals.change_reducers import (
     Change,
     Flips,
     GaugedMoves,
@@ -24,7 +25,6 @@ from randstab.measure.change_reducers import (
     OutputChanges,
     output_change,
 )
-from randstab.measure.gauge import Gauge
 from randstab.measure.uncertainty import MarginalMeans, Terms
 from randstab.refit.designs import Removals, require_removable
 from randstab.refit.engine import Outcome, refit

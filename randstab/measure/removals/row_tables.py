@@ -7,8 +7,8 @@ import pandas as pd
 
 from randstab.core.arrays import Array
 from randstab.core.estimate import Estimate
-from randstab.measure.change_reducers import Change
-from randstab.measure.changes import Changes
+from randstab.measure.removals.change_reducers import Change
+from randstab.measure.removals.changes import Changes
 from randstab.measure.uncertainty import Terms, mean_pairwise
 
 

@@ -19,11 +19,11 @@ from randstab.core.dataset import Dataset
 from randstab.core.estimate import Estimate
 from randstab.core.losses import Loss
 from randstab.core.randomness import generator
-from randstab.measure.change_reducers import Moves
-from randstab.measure.changes import Changes, Plan, mean_distances, measure_changes
 from randstab.measure.cross_validation import balanced_folds
 from randstab.measure.gauge import Gauge
-from randstab.measure.row_tables import prediction_columns, ranked, removal_columns
+from randstab.measure.removals.change_reducers import Moves
+from randstab.measure.removals.changes import Changes, Plan, mean_distances, measure_changes
+from randstab.measure.removals.row_tables import prediction_columns, ranked, removal_columns
 from randstab.measure.uncertainty import SHARE, MarginalMeans, Terms, combine, mean_pairwise
 from randstab.refit.reducers import Totals
 from randstab.refit.resources import Resources

@@ -12,11 +12,11 @@ from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.arrays import Array, Rows
 from randstab.core.dataset import Dataset
 from randstab.core.estimate import Estimate, Limits
-from randstab.measure import scores
 from randstab.measure.cross_validation import balanced_folds
 from randstab.measure.gauge import Gauge
-from randstab.measure.row_effects import RowEffects
-from randstab.measure.scores import Score
+from randstab.measure.removals.row_effects import RowEffects
+from randstab.measure.scoring import scores
+from randstab.measure.scoring.scores import Score
 from randstab.measure.uncertainty import root
 from randstab.refit.designs import Samples
 from randstab.refit.engine import refit

@@ -1,0 +1,1 @@
+"""What removing or replacing rows does to a model."""
