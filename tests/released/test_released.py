@@ -52,8 +52,10 @@ def without_uncertainty(sentences):
 def test_a_study_gives_its_released_answers(name):
     expected, result = json.loads(ANSWERS.read_text())[name], STUDIES[name]()
     found, corrected = answers(result), re.compile(CORRECTED.get(name, "$"))
-    assert set(found["charts"]) >= set(expected["charts"])
-    if result.study != "audit":  # which now leads with verdicts
+    if result.study == "audit":  # it now leads with verdicts, and has more charts
+        assert set(found["charts"]) >= set(expected["charts"])
+    else:
+        assert found["charts"] == expected["charts"]
         assert without_uncertainty(found["sentences"]) == without_uncertainty(expected["sentences"])
     for figure, values in expected["numbers"].items():
         if corrected.match(figure):
