@@ -33,6 +33,7 @@ from .learners.kernel.kernel_ridge import KernelRidge as KernelRidge
 from .learners.kernel.svm import SVM as SVM
 from .learners.kernel.svm import SVR as SVR
 from .learners.linear.quantized import QuantizedLinear as QuantizedLinear
+from .learners.networks.batch_order import BatchOrder as BatchOrder
 from .learners.networks.mlp import MLP as MLP
 from .measure.bias_variance import bias_variance as bias_variance
 from .measure.blocks import stability_test as stability_test

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from randstab.core.arrays import Array, Features
 from randstab.core.errors import DataError
-from randstab.core.features import as_features, like, take_rows
+from randstab.core.features import as_features, like, require_table, take_rows
 from randstab.runtime.memory import require_memory
 
 
@@ -22,7 +22,7 @@ class Preprocessor:
 
     def __init__(self, X: Features, impute: bool = True) -> None:
         self._impute = impute
-        self._template = take_rows(X, np.empty(0, np.int64))
+        self._template = take_rows(require_table(X), np.empty(0, np.int64))
         self._is_text = _text_columns(X)
         numbers, texts = self._split(X)
         self._categories = [pd.Index(np.unique(text)) for text in texts]

@@ -14,7 +14,7 @@ Array: TypeAlias = NDArray[Any]
 Rows: TypeAlias = NDArray[Any]
 """Positions in a data set, as integers."""
 Features: TypeAlias = Any
-"""A 2-D array, a DataFrame or a SciPy sparse matrix."""
+"""A DataFrame, a SciPy sparse matrix, or an array whose first axis runs over the rows."""
 
 
 def as_rows(rows: Any, total: int) -> Rows:

@@ -1,5 +1,6 @@
 """A table whose rows keep their identity through every subset."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from randstab.core.coding import Coding
 from randstab.core.errors import DataError, ParameterError
 from randstab.core.features import as_features, as_numbers, from_tensor, join_rows, like, take_rows
 from randstab.core.randomness import generator, mix, stratified_order
+from randstab.core.torch_dataset import is_torch_dataset, read_pairs
 
 _PER_ROW = ("y", "targets", "ids", "keys", "tags", "groups")
 
@@ -22,9 +24,11 @@ class Dataset:
 
     Parameters
     ----------
-    X : array, DataFrame, sparse matrix or tensor
+    X : array, DataFrame, sparse matrix, tensor or torch.utils.data.Dataset
+        For `rs.TorchModule`, each row may have any shape, such as an image's. A map-style torch
+        Dataset of (input, label) pairs is read once, into memory.
     y : array
-        One label or value a row.
+        One label or value a row. Left out for a torch Dataset.
     groups : array, optional
         Rows of one group, such as a patient, are removed, bagged and split together.
     ids : array, optional
@@ -61,7 +65,7 @@ class Dataset:
     def __init__(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         *,
         groups: Any = None,
         ids: Any = None,
@@ -69,6 +73,10 @@ class Dataset:
         classes: Any = None,
         positive: Any = None,
     ) -> None:
+        if is_torch_dataset(X):
+            X, y = read_pairs(X, y)
+        if y is None:
+            raise DataError("y is missing. Give one label or value for each row of X.")
         X = as_features(X, copy=True)
         rows = X.shape[0]
         if 0 in X.shape:
@@ -110,11 +118,14 @@ class Dataset:
 
     def __repr__(self) -> str:
         kind = "regression" if self.classes is None else f"{len(self.classes)} classes"
-        return f"Dataset({len(self)} rows, {self.n_features} columns, {kind})"
+        shape = self.X.shape[1:]
+        width = f"{shape[0]} columns" if len(shape) == 1 else f"each {'x'.join(map(str, shape))}"
+        return f"Dataset({len(self)} rows, {width}, {kind})"
 
     @property
     def n_features(self) -> int:
-        return self.X.shape[1]
+        """The columns, or all the entries of an image or a sequence."""
+        return math.prod(self.X.shape[1:])
 
     @property
     def task(self) -> str:
@@ -294,6 +305,8 @@ class Dataset:
 
 
 def require_dataset(name: str, data: Any) -> Dataset:
+    if is_torch_dataset(data):
+        raise DataError(f"{name} is a torch Dataset. Give rs.Dataset({name}), which reads it once.")
     if not isinstance(data, Dataset):
         raise DataError(f"{name} must be an rs.Dataset(X, y), not a {type(data).__name__}.")
     return data

@@ -1,5 +1,6 @@
 """The three forms that features take: array, DataFrame and sparse matrix."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,13 +28,24 @@ def as_features(X: Any, *, copy: bool = False) -> Features:
     try:
         X = np.array(from_tensor(X), order="C", copy=copy or None)
     except ValueError:
-        raise DataError("The rows of X differ in length. Give every row each column.") from None
+        raise DataError(
+            "The rows of X differ in length. Give every row each column; pad sequences."
+        ) from None
     if X.ndim == 1 and len(X) and isinstance(X[0], str):  # a document for each row
         return X[:, None]
-    if X.ndim != 2:
+    if X.ndim < 2:
         raise DataError(
             f"X must be a table of rows and columns, but its shape is {X.shape}. "
-            "For one column use X.reshape(-1, 1); for images, X.reshape(len(X), -1)."
+            "For one column use X.reshape(-1, 1)."
+        )
+    return X
+
+
+def require_table(X: Features) -> Features:
+    if X.ndim > 2:
+        raise DataError(
+            f"Each row of X is an array of shape {X.shape[1:]}, but this learner takes a table. "
+            "Flatten the rows with X.reshape(len(X), -1), or use rs.TorchModule."
         )
     return X
 
@@ -63,6 +75,8 @@ def like(X: Any, template: Features, name: str) -> Features:
         if missing := [column for column in template.columns if column not in X.columns]:
             raise DataError(f"{name} lacks the training column {missing[0]!r}. Add it.")
         return X[template.columns]
+    if max(X.ndim, template.ndim) > 2:
+        _require_shape(X, template.shape[1:], name)
     if X.shape[1] != template.shape[1]:
         raise DataError(
             f"{name} has {X.shape[1]} columns, but the training rows have {template.shape[1]}. "
@@ -81,7 +95,7 @@ def as_numbers(X: Any, columns: int | None = None, *, gaps: bool = False) -> Arr
 
     With `gaps` it may hold NaN.
     """
-    X = as_features(X)
+    X = require_table(as_features(X))
     if columns is not None and X.shape[1] != columns:
         raise DataError(
             f"X has {X.shape[1]} columns, but the model was fitted on {columns}. "
@@ -101,8 +115,30 @@ def as_numbers(X: Any, columns: int | None = None, *, gaps: bool = False) -> Arr
     return numbers
 
 
+def as_shaped_numbers(X: Any, shape: tuple[int, ...]) -> Array:
+    """As `as_numbers`, for a learner whose rows may be images or sequences of this shape."""
+    X = as_features(X)
+    if len(shape) == 1 and X.ndim == 2:
+        return as_numbers(X, shape[0])
+    _require_shape(X, shape, "X")
+    return as_numbers(flattened(X)).reshape(X.shape)
+
+
+def _require_shape(X: Features, shape: tuple[int, ...], name: str) -> None:
+    if X.shape[1:] != shape:
+        raise DataError(
+            f"Each row of {name} has the shape {X.shape[1:]}, but the training rows have {shape}. "
+            "Give both the same shape."
+        )
+
+
+def flattened(X: Features) -> Features:
+    return X.reshape(len(X), math.prod(X.shape[1:])) if X.ndim > 2 else X
+
+
 def fingerprints(X: Features) -> Array:
     """One 64-bit hash for each row."""
+    X = flattened(X)
     if sparse.issparse(X):
         X = X @ np.random.default_rng(0).standard_normal((X.shape[1], 2))
     return pd.util.hash_pandas_object(pd.DataFrame(X), index=False).to_numpy()

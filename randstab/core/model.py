@@ -3,6 +3,7 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
@@ -210,3 +211,11 @@ class ModelList(OnePassStack):
             both = outputs_of(model, inputs, self.coding)
             outputs[index], paired[rows] = both[:shared], both[shared:]
         return outputs, paired
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """Models part of the way through their training, with each one's vector of weights."""
+
+    models: ModelStack
+    weights: Any

@@ -1,10 +1,32 @@
 """Seeds, and random values that follow a row wherever it goes."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from randstab.core.arrays import Array, Rows
 from randstab.core.checks import check_integer
 from randstab.core.errors import ParameterError
+
+
+class Streams(int):
+    """A seed in which some sources of randomness, such as "init", have seeds of their own.
+
+    The seeds derived from it are Streams too, so it passes through any ensemble.
+    """
+
+    own: Mapping[str, int]
+
+    @classmethod
+    def of(cls, rest: int, own: Mapping[str, int]) -> "Streams":
+        seed = cls(rest)
+        seed.own = own
+        return seed
+
+
+def stream(seed: int, source: str) -> int:
+    """The seed of one source of randomness. A plain seed serves them all."""
+    return seed.own.get(source, int(seed)) if isinstance(seed, Streams) else seed
 
 
 def generator(seed: int, *purpose: int | str) -> np.random.Generator:
@@ -15,7 +37,10 @@ def generator(seed: int, *purpose: int | str) -> np.random.Generator:
 
 
 def derive_seed(seed: int, *purpose: int | str) -> int:
-    return int(generator(seed, *purpose).integers(2**31 - 1))
+    derived = int(generator(seed, *purpose).integers(2**31 - 1))
+    if not isinstance(seed, Streams):
+        return derived
+    return Streams.of(derived, {name: derive_seed(own, *purpose) for name, own in seed.own.items()})
 
 
 def stratified_order(classes: Array, rng: np.random.Generator) -> Rows:

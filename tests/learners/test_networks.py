@@ -188,7 +188,7 @@ class Noisy(nn.Linear):
     [
         (nn.Sequential(nn.Linear(3, 4), nn.LayerNorm(4), nn.Linear(4, 2)), True, True),
         (nn.Sequential(nn.BatchNorm1d(3), nn.Linear(3, 1)), False, True),
-        (nn.Sequential(nn.Dropout(0.5), nn.Linear(3, 1)), False, True),
+        (nn.Sequential(nn.Dropout(0.5), nn.Linear(3, 1)), True, True),
         (Centring(3, 1), False, True),
         (Branching(3, 1), False, True),
         (Noisy(3, 1), False, False),

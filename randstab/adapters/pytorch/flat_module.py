@@ -2,34 +2,63 @@
 
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.autograd.graph import saved_tensors_hooks
 from torch.func import functional_call, vmap
 
+from randstab.adapters.pytorch.reading import Reading
 from randstab.adapters.pytorch.row_dropout import RowDropout
+from randstab.core.arrays import Array
 from randstab.core.coding import Coding
 from randstab.core.errors import ParameterError
+
+
+@dataclass(frozen=True, eq=False)
+class Masks:
+    """Which dropout masks a step uses: those of the rows at `places`, (models, rows), in `tags`."""
+
+    tags: Array
+    places: Tensor
+    seed: int
+    step: int
 
 
 class FlatModule:
     @dataclass(frozen=True)
     class Traits:
         weights: int
+        activations: int
+        """How many numbers a row leaves for the backward pass."""
         dropout: bool
         other_randomness: bool
         fewest_rows: int
         stackable: bool
 
+    # Defaults for the models that the first release saved.
+    reading = Reading()
+    tokens = False
+    _shape: tuple[int, ...] | None = None
+
     def __init__(self, module: nn.Module, coding: Coding, sample: Tensor) -> None:
         self.module, self.coding, self.n_features = module, coding, sample.shape[1]
+        self._shape, self.tokens = tuple(sample.shape[1:]), not sample.is_floating_point()
         if any(map(nn.parameter.is_lazy, module.parameters())):
             module.eval()(sample)
         self._trained = {name: p for name, p in module.named_parameters() if p.requires_grad}
         if not self._trained:
             raise ParameterError("The module has no trainable parameter. Give it one.")
         self._sizes = [p.numel() for p in self._trained.values()]
+
+    @property
+    def row_shape(self) -> tuple[int, ...]:
+        return self._shape or (self.n_features,)
+
+    def parameters(self) -> list[Tensor]:
+        return list(self._trained.values())
 
     def weights(self) -> Tensor:
         return torch.cat([p.detach().flatten() for p in self._trained.values()])
@@ -39,56 +68,74 @@ class FlatModule:
         return torch.cat([p.new_full((p.numel(),), p.ndim > 1) for p in self._trained.values()])
 
     def __call__(self, weights: Tensor, X: Tensor) -> Tensor:
-        """(rows, outputs). Two outputs for two classes are taken as their difference."""
+        """(rows, outputs), as the module gives them. Two classes may have one output or two."""
         parts = zip(self._trained.items(), weights.split(self._sizes), strict=True)
         values = {name: part.view(p.shape) for (name, p), part in parts}
-        raw = functional_call(self.module, values, (X.clone(),)).reshape(X.shape[0], -1)
-        if raw.shape[1] == 2 and self.coding.binary:
-            return raw[:, 1:] - raw[:, :1]
-        if raw.shape[1] != self.coding.n_outputs:
+        outputs = functional_call(self.module, values, (X.clone(),))
+        if not isinstance(outputs, Tensor):
             raise ParameterError(
-                f"The module gives {raw.shape[1]} outputs a row, but this target needs "
-                f"{self.coding.n_outputs}. Change its last layer."
+                f"The module returns a {type(outputs).__name__}. Make it return one tensor."
             )
-        return raw
+        outputs, needed = outputs.reshape(X.shape[0], -1), self.coding.n_outputs
+        if outputs.shape[1] != needed and not (outputs.shape[1] == 2 and self.coding.binary):
+            raise ParameterError(
+                f"The module gives {outputs.shape[1]} outputs a row, but this target needs "
+                f"{needed}. Change its last layer."
+            )
+        return outputs
 
-    def stacked(self, weights: Tensor, X: Tensor) -> Tensor:
+    def stacked(self, weights: Tensor, X: Tensor, masks: Masks | None = None) -> Tensor:
         """(models, rows, outputs), each model on its own rows."""
-        return self(weights[0], X[0])[None] if len(weights) == 1 else vmap(self)(weights, X)
+        if masks is None:
+            return self(weights[0], X[0])[None] if len(weights) == 1 else vmap(self)(weights, X)
+        one = partial(self._dropping, masks)
+        if len(weights) == 1:
+            return one(weights[0], X[0], masks.places[0])[None]
+        return vmap(one)(weights, X, masks.places)
+
+    def _dropping(self, masks: Masks, weights: Tensor, X: Tensor, places: Tensor) -> Tensor:
+        with RowDropout(masks.tags, places, masks.seed, masks.step):
+            return self(weights, X)
 
     def traits(self, sample: Tensor) -> Traits:
         """Found by trying the module in training mode, which spoils its running statistics."""
         self.module.train()
-        sample = sample.repeat(2, 1) + torch.arange(2 * len(sample)).to(sample)[:, None] / 10
+        sample = torch.cat([sample, sample])
+        tags, places = np.arange(len(sample)), torch.arange(len(sample), device=sample.device)
+        if not self.tokens:
+            sample = sample + places.view(-1, *[1] * (sample.ndim - 1)) / 10
         weights, buffers = self.weights(), deepcopy(list(self.module.buffers()))
 
-        def attempt(rows: Tensor) -> Tensor | None:
+        def attempt(rows: slice, models: int = 1) -> Tensor | None:
+            masks = Masks(tags, places[rows].repeat(models, 1), 0, 0)
+            inputs = torch.stack([sample[rows]] * models)
             try:
-                with RowDropout(np.arange(len(rows)), 0, 0):
-                    return self(weights, rows)
-            except (RuntimeError, ValueError):
+                return self.stacked(weights.repeat(models, 1), inputs, masks)[0]
+            except Exception:  # vmap refuses control flow on values and more, each its own way
                 return None
 
+        kept: list[int] = []
+        with (
+            torch.enable_grad(),
+            saved_tensors_hooks(lambda saved: kept.append(saved.numel()), lambda saved: saved),
+            RowDropout(tags, places, 0, 0) as dropout,
+        ):
+            whole = self(weights.clone().requires_grad_(), sample).detach()
         with torch.no_grad():
-            with RowDropout(np.arange(len(sample)), 0, 0) as masks:
-                whole = self(weights, sample)
-            again, alone = attempt(sample), attempt(sample[-1:])
-            repeats = again is not None and torch.equal(whole, again)
+            again, alone = attempt(slice(None)), attempt(slice(-1, None))
+            repeats = again is not None and torch.allclose(whole, again, rtol=1e-5, atol=1e-7)
             stackable = (
                 repeats
-                and not masks.calls
                 and all(map(torch.equal, buffers, self.module.buffers()))
                 and alone is not None
                 and torch.allclose(alone, whole[-1:], rtol=1e-4, atol=1e-6)
-                and self._maps(weights, sample)
+                and attempt(slice(None), models=2) is not None
             )
         return self.Traits(
-            len(weights), masks.calls > 0, not repeats, 2 if alone is None else 1, stackable
+            len(weights),
+            max(sum(kept) - len(weights), 0) // len(sample),
+            dropout.calls > 0,
+            not repeats,
+            2 if alone is None else 1,
+            stackable,
         )
-
-    def _maps(self, weights: Tensor, sample: Tensor) -> bool:
-        try:
-            self.stacked(weights.repeat(2, 1), sample.repeat(2, 1, 1))
-        except Exception:  # vmap refuses control flow on values, .item() and more, each its own way
-            return False
-        return True

@@ -1,96 +1,210 @@
 """A user's nn.Module, or a factory of them, as a randomized algorithm."""
 
 import inspect
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
-from itertools import count
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from randstab.adapters.pytorch.criterion import is_likelihood
 from randstab.adapters.pytorch.flat_module import FlatModule
-from randstab.adapters.pytorch.row_dropout import RowDropout
+from randstab.adapters.pytorch.initialisation import lost_scheme, reinitialize
+from randstab.adapters.pytorch.stack_training import StackLoss, State, stopped_early
+from randstab.adapters.pytorch.torch_optimizer import TorchOptimizer, optimizer_factory
+from randstab.adapters.pytorch.trial import Trial
 from randstab.adapters.seeding import global_seed, prediction_seed
-from randstab.core.algorithm import Job, RefitPath
+from randstab.core.algorithm import Job, RandomizedAlgorithm, RefitPath
 from randstab.core.arrays import Array, Features, Rows, as_rows
-from randstab.core.checks import check_flag
+from randstab.core.checks import check_choice, check_flag, check_integer, check_number
 from randstab.core.dataset import Dataset
 from randstab.core.errors import FitError, ParameterError, RandstabError, describe
-from randstab.core.features import as_numbers
-from randstab.core.model import FunctionModel, Model, ModelList, ModelStack
+from randstab.core.features import as_shaped_numbers, take_rows
+from randstab.core.model import FunctionModel, Model, ModelList, Snapshot
+from randstab.core.randomness import Streams, stream
 from randstab.learners.networks.network import (
+    LOSSES,
+    OPTIMIZERS,
     Network,
     network_outputs,
-    row_losses,
     within_gpu_memory,
 )
-from randstab.learners.networks.optimizers import Objective
-from randstab.learners.networks.schedule import ABSENT, NetworkDraw
+from randstab.learners.networks.schedule import NetworkDraw
+
+_MOST_PREDICTED_ENTRIES = 2**20
 
 
 @dataclass(frozen=True, eq=False)
 class TorchModule(Network):
-    """`module` is an nn.Module, or makes one from () or from (n_features, n_outputs).
+    """Trains a PyTorch module, with its initial weights, batches and dropout tied to the rows.
 
-    An instance is copied, and reinitialised for each r unless `reinitialize=False`. Refits train
-    together under vmap if the module treats rows independently and keeps no state; else in a loop.
+    Each step lowers ``loss(batch) + alpha * |W|^2 / (2 * rows)``, where W holds the weights of
+    two or more axes and `rows` counts the training rows. Refits train together where that gives
+    the same models, and else in a loop; `refit_path` says which.
+
+    Parameters
+    ----------
+    module : nn.Module or callable
+        A module, or a function that builds one from () or from (n_features, n_outputs). It may
+        end in a sigmoid, a softmax or a log-softmax. Two classes take one output or two.
+    optimizer : str, class or callable
+        "cg", or the name or class of a torch.optim optimiser, which gets `learning_rate` and
+        `momentum`; or a function from a list of parameters to an optimiser.
+    steps, epochs : int
+        How many updates, or else how many passes over the rows.
+    learning_rate, momentum : float
+    batch_size : int, optional
+        The most rows in a batch; by default all. A removed row leaves a hole in its batch.
+    alpha : float
+        As in scikit-learn's Ridge. It amounts to a weight decay of alpha / rows.
+    loss : {"squared", "log"} or callable
+        A function takes (outputs, targets) as PyTorch's losses do, and gives one number or one
+        for each row. Classes come as positions, or as 0 and 1 for a single output.
+    device, dtype : str
+    reinitialize : bool
+        Whether each r redraws an instance's weights, by its layers' `reset_parameters`.
+    scheduler : callable, optional
+        From the optimiser to a scheduler of its learning rate.
+    scheduler_interval : {"epoch", "step"}, optional
+        By default each epoch, but each step for OneCycleLR and CyclicLR.
+    early_stopping : bool
+        Whether r holds back `validation_fraction` of the rows or groups, by key. Training ends
+        after `patience` epochs that do not lower their loss, and the best weights are kept.
+    validation_fraction : float
+    patience : int
+
+    Examples
+    --------
+    >>> import torch
+    >>> net = rs.TorchModule(
+    ...     lambda inputs, outputs: torch.nn.Linear(inputs, outputs),
+    ...     optimizer=lambda parameters: torch.optim.AdamW(parameters, lr=0.05),
+    ...     loss=torch.nn.CrossEntropyLoss(),
+    ...     epochs=20,
+    ...     batch_size=32,
+    ... )
+    >>> data = rs.load("iris")
+    >>> bool((net.fit(data, 0).predict(data.X) == data.y).mean() > 0.9)
+    True
     """
 
     module: Any
     _: KW_ONLY
-    optimizer: str = "adam"
+    optimizer: Any = "adam"
     reinitialize: bool = True
+    scheduler: Any = None
+    scheduler_interval: str | None = None
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    patience: int = 10
+
+    _streams = ("init", "order", "dropout", "validation")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_flag("reinitialize", self.reinitialize)
+        check_flag("early_stopping", self.early_stopping)
+        check_number("validation_fraction", self.validation_fraction, above=0, below=1)
+        check_integer("patience", self.patience)
         if not callable(self.module):
             raise ParameterError("module must be an nn.Module, or a function that returns one.")
         if isinstance(self.module, nn.Module):  # on the CPU, r draws the same weights everywhere
             object.__setattr__(self, "module", deepcopy(self.module).cpu())
+        if self._lost_scheme:
+            warnings.warn(self._lost_scheme, stacklevel=3)
+
+    def _check_optimizer_and_loss(self) -> None:
+        if self.optimizer != "cg":
+            optimizer_factory(self.optimizer, self.learning_rate, self.momentum)
+        if isinstance(self.loss, type):
+            raise ParameterError(f"Give loss an instance, {self.loss.__name__}(), not the class.")
+        if not callable(self.loss):
+            check_choice("loss, unless it is a function,", self.loss, LOSSES)
+        if self.scheduler_interval is not None:
+            check_choice("scheduler_interval", self.scheduler_interval, ("epoch", "step"))
+        if self.scheduler is not None and (not callable(self.scheduler) or self.optimizer == "cg"):
+            raise ParameterError(
+                "scheduler must be a function such as lambda optimizer: StepLR(optimizer, 10), "
+                "with an optimizer other than cg."
+            )
+
+    @cached_property
+    def _lost_scheme(self) -> str:
+        redrawn = self.reinitialize and isinstance(self.module, nn.Module)
+        return lost_scheme(self.module) if redrawn else ""
+
+    def _cautions(self, sharing: str) -> list[str]:
+        return [*super()._cautions(sharing), *filter(None, [self._lost_scheme])]
+
+    def _takes(self, setting: str) -> bool:
+        if self.optimizer in OPTIMIZERS:
+            return super()._takes(setting)
+        factory = optimizer_factory(self.optimizer, self.learning_rate, self.momentum)
+        given = () if factory is self.optimizer else getattr(factory, "keywords")  # noqa: B009
+        return setting.replace("learning_rate", "lr") in given
+
+    def probabilistic(self) -> RandomizedAlgorithm | None:
+        return self if is_likelihood(self.loss) else None
 
     @property
     def stack_size(self) -> int:
         return 64 if self.device == "cpu" else 1024
 
-    def _traits(self, data: Dataset) -> FlatModule.Traits:
-        with self._seeded(0):
-            return self._build(data).traits(self.tensor(data.numbers[:8]))
+    def draw(self, data: Dataset, seed: int) -> NetworkDraw:
+        r = super().draw(data, seed)
+        return r.holding_back(data, self.validation_fraction) if self.early_stopping else r
 
     def tied_to_rows(self, data: Dataset) -> bool:
-        return not self._traits(data).other_randomness
+        return not self._trial(data, 0).traits.other_randomness
 
     def refit_path(self, data: Dataset) -> RefitPath:
-        if self._traits(data).stackable:
+        trial = self._trial(data, 0)
+        if not (obstacle := self._obstacle(trial)):
             return RefitPath(True, "they train together, under vmap")
-        reason = "the module keeps state, draws, or mixes its rows"
-        return RefitPath(False, reason, "Leave out BatchNorm, Dropout and control flow on values")
+        remedy = "" if trial.traits.stackable else "Leave out BatchNorm and control flow on values"
+        return RefitPath(False, obstacle, remedy)
+
+    def _obstacle(self, trial: Trial) -> str:
+        optimizer = self._torch_optimizer(trial.flat)
+        return trial.obstacle or (optimizer.obstacle if optimizer else "")
+
+    def _torch_optimizer(self, flat: FlatModule) -> TorchOptimizer | None:
+        if self.optimizer in OPTIMIZERS and self.scheduler is None:
+            return None
+        factory = optimizer_factory(self.optimizer, self.learning_rate, self.momentum)
+        return TorchOptimizer(factory, self.scheduler, self.scheduler_interval, flat.parameters())
 
     @within_gpu_memory()
-    def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
+    def fit_along(self, data: Dataset, jobs: Sequence[Job], stops: Sequence[int]) -> list[Snapshot]:
         samples = [as_rows(rows, len(data)) for rows, _ in jobs]
         jobs_of: dict[NetworkDraw, list[int]] = {}
         for job, draw in enumerate(self._draws(data, [r for _, r in jobs])):
             jobs_of.setdefault(draw, []).append(job)
-        X, wanted = self.tensor(data.numbers), self.tensor(data.coding.columns(data.targets))
-        models: dict[int, Model] = {}
+        X = self.tensor(as_shaped_numbers(data.X, data.X.shape[1:]))
+        paths: dict[int, list[tuple[Model, Tensor]]] = {}
         # Only jobs that share r are stacked: a module may hold random state outside its weights.
         for draw, numbers in jobs_of.items():
-            with self._seeded(draw.seed):
-                traits = self._build(data).traits(X[:8])
-            entries = max(len(samples[job]) for job in numbers) * data.n_features + traits.weights
-            together = max(1, self._most_entries // (4 * entries)) if traits.stackable else 1
-            for first in range(0, len(numbers), together):
-                part = numbers[first : first + together]
-                with self._seeded(draw.seed):
-                    fitted = self._fit(data, X, wanted, [samples[n] for n in part], draw, traits)
-                models.update(zip(part, fitted, strict=True))
-        return ModelList(data, [models[job] for job in range(len(jobs))])
+            trial = self._trial(data, draw.seed)
+            rows = min(max(len(samples[job]) for job in numbers), self.batch_size or len(data))
+            entries = rows * (data.n_features + trial.traits.activations) + trial.traits.weights
+            together = 1 if self._obstacle(trial) else max(1, self._most_entries // (2 * entries))
+            for part in (numbers[n : n + together] for n in range(0, len(numbers), together)):
+                trained, held = zip(*(draw.parted(data, samples[n]) for n in part), strict=True)
+                with self._seeded(stream(draw.seed, "init")):
+                    states = self._train(data, X, trained, held, draw, trial, stops)
+                for place, job in enumerate(part):
+                    paths[job] = self._models(data, trained[place], draw, states, place)
+        ordered = [paths[job] for job in range(len(jobs))]
+        return [
+            Snapshot(ModelList(data, [p[stop][0] for p in ordered]), [p[stop][1] for p in ordered])
+            for stop in range(len(stops))
+        ]
 
     @contextmanager
     def _seeded(self, seed: int) -> Iterator[None]:
@@ -104,11 +218,16 @@ class TorchModule(Network):
         except Exception as error:
             raise FitError(f"The module failed to train. {describe(error)}") from error
 
-    def _build(self, data: Dataset) -> FlatModule:
+    def _trial(self, data: Dataset, seed: int) -> Trial:
+        sample = as_shaped_numbers(take_rows(data.X, slice(8)), data.X.shape[1:])
+        with self._seeded(stream(seed, "init")):
+            return Trial.of(partial(self._build, data), self.tensor(sample), self.loss)
+
+    def _build(self, data: Dataset, sample: Tensor) -> FlatModule:
         if isinstance(self.module, nn.Module):
             module = deepcopy(self.module)
             if self.reinitialize:
-                _reinitialize(module)
+                reinitialize(module)
         else:
             shape = data.n_features, data.coding.n_outputs
             module = self.module(*shape) if _needs_arguments(self.module) else self.module()
@@ -119,60 +238,66 @@ class TorchModule(Network):
                 )
             module = deepcopy(module)  # the factory may hand out parts that the user keeps
         module.to(self.device, getattr(torch, self.dtype))
-        return FlatModule(module, data.coding, self.tensor(data.numbers[:2]))
+        return FlatModule(module, data.coding, sample)
 
-    def _fit(
+    def _train(
         self,
         data: Dataset,
         X: Tensor,
-        wanted: Tensor,
         samples: Sequence[Rows],
+        held_back: Sequence[Rows],
         draw: NetworkDraw,
-        traits: FlatModule.Traits,
-    ) -> list[Model]:
-        flat, calls = self._build(data), count()
-        tags = data.tags_of(samples[0])
+        trial: Trial,
+        stops: Sequence[int],
+    ) -> list[State]:
+        X, seed = X.long() if trial.flat.tokens else X, stream(draw.seed, "dropout")
+        flat = self._build(data, X[:2])
+        flat.reading = trial.reading
+        stack = StackLoss(flat, trial.traits, trial.loss, X, trial.goals(data), seed)
+        draws, objective_on = [draw] * len(samples), stack.objectives_of(data, samples)
+        objectives = self._objectives(data, samples, draws, objective_on, flat.penalised())
+        start, validation = flat.weights().repeat(len(samples), 1), stack.validation(held_back)
+        stops = [min(stop, self.steps_with(draw)) for stop in stops]
+        per_epoch, optimizer = draw.batches_per_epoch(self.batch_size), self._torch_optimizer(flat)
 
-        def objective_on(rows: Rows, places: Rows) -> Objective:
-            present = rows != ABSENT
-            # Padding repeats a model's own first row, so that a removed row is never computed on.
-            index = torch.from_numpy(np.where(present, rows, rows[:, :1])).to(X.device)
-            inputs, goals = X[index], wanted[index].mT
-            share = self.tensor(present / np.maximum(present.sum(1, keepdims=True), 1))
-
-            def objective(weights: Tensor, _: Array) -> tuple[Tensor, Tensor]:
-                step = 0 if self.optimizer == "cg" else next(calls)  # a job search needs one mask
-                if present.sum() < traits.fewest_rows:
-                    return weights.new_zeros(len(weights)), torch.zeros_like(weights)
-                weights = weights.detach().requires_grad_()
-                masks = RowDropout(tags[places[0]], draw.seed, step) if traits.dropout else None
-                with torch.enable_grad():
-                    with masks or nullcontext():
-                        raw = flat.stacked(weights, inputs)
-                    losses = (row_losses(self.loss, raw.mT, goals)[0] * share).sum(1)
-                    return losses.detach(), torch.autograd.grad(losses.sum(), weights)[0]
-
-            return objective
+        def descend(steps: Sequence[int]) -> Iterator[Tensor]:
+            if optimizer is None:
+                return self._descend(start, stack.each_step(objectives), steps)
+            return optimizer.descend(
+                start, stack.each_step(objectives), steps, per_epoch, validation
+            )
 
         flat.module.train()
-        start = flat.weights().repeat(len(samples), 1)
-        draws = [draw] * len(samples)
-        trained = self._train(data, samples, draws, start, objective_on, flat.penalised())
-        flat.module.eval()
-        outputs = partial(self._outputs, flat, prediction_seed(draw.seed))
-        return [
-            FunctionModel(
-                data.coding, partial(outputs, weights, data.coding.present(data.targets[rows]))
-            )
-            for weights, rows in zip(trained, samples, strict=True)
-        ]
+        # With a plain seed, what the module draws in training follows on from its weights.
+        with global_seed(seed) if isinstance(draw.seed, Streams) else nullcontext():
+            if validation is not None:
+                return stopped_early(descend, stack, validation, stops, per_epoch, self.patience)
+            path = zip(stops, descend(stops), strict=True)
+            return [stack.state(weights, last=stop == stops[-1]) for stop, weights in path]
+
+    def _models(
+        self, data: Dataset, rows: Rows, draw: NetworkDraw, states: Sequence[State], place: int
+    ) -> list[tuple[Model, Tensor]]:
+        seed = prediction_seed(stream(draw.seed, "dropout"))
+        present, found = data.coding.present(data.targets[rows]), []
+        for flat, weights in states:
+            flat.module.eval()
+            outputs = partial(self._outputs, flat, seed, weights[place], present)
+            found.append((FunctionModel(data.coding, outputs), weights[place]))
+        return list(found)
 
     def _outputs(
         self, flat: FlatModule, seed: int, weights: Tensor, present: Array, X: Features
     ) -> Array:
+        numbers = as_shaped_numbers(X, flat.row_shape)
+        blocks = np.array_split(
+            numbers, min(len(numbers), 1 + numbers.size // _MOST_PREDICTED_ENTRIES)
+        )
         with within_gpu_memory(), global_seed(seed), torch.no_grad():
-            raw = flat(weights, self.tensor(as_numbers(X, flat.n_features)))
-        return network_outputs(raw.double().cpu().numpy(), present, flat.coding, self.loss)
+            inputs = (one.long() if flat.tokens else one for one in map(self.tensor, blocks))
+            outputs = torch.cat([flat(weights, one) for one in inputs])
+        raw = flat.reading.raw(outputs.double(), flat.coding).cpu().numpy()
+        return network_outputs(raw, present, flat.coding, "log" if is_likelihood(self.loss) else "")
 
 
 def _needs_arguments(factory: Any) -> bool:
@@ -181,27 +306,3 @@ def _needs_arguments(factory: Any) -> bool:
     except TypeError:
         return True
     return False
-
-
-def _reinitialize(module: nn.Module) -> None:
-    """Children first, as at construction. Frozen weights are part of the architecture, and stay."""
-    made = {n: v for n, v in module.named_parameters() if not nn.parameter.is_lazy(v)}
-    before = {name: values.detach().clone() for name, values in made.items()}
-
-    def reset(part: nn.Module) -> None:
-        method = getattr(part, "reset_parameters", getattr(part, "_reset_parameters", None))
-        if method is not None:
-            method()
-
-    module.apply(reset)
-    for name, values in made.items():
-        if not values.requires_grad:
-            values.data.copy_(before[name])
-        elif torch.equal(values, before[name]) and values.unique().numel() > 1:
-            # The draw may be the very one that the user made, so look once more.
-            again = deepcopy(module).apply(reset).get_parameter(name)
-            if torch.equal(again, values):
-                raise ParameterError(
-                    f"The module's parameter {name!r} has no reset_parameters(), so r could not "
-                    "redraw it. Pass a function that builds the module, or reinitialize=False."
-                )

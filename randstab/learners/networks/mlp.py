@@ -15,8 +15,8 @@ from randstab.core.checks import check_choice, check_integer
 from randstab.core.coding import Coding
 from randstab.core.dataset import Dataset
 from randstab.core.features import as_numbers
-from randstab.core.model import Model, ModelStack
-from randstab.core.randomness import generator
+from randstab.core.model import Model, ModelStack, Snapshot
+from randstab.core.randomness import generator, stream
 from randstab.core.theory import Descent, Theory
 from randstab.learners.networks.mlp_fused import fused_objective
 from randstab.learners.networks.mlp_objective import (
@@ -72,7 +72,8 @@ class MLP(Network):
     def theory(self, model: Model, data: Dataset) -> Theory:
         linear = len(self.widths(data)) == 2 and not data.coding.multiclass
         plain = (self.optimizer, self.momentum, self.loss) == ("sgd", 0, "log")
-        descent = Descent(self.steps, self.learning_rate, self.alpha / len(data))
+        steps = self.steps_with(self.draw(data, 0))
+        descent = Descent(steps, self.learning_rate, self.alpha / len(data))
         return Theory(
             data,
             linear_weights=data.n_features + 1 if linear else None,
@@ -81,14 +82,14 @@ class MLP(Network):
         )
 
     @within_gpu_memory()
-    def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> "MLPStack":
+    def fit_along(self, data: Dataset, jobs: Sequence[Job], stops: Sequence[int]) -> list[Snapshot]:
         samples = [as_rows(rows, len(data)) for rows, _ in jobs]
         draws = self._draws(data, [r for _, r in jobs])
         widths = self.widths(data)
         size = sum(units * (fed + 1) for fed, units in pairwise(widths))
         entries = max([1, *map(len, samples)]) * sum(widths)
         require_memory(
-            8 * size * len(jobs) + 32 * entries + 64 * size,
+            8 * size * len(jobs) * len(stops) + 32 * entries + 64 * size,
             f"Training {len(jobs)} networks of {size:,} weights",
             "Lower hidden_units, or the number of removals.",
         )
@@ -102,16 +103,22 @@ class MLP(Network):
         penalised = self.tensor(np.ones((1, size)))
         for layer in layers_of(penalised, widths):
             layer[:, :, -1] = 0
-        starts = {seed: initial_weights(widths, seed) for seed in {draw.seed for draw in draws}}
-        weights = self.tensor(np.array([starts[draw.seed] for draw in draws]).reshape(-1, size))
+        seeds = [stream(draw.seed, "init") for draw in draws]
+        starts = {seed: initial_weights(widths, seed) for seed in set(seeds)}
+        start = self.tensor(np.array([starts[seed] for seed in seeds]).reshape(-1, size))
+        weights = start.new_empty((len(stops), *start.shape))
         together = max(1, self._most_entries // (entries + size))
-        for first in range(0, len(jobs), together):
-            part = slice(first, first + together)
-            weights[part] = self._train(
-                data, samples[part], draws[part], weights[part], objective_on, penalised
-            )
+        lengths = np.array([self.steps_with(draw) for draw in draws])
+        for length in np.unique(lengths).tolist():
+            alike = np.flatnonzero(lengths == length).tolist()
+            for part in (alike[n : n + together] for n in range(0, len(alike), together)):
+                own = [samples[n] for n in part], [draws[n] for n in part]
+                objectives = self._objectives(data, *own, objective_on, penalised)
+                path = self._descend(start[part], objectives, [min(n, length) for n in stops])
+                for stop, reached in enumerate(path):
+                    weights[stop, part] = reached
         present = np.array([data.coding.present(data.targets[rows]) for rows in samples])
-        return MLPStack(self, data.coding, widths, weights, present)
+        return [Snapshot(MLPStack(self, data.coding, widths, one, present), one) for one in weights]
 
 
 def initial_weights(widths: Sequence[int], seed: int) -> Array:

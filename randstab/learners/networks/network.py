@@ -1,9 +1,11 @@
 """What every gradient-trained learner has in common."""
 
+import sys
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice, repeat
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -11,43 +13,52 @@ import torch
 from scipy.special import softmax
 from torch import Tensor
 
-from randstab.core.algorithm import RandomizedAlgorithm, as_draw
+from randstab.core.algorithm import Job, RandomizedAlgorithm, as_draw
 from randstab.core.arrays import Array, Rows
 from randstab.core.checks import check_choice, check_integer, check_number
 from randstab.core.coding import Coding, demote_lost_classes
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import ParameterError, ResourceError
-from randstab.core.model import Model
+from randstab.core.model import Model, ModelStack, Snapshot
 from randstab.core.randomness import derive_seed
 from randstab.learners.networks.optimizers import Objective, adam, conjugate_gradient, sgd
 from randstab.learners.networks.schedule import ABSENT, NetworkDraw, batches, padded
 
+OPTIMIZERS, LOSSES = ("cg", "adam", "sgd"), ("squared", "log")
+_TAKEN_BY = {"learning_rate": ("adam", "sgd"), "momentum": ("sgd",)}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Network(RandomizedAlgorithm):
-    """Minimises the mean loss plus alpha |weights|^2 / (2 rows), for `steps` updates.
+    """Each step lowers its batch's mean loss plus alpha |weights|^2 / (2 rows).
 
     The squared loss is (f - y)^2 / 2, with classes as -1 and +1. The log loss makes the outputs
     probabilities.
     """
 
-    optimizer: str = "cg"
+    optimizer: Any = "cg"
     steps: int = 100
+    epochs: int | None = None
     learning_rate: float = 0.01
     momentum: float = 0.0
     batch_size: int | None = None
     alpha: float = 0.0
-    loss: str = "squared"
+    loss: Any = "squared"
     device: str = "cpu"
     dtype: Any = "float32"
 
+    _streams = ("init", "order")
+
     def __post_init__(self) -> None:
-        check_choice("optimizer", self.optimizer, ("cg", "adam", "sgd"))
+        self._check_optimizer_and_loss()
         check_integer("steps", self.steps, at_least=0)
+        if self.epochs is not None:
+            check_integer("epochs", self.epochs, at_least=0)
+            if self.steps != Network.steps:
+                raise ParameterError("steps and epochs both say how long to train. Leave one out.")
         check_number("learning_rate", self.learning_rate, above=0)
         check_number("momentum", self.momentum, at_least=0, below=1)
         check_number("alpha", self.alpha, at_least=0)
-        check_choice("loss", self.loss, ("squared", "log"))
         dtype = getattr(self.dtype, "__name__", str(self.dtype)).removeprefix("torch.")
         check_choice("dtype", dtype, ("float32", "float64"))
         object.__setattr__(self, "dtype", dtype)
@@ -67,11 +78,27 @@ class Network(RandomizedAlgorithm):
                     "optimizer to adam or sgd."
                 )
 
+    def _check_optimizer_and_loss(self) -> None:
+        check_choice("optimizer", self.optimizer, OPTIMIZERS)
+        check_choice("loss", self.loss, LOSSES)
+
     def draw(self, data: Dataset, seed: int) -> NetworkDraw:
         return NetworkDraw(derive_seed(seed, "r"), np.sort(require_dataset("data", data).tags))
 
     def fit(self, data: Dataset, r: Any) -> Model:
         return self.fit_many(data, [(np.arange(len(require_dataset("data", data))), r)])[0]
+
+    def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
+        return self.fit_along(data, jobs, [sys.maxsize])[0].models
+
+    @abstractmethod
+    def fit_along(self, data: Dataset, jobs: Sequence[Job], stops: Sequence[int]) -> list[Snapshot]:
+        """`fit_many` as it stands after each of these steps, or at its end if that is sooner."""
+
+    def steps_with(self, r: NetworkDraw) -> int:
+        if self.epochs is None:
+            return self.steps
+        return self.epochs * r.batches_per_epoch(self.batch_size)
 
     def rescaled(self, fraction: float) -> RandomizedAlgorithm:
         return self.with_params(alpha=self.alpha * fraction)
@@ -79,13 +106,18 @@ class Network(RandomizedAlgorithm):
     def probabilistic(self) -> RandomizedAlgorithm | None:
         return self if self.loss == "log" else None
 
+    def _takes(self, setting: str) -> bool:
+        return self.optimizer in _TAKEN_BY[setting]
+
     def _cautions(self, sharing: str) -> list[str]:
-        users = {"learning_rate": ("adam", "sgd"), "momentum": ("sgd",)}
+        optimizer = (
+            f"optimizer={self.optimizer}" if isinstance(self.optimizer, str) else "this optimizer"
+        )
         return [
-            f"{name}={getattr(self, name):g} has no effect with optimizer={self.optimizer}. Set "
-            f"optimizer to {' or '.join(optimizers)}, or leave {name} out."
-            for name, optimizers in users.items()
-            if self.optimizer not in optimizers and getattr(self, name) != getattr(Network, name)
+            f"{name}={getattr(self, name):g} has no effect with {optimizer}. Set optimizer to "
+            f"{' or '.join(optimizers)}, or leave {name} out."
+            for name, optimizers in _TAKEN_BY.items()
+            if not self._takes(name) and getattr(self, name) != getattr(Network, name)
         ]
 
     def tensor(self, values: Array) -> Tensor:
@@ -101,16 +133,18 @@ class Network(RandomizedAlgorithm):
             raise ParameterError("loss=log is for classification. Train with loss=squared.")
         return [as_draw(self, data, r) for r in given]
 
-    def _train(
+    def _objectives(
         self,
         data: Dataset,
         samples: Sequence[Rows],
         draws: Sequence[NetworkDraw],
-        weights: Tensor,
         objective_on: Callable[[Rows, Rows], Objective],
         penalised: Tensor,
-    ) -> Tensor:
-        """`objective_on` takes a padded batch as rows of the data and as places in each sample."""
+    ) -> Iterator[Objective]:
+        """Each step's, without end.
+
+        `objective_on` takes a padded batch as rows of the data and as places in each sample.
+        """
         rows = padded(samples)
         sizes = self.tensor(np.maximum((rows != ABSENT).sum(1, keepdims=True), 1))
         decay = self.alpha * penalised / sizes
@@ -126,16 +160,18 @@ class Network(RandomizedAlgorithm):
 
             return with_decay if self.alpha else objective
 
-        objectives: Iterator[Objective]
         if self.batch_size is None:
-            objectives = repeat(objective_for(np.where(rows < 0, ABSENT, np.arange(rows.shape[1]))))
-        else:
-            objectives = map(objective_for, batches(data, samples, draws, self.batch_size))
+            return repeat(objective_for(np.where(rows < 0, ABSENT, np.arange(rows.shape[1]))))
+        return map(objective_for, batches(data, samples, draws, self.batch_size))
+
+    def _descend(
+        self, weights: Tensor, objectives: Iterator[Objective], stops: Sequence[int]
+    ) -> Iterator[Tensor]:
         if self.optimizer == "cg":
-            return conjugate_gradient(weights, next(objectives), self.steps)
+            return conjugate_gradient(weights, next(objectives), stops)
         if self.optimizer == "adam":
-            return adam(weights, islice(objectives, self.steps), self.learning_rate)
-        return sgd(weights, islice(objectives, self.steps), self.learning_rate, self.momentum)
+            return adam(weights, objectives, stops, self.learning_rate)
+        return sgd(weights, objectives, stops, self.learning_rate, self.momentum)
 
 
 @contextmanager

@@ -7,23 +7,46 @@ from itertools import count
 import numpy as np
 
 from randstab.core.arrays import Array, Rows
+from randstab.core.checks import share_or_count
 from randstab.core.dataset import Dataset
-from randstab.core.randomness import find, generator, require_drawn
+from randstab.core.randomness import derive_seed, find, generator, mix, require_drawn, stream
 
 ABSENT = -1
 
 
 @dataclass(frozen=True, eq=False)
 class NetworkDraw:
-    """A network's r: the seed of its initial weights and batch order, and the rows to order."""
+    """A network's r: the seed of its initial weights, batch order and dropout, and its rows."""
 
     seed: int
     tags: Array
+    """Of the rows to deal into batches, sorted."""
+    held_back: Array | None = None
+    """The keys of the rows that decide when to stop early, and are not trained on."""
+
+    def batches_per_epoch(self, size: int | None) -> int:
+        return 1 if size is None else -(-len(self.tags) // size)
 
     def batch_numbers(self, epoch: int, batches: int) -> Array:
         """Each row's batch. Batches are of even size, so that none is left with a row or two."""
-        ranks = generator(self.seed, "batches", epoch).permutation(len(self.tags))
-        return ranks * batches // len(self.tags)
+        rng = generator(stream(self.seed, "order"), "batches", epoch)
+        return rng.permutation(len(self.tags)) * batches // len(self.tags)
+
+    def holding_back(self, data: Dataset, share: float) -> "NetworkDraw":
+        """Whole groups are held back, and a row with its copies, but never all of them."""
+        total = len(data.units)
+        count = min(share_or_count("validation_fraction", share, total, round_up=True), total - 1)
+        salt = derive_seed(stream(self.seed, "validation"), "validation")
+        units = np.argsort(mix(data.keys[data.units.first_rows], salt))[:count]
+        held = data.units.select(units).rows
+        return NetworkDraw(self.seed, np.sort(np.delete(data.tags, held)), data.keys[held])
+
+    def parted(self, data: Dataset, rows: Rows) -> tuple[Rows, Rows]:
+        """Those of the rows to train on, and those held back."""
+        if self.held_back is None:
+            return rows, rows[:0]
+        held = np.isin(data.keys[rows], self.held_back)
+        return rows[~held], rows[held]
 
     def places(self, data: Dataset, rows: Rows) -> Rows:
         """Where rows stand in `tags`. A copy made after the draw goes with its original."""
@@ -50,12 +73,12 @@ def batches(
     jobs: dict[NetworkDraw, list[int]] = {}
     for model, draw in enumerate(draws):
         jobs.setdefault(draw, []).append(model)
-    streams = []
+    dealers = []
     for draw, models in jobs.items():
         places = padded([draw.places(data, samples[model]) for model in models])
-        streams.append((models, _batches_of(draw, places, size)))
+        dealers.append((models, _batches_of(draw, places, size)))
     while True:
-        parts = [(models, next(stream)) for models, stream in streams]
+        parts = [(models, next(dealer)) for models, dealer in dealers]
         table = np.full((len(samples), max(part.shape[1] for _, part in parts)), ABSENT)
         for models, part in parts:
             table[models, : part.shape[1]] = part
@@ -63,7 +86,7 @@ def batches(
 
 
 def _batches_of(draw: NetworkDraw, places: Rows, size: int) -> Iterator[Rows]:
-    total = -(-len(draw.tags) // size)
+    total = draw.batches_per_epoch(size)
     for epoch in count():
         numbers = np.where(places == ABSENT, total, draw.batch_numbers(epoch, total)[places])
         order = np.argsort(numbers, axis=1, kind="stable")

@@ -1,0 +1,147 @@
+"""A user's loss function, and the form in which it takes outputs and targets."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.func import vmap
+from torch.nn import functional
+
+from randstab.adapters.pytorch.reading import PROBABILITIES, SCORES, Reading
+from randstab.core.arrays import Array
+from randstab.core.coding import Coding
+from randstab.core.errors import ParameterError, describe
+
+_LIKELIHOODS = (nn.CrossEntropyLoss, nn.NLLLoss, nn.BCEWithLogitsLoss, nn.BCELoss)
+_LIKELIHOOD_FUNCTIONS = (
+    functional.cross_entropy,
+    functional.nll_loss,
+    functional.binary_cross_entropy_with_logits,
+    functional.binary_cross_entropy,
+)
+_COLUMNS, _FLAT, _POSITIONS = "shaped like the outputs", "one number a row", "class positions"
+
+
+def is_likelihood(loss: Any) -> bool:
+    """Whether a network that is trained with it gives probabilities."""
+    return loss == "log" or isinstance(loss, _LIKELIHOODS) or loss in _LIKELIHOOD_FUNCTIONS
+
+
+@dataclass(frozen=True, eq=False)
+class Criterion:
+    function: Callable[[Tensor, Tensor], Any]
+    coding: Coding
+    reading: Reading
+    targets_are: str
+    signed: bool = False
+    """Whether classes are -1 and +1, as a hinge takes them, and not 0 and 1."""
+
+    @classmethod
+    def tried(cls, function: Any, coding: Coding, reading: Reading, like: Tensor) -> "Criterion":
+        """The first form of targets that the loss takes. `like` holds some of the module's outputs.
+
+        A loss that broadcasts rows against rows runs too, but does not notice their order.
+        """
+        if isinstance(function, nn.Module):
+            function = deepcopy(function).to(like)
+        rows, width = like.shape[1] + 6, like.shape[1]
+        rng = torch.Generator().manual_seed(0)
+        outputs = (0.1 + 0.8 * torch.rand(rows, width, generator=rng)).to(like)
+        targets = _some_targets(coding, rows)
+        faults = []
+        for form in _forms(coding, width):
+            criterion = cls(function, coding, reading, form)
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    first, second = (
+                        criterion._of(outputs, one) for one in (targets, np.sort(targets))
+                    )
+                    if not torch.isclose(first, second, rtol=1e-5, atol=0):
+                        return criterion._for_one_output(like) if width == 1 else criterion
+                faults.append("Its value does not depend on which target goes with which row")
+            except Exception as error:
+                faults.append(describe(error).rstrip("."))
+        raise ParameterError(
+            f"The loss cannot be used with this module and target. {faults[0]}. It must take "
+            f"outputs of shape (rows, {width}) and their targets, and return a tensor with one "
+            "number, or one for each row."
+        )
+
+    def _for_one_output(self, like: Tensor) -> "Criterion":
+        """How it treats a row of the class 0 tells log-odds from a score or a probability."""
+        if self.coding.classes is None or self.targets_are == _POSITIONS:
+            return self
+        if self.reading.scale != SCORES:
+            return self
+        low, zero, high = (
+            float(self._of(like.new_full((2, 1), value), -np.ones(2))) for value in (-3, 0, 3)
+        )
+        if low == zero == high:
+            return replace(self, signed=True)
+        aims_at_zero = low > zero
+        return replace(self, reading=Reading(PROBABILITIES)) if aims_at_zero else self
+
+    def _of(self, outputs: Tensor, targets: Array) -> Tensor:
+        loss = self(outputs.clone().requires_grad_(), self.goals(targets, outputs))
+        if not loss.requires_grad:
+            raise ParameterError("It gives no gradient")
+        return loss.detach()
+
+    def goals(self, targets: Array, like: Tensor) -> Tensor:
+        coding = self.coding
+        if self.targets_are == _POSITIONS:
+            return torch.tensor(coding.positions(targets), device=like.device)
+        if coding.classes is not None and not self.signed:
+            targets = coding.positions(targets)
+        if like.shape[-1] > 1:
+            return torch.tensor(np.eye(like.shape[-1])[targets]).to(like)
+        return torch.tensor(targets[:, None] if self.targets_are == _COLUMNS else targets).to(like)
+
+    def __call__(self, outputs: Tensor, goals: Tensor) -> Tensor:
+        """One model's loss on one batch."""
+        if self.targets_are == _POSITIONS and outputs.shape[1] == 1:  # it wants an output a class
+            odds = replace(self.reading, logits=True).raw(outputs, self.coding)
+            outputs = functional.logsigmoid(torch.cat([-odds, odds], 1))
+        loss, rows = self.function(outputs, goals), len(outputs)
+        if not isinstance(loss, Tensor):
+            raise ParameterError(f"It returns a {type(loss).__name__}")
+        if loss.numel() != 1 and loss.shape not in ((rows,), (rows, 1), outputs.shape):
+            raise ParameterError(f"For {rows} rows it returns the shape {tuple(loss.shape)}")
+        return loss.mean()
+
+    def stacked(self, outputs: Tensor, goals: Tensor, counts: Array) -> Tensor:
+        """Each model's loss on its first `counts` rows: the function never sees the padding."""
+        if len(outputs) == 1:
+            return self(outputs[0, : counts[0]], goals[0, : counts[0]])[None]
+        losses = outputs.new_zeros(len(outputs))
+        for count in np.unique(counts[counts > 0]):
+            models = torch.from_numpy(np.flatnonzero(counts == count)).to(outputs.device)
+            losses[models] = vmap(self)(outputs[models, :count], goals[models, :count])
+        return losses
+
+    def maps(self, like: Tensor) -> bool:
+        goals = self.goals(_some_targets(self.coding, 4), like)
+        outputs = like.new_full((2, 4, like.shape[1]), 0.5)
+        try:
+            self.stacked(outputs, torch.stack([goals, goals]), np.array([4, 4]))
+        except Exception:  # vmap refuses in many ways
+            return False
+        return True
+
+
+def _forms(coding: Coding, width: int) -> Iterator[str]:
+    yield from (_POSITIONS, _COLUMNS) if width > 1 else (_COLUMNS, _FLAT)
+    if width == 1 and coding.classes is not None:
+        yield _POSITIONS
+
+
+def _some_targets(coding: Coding, rows: int) -> Array:
+    """Out of order."""
+    if coding.classes is None:
+        return np.linspace(2, 0.5, rows)
+    return -np.arange(rows) % coding.n_outputs if coding.multiclass else (-1.0) ** np.arange(rows)

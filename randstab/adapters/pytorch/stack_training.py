@@ -1,0 +1,136 @@
+"""Training one stack of a user's module, whose models share r."""
+
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from randstab.adapters.pytorch.criterion import Criterion
+from randstab.adapters.pytorch.flat_module import FlatModule, Masks
+from randstab.adapters.seeding import global_seed, prediction_seed
+from randstab.core.arrays import Array, Rows
+from randstab.core.dataset import Dataset
+from randstab.learners.networks.network import row_losses
+from randstab.learners.networks.optimizers import Objective
+from randstab.learners.networks.schedule import ABSENT, padded
+
+State: TypeAlias = tuple[FlatModule, Tensor]
+"""A module with whatever it keeps besides its weights, and the weights of each model."""
+
+
+@dataclass(eq=False)
+class StackLoss:
+    """The loss of each model on its own rows."""
+
+    flat: FlatModule
+    traits: FlatModule.Traits
+    loss: str | Criterion
+    X: Tensor
+    goals: Tensor
+    seed: int
+    """Of the dropout masks, and of whatever else the module draws."""
+    step: int = 0
+
+    def each_step(self, objectives: Iterator[Objective]) -> Iterator[Objective]:
+        """Masks change with the step, but not within it: a line search needs one objective."""
+        for step, objective in enumerate(objectives):
+            self.step = step
+            yield objective
+
+    def _on(self, rows: Rows) -> Callable[[Tensor, Masks | None], Tensor]:
+        present = rows != ABSENT
+        counts = present.sum(1)
+        # Padding repeats a model's own first row, so that a removed row is never computed on.
+        index = torch.from_numpy(np.where(present, rows, rows[:, :1])).to(self.X.device)
+        inputs, goals = self.X[index], self.goals[index]
+        shares = torch.from_numpy(present / np.maximum(counts, 1)[:, None])
+
+        def losses(weights: Tensor, masks: Masks | None) -> Tensor:
+            outputs = self.flat.stacked(weights, inputs, masks)
+            if isinstance(self.loss, Criterion):
+                return self.loss.stacked(outputs, goals, counts)
+            raw = self.flat.reading.raw(outputs, self.flat.coding)
+            return (row_losses(self.loss, raw.mT, goals.mT)[0] * shares.to(raw)).sum(1)
+
+        return losses
+
+    def objectives_of(self, data: Dataset, samples: Sequence[Rows]) -> Callable[..., Objective]:
+        tags = padded([data.tags_of(rows) for rows in samples]) if self.traits.dropout else None
+
+        def objective_on(rows: Rows, places: Rows) -> Objective:
+            losses_with = self._on(rows)
+            if tags is not None:
+                distinct, which = np.unique(
+                    np.take_along_axis(tags, places, 1), return_inverse=True
+                )
+                among = torch.from_numpy(which.reshape(rows.shape)).to(self.X.device)
+
+            def objective(weights: Tensor, _: Array) -> tuple[Tensor, Tensor]:
+                if (rows != ABSENT).sum() < self.traits.fewest_rows:
+                    return weights.new_zeros(len(weights)), torch.zeros_like(weights)
+                masks = None if tags is None else Masks(distinct, among, self.seed, self.step)
+                with torch.enable_grad():
+                    losses = losses_with(weights := weights.detach().requires_grad_(), masks)
+                    return losses.detach(), torch.autograd.grad(losses.sum(), weights)[0]
+
+            return objective
+
+        return objective_on
+
+    def validation(self, samples: Sequence[Rows]) -> Callable[[Tensor], Tensor] | None:
+        """The losses on these rows, out of training mode. NaN for a model that has none."""
+        empty = torch.tensor([len(rows) == 0 for rows in samples], device=self.X.device)
+        if empty.all():
+            return None
+        losses_with = self._on(padded(samples))
+
+        def losses(weights: Tensor) -> Tensor:
+            self.flat.module.eval()
+            with global_seed(prediction_seed(self.seed)), torch.no_grad():
+                found = losses_with(weights, None)
+            self.flat.module.train()
+            return found.masked_fill(empty, torch.nan)
+
+        return losses
+
+    def state(self, weights: Tensor, last: bool = False) -> State:
+        """One that further training leaves alone."""
+        return self.flat if last or self.traits.stackable else deepcopy(self.flat), weights.clone()
+
+
+def stopped_early(
+    descend: Callable[[Sequence[int]], Iterator[Tensor]],
+    stack: StackLoss,
+    validation_losses: Callable[[Tensor], Tensor],
+    stops: Sequence[int],
+    per_epoch: int,
+    patience: int,
+) -> list[State]:
+    """At each stop, each model's best state among the ends of epochs and the stop itself.
+
+    A model is done once `patience` epochs in a row have not lowered its validation loss.
+    """
+    steps = sorted({*range(per_epoch, stops[-1] + 1, per_epoch), *stops})
+    states: dict[int, State] = {}
+    best: State | None = None
+    for step, weights in zip(steps, descend(steps), strict=True):
+        losses = validation_losses(weights)
+        if best is None:
+            best = stack.state(weights)
+            least, waited = torch.full_like(losses, torch.inf), torch.zeros_like(losses)
+        # A model with no loss to go by, or none that was ever finite, trains on.
+        better = ((losses < least) | least.isinf()) & (waited < patience)
+        now = stack.state(torch.where(better[:, None], weights, best[1])) if better.any() else best
+        if step in stops:
+            states[step] = now
+        if step and step % per_epoch == 0:
+            best, least = now, torch.where(better & losses.isfinite(), losses, least)
+            waited = torch.where(better, 0, waited + 1)
+            if (waited >= patience).all():
+                break
+    assert best is not None
+    return [states.get(stop, best) for stop in stops]

@@ -1,0 +1,71 @@
+"""What a few rows show about a user's module and loss."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from randstab.adapters.pytorch.criterion import Criterion, is_likelihood
+from randstab.adapters.pytorch.flat_module import FlatModule
+from randstab.adapters.pytorch.reading import SCORES, Reading, scale_of
+from randstab.core.dataset import Dataset
+from randstab.core.errors import RandstabError
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    flat: FlatModule
+    """Spoilt by the trial, and so not to be trained."""
+    traits: FlatModule.Traits
+    reading: Reading
+    loss: str | Criterion
+    outputs: Tensor
+    """On those rows."""
+
+    @classmethod
+    def of(cls, build: Callable[[Tensor], FlatModule], sample: Tensor, loss: object) -> "Trial":
+        """`build` takes a few rows, as the module will be given them."""
+        try:
+            flat, outputs = _built(build, sample)
+        except RandstabError:
+            raise
+        except Exception:
+            if not torch.equal(sample, sample.round()):
+                raise
+            try:  # whole numbers may be tokens, for an embedding
+                flat, outputs = _built(build, sample := sample.long())
+            except Exception as error:
+                raise (error.__context__ or error) from None
+        traits, scale = flat.traits(sample), SCORES
+        if flat.coding.classes is not None:
+            flat.module.eval()
+            with torch.no_grad():
+                scale = scale_of(lambda weights: flat(weights, sample), flat.weights())
+        reading = Reading(scale, is_likelihood(loss))
+        if isinstance(loss, str):
+            return cls(flat, traits, reading, loss, outputs)
+        with torch.enable_grad():
+            criterion = Criterion.tried(loss, flat.coding, reading, outputs)
+        return cls(flat, traits, criterion.reading, criterion, outputs)
+
+    @property
+    def obstacle(self) -> str:
+        """Why the models cannot train together, if they cannot."""
+        if not self.traits.stackable:
+            return "the module keeps state, draws, or mixes its rows"
+        if isinstance(self.loss, Criterion) and not self.loss.maps(self.outputs):
+            return "the loss cannot run under vmap"
+        return ""
+
+    def goals(self, data: Dataset) -> Tensor:
+        if isinstance(self.loss, Criterion):
+            return self.loss.goals(data.targets, self.outputs)
+        return torch.tensor(data.coding.columns(data.targets)).to(self.outputs)
+
+
+def _built(build: Callable[[Tensor], FlatModule], sample: Tensor) -> tuple[FlatModule, Tensor]:
+    flat = build(sample[:2])
+    flat.module.eval()
+    with torch.no_grad():
+        return flat, flat(flat.weights(), torch.cat([sample, sample]))
