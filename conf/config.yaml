@@ -16,6 +16,7 @@ removals: null   # how many rows to remove in turn; null is all
 n_jobs: 1
 memory_budget: 256  # megabytes of outputs held by each worker
 fast: true       # false refits a scikit-learn estimator itself, in a loop
+objective: null  # the metric that a job returns to a sweeper such as Optuna's: loo_error, say
 overwrite: false
 quick: false     # an experiment at a small size, to try it
 
@@ -41,6 +42,7 @@ data:
   impute: true      # gaps in numbers that the learner cannot take get the median; or false, or always
   rows: null        # a random sample of this many; null is all
   split: null       # an IDA set's official split; null is the first
+  seed: null        # of the split, and of the rows sampled; null follows seed
   test_size: null   # null is 0.3, or the official split
   stratify: false
   preprocess: once  # once, refit, set_aside or none

@@ -44,6 +44,8 @@ from .measure.leave_one_out import leave_one_out as leave_one_out
 from .measure.memorization import memorization as memorization
 from .measure.sensitivity import sensitivity as sensitivity
 from .measure.stability import stability as stability
+from .measure.training.curve import training_curve as training_curve
+from .measure.training.sources import randomness as randomness
 from .refit.cluster import dask_cluster as dask_cluster
 from .reporting.progress_bars import show_progress as show_progress
 from .reporting.shown import Result as Result
@@ -62,7 +64,11 @@ from .studies.sensitivity import sensitivity_study as sensitivity_study
 from .studies.stability import expected_stability_study as expected_stability_study
 from .studies.stability import stability_study as stability_study
 from .studies.stability_curve import stability_curve_study as stability_curve_study
+from .studies.stored import checkpointed as checkpointed
 from .studies.stored import load_result as load_result
+from .studies.stored import load_sweep as load_sweep
 from .studies.subagging import subagging_study as subagging_study
+from .studies.training import randomness_study as randomness_study
+from .studies.training import training_curve_study as training_curve_study
 
 __version__: str

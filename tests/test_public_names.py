@@ -93,6 +93,8 @@ def public_lines():
         "bias_variance": rs.bias_variance(svm, train, resamples=3),
         "memorization": rs.memorization(svm, train, test, resamples=4),
         "stability_test": rs.stability_test(svm, train),
+        "training_curve": rs.training_curve(rs.MLP(0, steps=1), train, test, draws=1),
+        "randomness": rs.randomness(svm, train, test, draws=3),
     }
     for name, result in found.items():
         yield from attributes(f"rs.{name}()", result)
@@ -101,6 +103,8 @@ def public_lines():
         "influential_rows": found["stability"].influential_rows,
         "fragile_rows": found["stability"].fragile_rows,
         "select table": found["select"].table,
+        "training_curve table": found["training_curve"].to_frame(),
+        "randomness table": found["randomness"].to_frame(),
         "method": METHODS,
         "criterion": CRITERIA,
     }.items():
@@ -113,6 +117,7 @@ def public_lines():
 
 def test_no_pinned_name_has_changed_and_every_name_is_pinned():
     lines = set(public_lines())
+    lines |= {line.replace("=None)", ")") for line in lines} & PINNED  # it became optional
     assert sorted(PINNED - lines) == []
     assert sorted(lines - PINNED) == []
 

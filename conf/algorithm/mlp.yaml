@@ -4,6 +4,7 @@ hidden_units: 10  # 0 is linear; a list gives layers
 activation: tanh
 optimizer: cg  # cg, adam or sgd
 steps: 100
+epochs: null  # in place of steps
 learning_rate: 0.01
 momentum: 0.0
 batch_size: null

@@ -7,3 +7,4 @@ distinct: false
 rescale: false
 stratify: false
 combine: average
+disjoint: false

@@ -103,7 +103,7 @@ def read_inputs(config: dict[str, Any], seed: int) -> Inputs:
     if config["split"] is not None and (official is None or config["test_size"] is not None):
         raise ParameterError(
             "data.split picks an official split of an IDA set, with its own test size. For a "
-            "random split, leave it out and change seed."
+            "random split, leave it out and change data.seed."
         )
     given_split = official is not None and config["test_size"] is None
     if given_split:

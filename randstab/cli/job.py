@@ -17,12 +17,14 @@ from omegaconf.errors import OmegaConfBaseException
 
 from randstab.cli.arguments import SAVED_CONFIG_FOLDER, literal
 from randstab.cli.exits import FAULT, USER_ERROR, complain
+from randstab.cli.objective import objective_of, worst
 from randstab.cli.objects import inputs_for, run_study
 from randstab.cli.settings import completed
-from randstab.cli.sweep import OUTCOME_FILE, RESOURCE_KEYS, refuse_to_overwrite
+from randstab.cli.sweep import RESOURCE_KEYS, refuse_to_overwrite, swept_name
 from randstab.cli.writing import save_config, write_run
 from randstab.core.errors import RandstabError, ResourceError, describe
 from randstab.reporting.console import print_result
+from randstab.reporting.live_board import live_board
 from randstab.reporting.progress_bars import show_progress
 from randstab.reporting.shown import Result
 from randstab.reporting.text import printable
@@ -30,10 +32,12 @@ from randstab.storage.checkpoint import Checkpoint, discard
 from randstab.storage.folder_lock import locked, remove_if_unused
 from randstab.storage.migrations import as_first_released
 from randstab.storage.run_folder import RESULT_FILE, write_json
+from randstab.storage.sweep_folder import OUTCOME_FILE
 from randstab.studies.stored import load_result
 
 
-def run_job(config: DictConfig) -> None:
+def run_job(config: DictConfig) -> float | None:
+    """Returns the metric that `objective` names."""
     hydra = HydraConfig.get()
     runtime: Any = OmegaConf.to_container(hydra.runtime)  # unresolved: a folder's name may hold ${
     folder, started = Path(runtime["output_dir"]), time.monotonic()
@@ -42,7 +46,8 @@ def run_job(config: DictConfig) -> None:
     run = partial(_run_alone, config, folder, start)
     if hydra.mode != RunMode.MULTIRUN:
         try:
-            print_result(run())
+            print_result(result := run())
+            value = objective_of(result, config.get("objective"))
         except (RandstabError, OmegaConfBaseException) as error:
             remove_if_unused(folder)
             complain(describe(error))
@@ -55,29 +60,34 @@ def run_job(config: DictConfig) -> None:
             raise
         print(f"\nDone in {time.monotonic() - started:.1f} s. Results are in {folder}")
         print(f"tensorboard --logdir {shlex.quote(str(folder))}")
-        return
+        return value
     # In a sweep a job never raises: that would end the others, and skip the summary.
     overrides = list(hydra.overrides.task)
     outcome: dict[str, Any] = {"number": hydra.job.num, "overrides": overrides, "exit_code": 0}
     outcome["sweep"] = os.path.relpath(start / hydra.sweep.dir, folder)
     try:
-        for warning in run(sweeping=True).warnings:
+        result = run(swept_name(start / hydra.sweep.dir, overrides))
+        for warning in result.warnings:
             print(f"Warning: job {hydra.job.num}: {printable(warning)}", file=sys.stderr)
+        value = objective_of(result, config.get("objective"))
     except Exception as error:
         mistake = isinstance(error, RandstabError | OmegaConfBaseException)
         if not mistake:
             traceback.print_exc()
         complain(f"job {hydra.job.num} ({' '.join(overrides)}): {describe(error)}")
         outcome |= {"exit_code": USER_ERROR if mistake else FAULT, "error": describe(error)}
+        value = worst(hydra.sweeper)
     write_json(folder / OUTCOME_FILE, outcome)
+    return value
 
 
-def _run_alone(config: DictConfig, folder: Path, start: Path, sweeping: bool = False) -> Result:
+def _run_alone(config: DictConfig, folder: Path, start: Path, name: str | None = None) -> Result:
+    """`name` is a job's in a sweep, which TensorBoard shows."""
     with locked(folder):
-        return _run(config, folder, start, sweeping)
+        return _run(config, folder, start, folder / (name or ""), name is not None)
 
 
-def _run(config: DictConfig, folder: Path, start: Path, sweeping: bool) -> Result:
+def _run(config: DictConfig, folder: Path, start: Path, board: Path, sweeping: bool) -> Result:
     given: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     settings = completed(given)
     saved: Any = OmegaConf.to_container(config)
@@ -108,14 +118,15 @@ def _run(config: DictConfig, folder: Path, start: Path, sweeping: bool) -> Resul
     if len(checkpoint):
         print(f"Resuming: {len(checkpoint)} chunks of work are done already.", flush=True)
     with show_progress(), checkpoint.in_use():
-        result = replace(run_study(settings, inputs), config=settings)
+        with live_board(board):
+            result = replace(run_study(settings, inputs), config=settings)
         if "costs" in result.findings:  # an audit sizes itself by them, so a rerun needs them
             saved["study"] |= {
                 "costs": result.findings["costs"],
                 "skip": result.findings["skipped"],
             }
         try:
-            write_run(folder, result, saved)
+            write_run(folder, board, result, saved)
         except (OSError, ResourceError) as error:
             checkpoint.flush()
             print_result(result)

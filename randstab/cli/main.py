@@ -17,10 +17,10 @@ from randstab.cli.exits import INTERRUPTED, USER_ERROR, complain
 from randstab.core.errors import RandstabError, describe
 
 
-def _job(config: DictConfig) -> None:
+def _job(config: DictConfig) -> float | None:
     from randstab.cli.job import run_job
 
-    run_job(config)
+    return run_job(config)
 
 
 def main() -> None:

@@ -20,23 +20,11 @@ from randstab.cli.settings import defaults
 from randstab.core.checks import as_list, check_choice
 from randstab.core.errors import ParameterError, RandstabError, describe
 from randstab.core.losses import SCALE_FREE
-from randstab.core.result import Table
+from randstab.core.result import NOT_ARGUMENTS, Table
 from randstab.refit.cluster import dask_cluster
 from randstab.reporting.shown import Result
 from randstab.selection.selection import grid
 from randstab.studies.audit.audit import audit
-
-NOT_ARGUMENTS = (
-    "name",
-    "for_regression",
-    "own_ensembles",
-    "takes",
-    "grid",
-    "learners",
-    "when_quick",
-)
-"""Keys that speak to the command line. A study `takes` the split after preprocessing (the
-default), the `raw` split, that with `candidates`, a `source` of training sets, or `nothing`."""
 
 
 def inputs_for(config: dict[str, Any]) -> Inputs | None:
@@ -48,7 +36,10 @@ def inputs_for(config: dict[str, Any]) -> Inputs | None:
     return (
         None
         if config["study"].get("takes") == "nothing"
-        else read_inputs(config["data"], config["seed"])
+        else read_inputs(
+            config["data"],
+            config["seed"] if config["data"]["seed"] is None else config["data"]["seed"],
+        )
     )
 
 

@@ -51,6 +51,8 @@ _REQUIRED: dict[str, Callable[[str, Any], None]] = {
 _OPTIONAL: dict[str, Callable[[str, Any], None]] = {
     "loss": _kind(str | dict, "a name"),
     "removals": check_integer,
+    "objective": _text,
+    "data.seed": partial(check_integer, at_least=0),
     "data.name": _text,
     "data.path": _kind(str | int | float, "a path"),
     "data.test_path": _kind(str | int | float, "a path"),

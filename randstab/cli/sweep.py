@@ -6,28 +6,42 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from randstab.cli.exits import USER_ERROR, complain
-from randstab.core.errors import ParameterError, RandstabError, describe
+from randstab.cli.objective import caution
+from randstab.core.errors import ParameterError, RandstabError, ResourceError, describe
+from randstab.reporting.console import print_result
+from randstab.reporting.page import page
+from randstab.reporting.text import printable, run_name
+from randstab.runtime.files import write_atomically
 from randstab.storage.folder_lock import locked
-
-OUTCOME_FILE = "randstab_job.json"
-SUMMARY_FILE = "summary.csv"
-RESOURCE_KEYS = ("n_jobs", "engine", "overwrite")
-"""Settings that do not change a job's numbers."""
-_HEADLINE = (
-    "test_error",
-    "loo_error",
-    "pointwise_stability",
-    "hypothesis_stability",
-    "seed_sensitivity",
+from randstab.storage.run_folder import write_csv, write_json
+from randstab.storage.sweep_folder import (
+    OUTCOME_FILE,
+    jobs_table,
+    outcomes_in,
+    read_jobs,
+    settings_of,
 )
+from randstab.studies.sweep import sweep_result
+
+SUMMARY_FILE, _MEANS_FILE, _REPORT_FILE, _CHARTS = (
+    "summary.csv",
+    "means.csv",
+    "report.html",
+    "charts",
+)
+_SWEPT_FILE = "randstab_sweep.json"
+RESOURCE_KEYS = ("n_jobs", "engine", "overwrite", "objective")
+"""Settings that do not change a job's numbers."""
 _held = ExitStack()
 """The sweep's lock. A launcher may pickle the callback, so it cannot be kept there."""
 
@@ -39,13 +53,27 @@ def refuse_to_overwrite(folder: Path, overwrite: bool) -> None:
         )
 
 
-def _jobs_of(folder: Path) -> list[tuple[dict[str, Any], Path]]:
-    """The outcome and the folder of each job, in order; not those of sweeps further down."""
-    found = [
-        (json.loads(path.read_text("utf-8")), path.parent) for path in folder.rglob(OUTCOME_FILE)
+def swept_name(folder: Path, overrides: list[str]) -> str:
+    """A job's values of the keys that its sweep varies."""
+    record = folder / _SWEPT_FILE
+    swept = json.loads(record.read_text("utf-8"))["swept"] if record.exists() else []
+    values = {key: value for key, value in settings_of(overrides).items() if key in swept}
+    return run_name({key: _short(key, value) for key, value in values.items()}) if values else ""
+
+
+def _short(key: str, value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return Path(str(value)).name if key.endswith("path") else str(value)
+
+
+def _swept_keys(config: Any) -> list[str]:
+    overrides: Any = OmegaConf.to_container(config.hydra.overrides.task)
+    overrides += [
+        f"{key}={value}" for key, value in (config.hydra.sweeper.get("params") or {}).items()
     ]
-    own = [job for job in found if (job[1] / job[0]["sweep"]).resolve() == folder.resolve()]
-    return sorted(own, key=lambda job: job[0]["number"])
+    parsed = OverridesParser.create().parse_overrides(overrides)
+    return [one.get_key_element().lstrip("+") for one in parsed if one.is_sweep_override()]
 
 
 def _settings(config: Any) -> list[str]:
@@ -84,7 +112,7 @@ class Sweep(Callback):
             overwrite = _overwrites(config)
             folder.mkdir(parents=True, exist_ok=True)
             held.enter_context(locked(folder, "sweep"))
-            jobs, record = _jobs_of(folder), folder / "multirun.yaml"
+            jobs, record = outcomes_in(folder), folder / "multirun.yaml"
             before: Any = OmegaConf.load(record) if jobs and record.exists() else None
             same = before is not None and _settings(before) == _settings(config)
             if jobs and not same and not overwrite:
@@ -94,54 +122,53 @@ class Sweep(Callback):
             if same and any(outcome["exit_code"] for outcome, _ in jobs):
                 (folder / SUMMARY_FILE).unlink(missing_ok=True)  # its failed jobs run again
             refuse_to_overwrite(folder, overwrite)
+            for path in (folder / name for name in (_MEANS_FILE, _REPORT_FILE, _CHARTS)):
+                if path.exists() and not (folder / _SWEPT_FILE).exists():
+                    raise ResourceError(
+                        f"The sweep would replace your {path}. Move it, or set another "
+                        "hydra.sweep.dir."
+                    )
+            if "direction" in config.hydra.sweeper and config.get("objective") is None:
+                raise ParameterError(
+                    "This sweeper needs a metric to tune. Set objective=loo_error."
+                )
             for _, job_folder in jobs:
                 (job_folder / OUTCOME_FILE).unlink()
+            _clear_charts(folder)
+            write_json(folder / _SWEPT_FILE, {"swept": _swept_keys(config)})
             _held.enter_context(held.pop_all())
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
         with _held:
-            if code := summarise(Path(config.hydra.sweep.dir)):
+            if code := summarise(Path(config.hydra.sweep.dir), config.get("objective")):
                 sys.exit(code)
 
 
-def summarise(folder: Path) -> int:
-    """Prints and writes one line for each job. Returns the sweep's exit code."""
-    import pandas as pd
+def _clear_charts(folder: Path) -> None:
+    """Those that an earlier sweep drew here."""
+    if (record := folder / _SWEPT_FILE).exists():
+        for name in json.loads(record.read_text("utf-8")).get("charts", []):
+            (folder / _CHARTS / Path(name).name).unlink(missing_ok=True)
 
-    from randstab.reporting.console import print_table
-    from randstab.storage.run_folder import RESULT_FILE, write_csv
 
-    jobs = _jobs_of(folder)
-    settings, figures, stderrs = [], [], set()
-    for outcome, job_folder in jobs:
-        pairs = (override.partition("=") for override in outcome["overrides"])
-        settings.append({"job": outcome["number"]} | {key.lstrip("+"): v for key, _, v in pairs})
-        line: dict[str, Any] = {}
-        if not outcome["exit_code"]:
-            result = json.loads((job_folder / RESULT_FILE).read_text("utf-8"))
-            line |= {
-                k: v for k, v in result["findings"].items() if k not in (*settings[-1], "costs")
-            }
-            for name, metric in result["metrics"].items():
-                line |= {name: metric["value"], f"{name}_stderr": metric["stderr"]}
-                stderrs.add(f"{name}_stderr")
-        figures.append(line | {"error": outcome.get("error")})
-    left, right = pd.DataFrame(settings), pd.DataFrame(figures)
-    table = pd.concat([left, right[[*right.columns.drop("error"), "error"]]], axis=1)
-    write_csv(folder / SUMMARY_FILE, table)
+def summarise(folder: Path, objective: str | None) -> int:
+    """Prints and writes what the jobs add up to. Returns the sweep's exit code."""
+    jobs = read_jobs(folder)
+    result = sweep_result(jobs)
+    if objective is not None:
+        result = replace(result, warnings=(*result.warnings, caution(objective)))
+    pictures, record = result._pictures(), json.loads((folder / _SWEPT_FILE).read_text("utf-8"))
+    files = {f"{run_name({'': name})}.png": picture for name, picture in pictures.items()}
+    write_json(folder / _SWEPT_FILE, record | {"charts": list(files)})
+    for name, picture in files.items():
+        write_atomically(folder / _CHARTS / name, picture)
+    write_atomically(folder / _REPORT_FILE, page(result, pictures))
+    write_csv(folder / _MEANS_FILE, result.tables["means"].frame)
+    write_csv(folder / SUMMARY_FILE, jobs_table(jobs))
 
-    varied = [key for key in left if key == "job" or left[key].nunique(dropna=False) > 1]
-    shown = [name for name in _HEADLINE if name in right]
-    shown = shown or [name for name in right if name != "error" and name not in stderrs][:6]
-    failed = [outcome["exit_code"] for outcome, _ in jobs if outcome["exit_code"]]
-    print_table("Sweep", table[varied + shown + (["error"] if failed else [])])
-    if "output_scale" in right and len(scales := right["output_scale"].dropna().unique()) > 1:
-        print(
-            f"Warning: the jobs' outputs are on different scales ({', '.join(scales)}), so this "
-            "loss does not compare them fairly. Use loss=brier, log or zero_one.",
-            file=sys.stderr,
-        )
-    print(f"\n{len(jobs) - len(failed)} of {len(jobs)} jobs finished. Every figure, with its")
-    print(f"standard error, is in {folder / SUMMARY_FILE}")
+    print_result(replace(result, warnings=()))
+    for warning in result.warnings:
+        print(f"Warning: {printable(warning)}", file=sys.stderr)
+    print(f"\nThe report is {folder / _REPORT_FILE}; each job's figures are in {SUMMARY_FILE}.")
     print(f"tensorboard --logdir {shlex.quote(str(folder))}")
-    return min(failed, default=0)
+    return min((job.exit_code for job in jobs if job.exit_code), default=0)

@@ -7,7 +7,6 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from randstab.cli.arguments import SAVED_CONFIG_FOLDER
-from randstab.cli.objects import NOT_ARGUMENTS
 from randstab.core.errors import ResourceError
 from randstab.reporting.page import page
 from randstab.reporting.shown import Result
@@ -33,7 +32,7 @@ def _make_room(folder: Path, result: Result) -> None:
             raise ResourceError(
                 f"The run would replace your file {path}. Move it, or set another hydra.run.dir."
             )
-    for stale in [folder / RESULT_FILE, *folder.glob("events.out.tfevents.*.randstab"), *ours]:
+    for stale in [folder / RESULT_FILE, *ours]:
         stale.unlink(missing_ok=True)
     write_atomically(record, json.dumps(names))
 
@@ -46,32 +45,20 @@ def save_config(folder: Path, saved: dict[str, Any]) -> None:
         write_atomically(folder / SAVED_CONFIG_FOLDER / "config.yaml", OmegaConf.to_yaml(rerun))
 
 
-def write_run(folder: Path, result: Result, saved: dict[str, Any]) -> None:
-    from randstab.reporting.board import write_events
+def write_run(folder: Path, board: Path, result: Result, saved: dict[str, Any]) -> None:
+    """`board` is where in the folder TensorBoard's events go."""
+    from randstab.reporting.board import EVENT_FILES, write_events
 
     pictures = result._pictures()
     _make_room(folder, result)
+    record = folder / SAVED_CONFIG_FOLDER / "boards.json"
+    for name in [".", *(json.loads(record.read_text("utf-8")) if record.exists() else [])]:
+        for stale in (folder / name).glob(EVENT_FILES):
+            stale.unlink()
     save_config(folder, saved)
     for name, picture in pictures.items():
         write_atomically(folder / f"{name}.png", picture)
     write_atomically(folder / "report.html", page(result, pictures))
-    write_events(folder, result, pictures, _hparams(result.config, result))
+    runs = write_events(board, result, pictures)
+    write_atomically(record, json.dumps([str(run.relative_to(folder)) for run in runs]))
     write_result(folder, result)
-
-
-def _hparams(settings: dict[str, Any], result: Result) -> dict[str, Any]:
-    """One flat row. A section's name stands for the section, and what repeats a key is left out."""
-    row: dict[str, Any] = {}
-    for section, values in settings.items():
-        if not isinstance(values, dict):
-            row[section] = values
-            continue
-        row[section] = values.get("name", values.get("_target_"))
-        for key, value in values.items():
-            internal = key in NOT_ARGUMENTS or key.startswith("_")
-            if not internal and value != [] and not (section == "study" and key in settings):
-                row[f"{section}.{key}"] = value
-    del row["overwrite"]
-    if settings["study"].get("takes") == "nothing":
-        return {key: value for key, value in row.items() if key.startswith(("study", "seed"))}
-    return row | {"data": result.data.get("name")}

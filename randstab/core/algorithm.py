@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
 from numbers import Real
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from randstab.core.arrays import Rows, RowSets
 from randstab.core.dataset import Dataset
@@ -57,9 +57,6 @@ class RandomizedAlgorithm(ABC):
     The other methods are faster ways to the same answers, or facts that let a measurement do
     less work and say more.
     """
-
-    _streams: ClassVar[tuple[str, ...]] = ()
-    """The sources of randomness that it seeds through `stream`, apart from those within it."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

@@ -8,25 +8,38 @@ from randstab.core.arrays import Array, Rows
 from randstab.core.checks import check_integer
 from randstab.core.errors import ParameterError
 
+SOURCES = {
+    "init": "the initial weights",
+    "order": "the batch order",
+    "dropout": "dropout",
+    "bags": "the bags",
+    "validation": "the rows held back to stop early",
+}
+
 
 class Streams(int):
-    """A seed in which some sources of randomness, such as "init", have seeds of their own.
+    """A seed in which some of SOURCES have seeds of their own.
 
     The seeds derived from it are Streams too, so it passes through any ensemble.
     """
 
     own: Mapping[str, int]
+    asked: set[str]
+    """The sources that have drawn from it, or from a seed derived from it."""
 
     @classmethod
-    def of(cls, rest: int, own: Mapping[str, int]) -> "Streams":
+    def of(cls, rest: int, own: Mapping[str, int], asked: set[str] | None = None) -> "Streams":
         seed = cls(rest)
-        seed.own = own
+        seed.own, seed.asked = own, set() if asked is None else asked
         return seed
 
 
 def stream(seed: int, source: str) -> int:
     """The seed of one source of randomness. A plain seed serves them all."""
-    return seed.own.get(source, int(seed)) if isinstance(seed, Streams) else seed
+    if not isinstance(seed, Streams):
+        return seed
+    seed.asked.add(source)
+    return seed.own.get(source, int(seed))
 
 
 def generator(seed: int, *purpose: int | str) -> np.random.Generator:
@@ -40,7 +53,8 @@ def derive_seed(seed: int, *purpose: int | str) -> int:
     derived = int(generator(seed, *purpose).integers(2**31 - 1))
     if not isinstance(seed, Streams):
         return derived
-    return Streams.of(derived, {name: derive_seed(own, *purpose) for name, own in seed.own.items()})
+    own = {source: derive_seed(one, *purpose) for source, one in seed.own.items()}
+    return Streams.of(derived, own, seed.asked)
 
 
 def stratified_order(classes: Array, rng: np.random.Generator) -> Rows:

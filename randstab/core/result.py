@@ -10,6 +10,19 @@ from randstab.core.arrays import Array
 from randstab.core.bound import Bound, NotApplicable
 from randstab.core.estimate import Estimate
 
+NOT_ARGUMENTS = (
+    "name",
+    "for_regression",
+    "own_ensembles",
+    "takes",
+    "grid",
+    "learners",
+    "when_quick",
+)
+"""A config's keys that speak to the command line. A study `takes` the split after preprocessing
+(the default), the `raw` split, that with `candidates`, a `source` of training sets, or
+`nothing`."""
+
 
 @dataclass(frozen=True, eq=False)
 class Series:
@@ -74,6 +87,30 @@ class Section:
     """What to do next. Unless it is None, the first sentence is a verdict to lead with."""
 
 
+@dataclass(frozen=True)
+class Setting:
+    """One of several settings that a study tried, with its own figures."""
+
+    values: dict[str, Any]
+    figures: dict[str, float]
+
+    @property
+    def named(self) -> dict[str, Any]:
+        """What tells it from the others. A candidate's name says that already."""
+        return {"": self.values["candidate"]} if "candidate" in self.values else self.values
+
+
+@dataclass(frozen=True)
+class Point:
+    """The figures at one whole-numbered step along an axis, such as training."""
+
+    axis: str
+    line: str
+    """Which of the study's curves it is on, if there are several."""
+    step: int
+    figures: dict[str, float]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class ResultData:
     study: str
@@ -94,6 +131,8 @@ class ResultData:
     config: dict[str, Any] = field(default_factory=dict)
     versions: dict[str, Any] = field(default_factory=dict)
     """Like `data` and `config`, known only for a run of the command."""
+    settings: tuple[Setting, ...] = ()
+    points: tuple[Point, ...] = ()
 
     def to_frame(self) -> pd.DataFrame:
         return metrics_frame(self.metrics)
@@ -123,6 +162,32 @@ class ResultData:
 
     def __repr__(self) -> str:
         return "\n".join([*self.lines(), *(f"Warning: {text}" for text in self.warnings)])
+
+
+def line_of(figures: dict[str, Estimate]) -> dict[str, float]:
+    """For a table: each value, and its standard error beside it."""
+    line = {}
+    for name, estimate in figures.items():
+        line[name] = estimate.value
+        line[f"{name}_stderr"] = float("nan") if estimate.stderr is None else estimate.stderr
+    return line
+
+
+def _figures_in(table: pd.DataFrame) -> list[dict[str, float]]:
+    """Of each line that `line_of` made, the values that exist."""
+    names = [name for name in table if f"{name}_stderr" in table]
+    return [line.dropna().to_dict() for _, line in table[names].iterrows()]
+
+
+def points_along(axis: str, table: pd.DataFrame, step: str, line: str = "") -> tuple[Point, ...]:
+    """`step` and `line` name columns."""
+    lines = table[line] if line else [""] * len(table)
+    each = zip(lines, table[step].tolist(), _figures_in(table), strict=True)
+    return tuple(Point(axis, *one) for one in each)
+
+
+def settings_in(table: pd.DataFrame, *keys: str) -> tuple[Setting, ...]:
+    return tuple(map(Setting, table[list(keys)].to_dict("records"), _figures_in(table)))
 
 
 def metrics_frame(metrics: dict[str, Estimate]) -> pd.DataFrame:

@@ -79,6 +79,8 @@ class Bags:
     theories: Sequence["Theory"]
     doubts: tuple[Doubt, ...]
     """Ways in which the bags looked at the rows."""
+    uniform: bool = True
+    """Whether each bag was drawn on its own, from all the units alike."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from randstab.core.algorithm import RandomizedAlgorithm, Refitter
+from randstab.core.algorithm import Job, RandomizedAlgorithm, Refitter
 from randstab.core.arrays import Rows, RowSets
 from randstab.core.coding import samples_lacking_a_class
 from randstab.core.dataset import Dataset
@@ -140,14 +140,15 @@ class BagRefitter(Refitter):
         self._done_with(refitter)
         return Substitutes(stack, np.full(len(refits), member), refits)
 
-    def _by_job(
+    def jobs_without(self, removed: RowSets) -> tuple[list[Job], Rows, Rows]:
+        """The members' refits, with the member and the removal of each."""
+        return self._jobs(self._hits(removed), removed, None)
+
+    def _jobs(
         self, hits: Sequence[tuple[int, Rows, RowSets]], removed: RowSets, new: Any
-    ) -> list[Substitutes]:
-        """All the members' refits as one list of jobs, so that networks stack across members."""
-        data, jobs, members, refits = self.data, [], [], []
-        if new is not None:
-            data, _ = data.with_replacements(removed, new)
-            starts = np.cumsum([len(self.data), *map(len, new)])
+    ) -> tuple[list[Job], Rows, Rows]:
+        jobs, members, refits = [], [], []
+        starts = np.cumsum([len(self.data), *map(len, new or [])])
         for member, hit_refits, places in hits:
             bag = self.bags[member]
             for refit, slots in zip(hit_refits, places, strict=True):
@@ -162,14 +163,18 @@ class BagRefitter(Refitter):
                 jobs.append((rows, self.draws[member]))
                 members.append(member)
                 refits.append(refit)
-        size = self.member.stack_size
+        return jobs, np.array(members), np.array(refits)
+
+    def _by_job(
+        self, hits: Sequence[tuple[int, Rows, RowSets]], removed: RowSets, new: Any
+    ) -> list[Substitutes]:
+        """All the members' refits as one list of jobs, so that networks stack across members."""
+        data = self.data if new is None else self.data.with_replacements(removed, new)[0]
+        (jobs, members, refits), size = self._jobs(hits, removed, new), self.member.stack_size
+        parts = (slice(first, first + size) for first in range(0, len(jobs), size))
         return [
-            Substitutes(
-                self.member.fit_many(data, jobs[first : first + size]),
-                np.array(members[first : first + size]),
-                np.array(refits[first : first + size]),
-            )
-            for first in range(0, len(jobs), size)
+            Substitutes(self.member.fit_many(data, jobs[part]), members[part], refits[part])
+            for part in parts
         ]
 
 

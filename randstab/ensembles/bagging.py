@@ -1,13 +1,15 @@
 """Bagging and subagging, with bags that follow the rows."""
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from randstab.adapters.convert import as_algorithm
 from randstab.adapters.wrapper import Wrapper
-from randstab.core.algorithm import RandomizedAlgorithm, RefitPath, Refitter, as_draw
+from randstab.core.algorithm import RandomizedAlgorithm, RefitPath, as_draw
 from randstab.core.arrays import Array, Rows
 from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.checks import (
@@ -20,10 +22,11 @@ from randstab.core.checks import (
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import ParameterError
 from randstab.core.model import Model
-from randstab.core.randomness import derive_seed, find, generator, require_drawn, stratified_order
+from randstab.core.randomness import derive_seed, find, generator, require_drawn, stream
 from randstab.core.theory import Bags, Theory
 from randstab.ensembles.averaged import AveragedModel
 from randstab.ensembles.bag_refitter import BagRefitter
+from randstab.ensembles.bags import disjoint_bags, sampled_bag, stratified_bag
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +51,38 @@ class BagDraw:
 class Bagging(Wrapper):
     """Averages the outputs of members fitted on random bags of the rows, or of the groups.
 
-    Removing a row deletes it from its bags, and changes nothing else. `bootstrap=False` is
-    subagging. `distinct=True` gives a member each drawn row once. `rescale=True` keeps the
-    penalty per row: C / fraction, or alpha * fraction. `stratify=True` keeps the class shares
-    in each bag. `combine="vote"` averages the members' decisions, not their real outputs.
+    Removing a row deletes it from its bags, and changes nothing else. `rs.stability` reports how
+    correlated the members' errors are, as `member_correlation`.
+
+    Parameters
+    ----------
+    estimator : any learner
+    n_estimators : int
+    max_samples : float or int
+        A bag's size, as a share or a count of the rows or groups.
+    bootstrap : bool
+        Whether to draw with replacement. False is subagging.
+    distinct : bool
+        Whether a member gets each drawn row only once.
+    rescale : bool
+        Whether to keep the penalty per row: C / fraction, or alpha * fraction.
+    stratify : bool
+        Whether each bag keeps the class shares.
+    combine : {"average", "vote"}
+        Of the members' real outputs, or of their decisions.
+    disjoint : bool
+        Whether no row is in two bags, or twice in one. `max_samples=1.0` then deals out every row.
+    sampler : callable, optional
+        `sampler(data, size, rng)` gives one bag, as positions among the rows of `data`, or among
+        its groups in order of appearance. `size` is what `max_samples` asks for. It is called
+        when r is drawn, and never for a removal.
+
+    Examples
+    --------
+    >>> data = rs.load("iris")
+    >>> bagging = rs.Bagging(rs.SVM(), 3, disjoint=True)
+    >>> [len(bag) for bag in bagging.fit(data, 0).bags]
+    [50, 50, 50]
     """
 
     estimator: Any
@@ -63,14 +94,22 @@ class Bagging(Wrapper):
     rescale: bool = False
     stratify: bool = False
     combine: str = "average"
+    disjoint: bool = False
+    sampler: Any = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "estimator", as_algorithm(self.estimator))
         check_integer("n_estimators", self.n_estimators)
         check_share_or_count("max_samples", self.max_samples)
-        for flag in ("bootstrap", "distinct", "rescale", "stratify"):
+        for flag in ("bootstrap", "distinct", "rescale", "stratify", "disjoint"):
             check_flag(flag, getattr(self, flag))
         check_choice("combine", self.combine, ("average", "vote"))
+        if self.sampler is not None and not callable(self.sampler):
+            raise ParameterError(
+                "sampler must be a function of (data, size, rng) that gives a bag."
+            )
+        if self.sampler is not None and (self.disjoint or self.stratify):
+            raise ParameterError("A sampler draws the bags alone. Leave disjoint and stratify out.")
         if self.rescale and self.estimator.rescaled(1.0) is None:
             raise ParameterError(
                 "rescale needs a learner with a known penalty (C, or ridge's or a network's "
@@ -84,9 +123,20 @@ class Bagging(Wrapper):
     def probabilistic(self) -> RandomizedAlgorithm | None:
         return super().probabilistic() if self.combine == "average" else None
 
+    @property
+    def _deals_every_row(self) -> bool:
+        return self.max_samples == 1 and not isinstance(self.max_samples, Integral)
+
     def bag_size(self, data: Dataset) -> int:
         total = len(require_dataset("data", data).units)
         size = share_or_count("max_samples", self.max_samples, total)
+        if self.disjoint:
+            size = max(total // self.n_estimators, 1) if self._deals_every_row else size
+            if size * self.n_estimators > total:
+                raise ParameterError(
+                    f"{self.n_estimators} disjoint bags of {size} need more than the {total} rows "
+                    "or groups that there are. Lower n_estimators or max_samples."
+                )
         if size > total and not self.bootstrap:
             raise ParameterError(
                 f"max_samples={size}, but there are {total} rows or groups to draw from. Lower "
@@ -95,16 +145,34 @@ class Bagging(Wrapper):
         return size
 
     def draw(self, data: Dataset, seed: int) -> BagDraw:
-        size, bags, members = self.bag_size(data), [], []
-        for member in range(self.n_estimators):
-            rng = generator(seed, "bag", member)
-            units = np.sort(self._draw_units(data, size, rng))
+        drawn, bags, members = list(self._bags(data, stream(seed, "bags"))), [], []
+        for member, units in enumerate(map(np.sort, drawn)):
             rows = data.units.select(np.unique(units) if self.distinct else units).rows
             # A key counts once a draw, however many bootstrap copies of it the data holds.
             bags.append(data.keys[rows[self._first_copies(data)[rows]]])
             bag = data if self.estimator.deterministic else data.take(np.sort(rows))
             members.append(self.estimator.draw(bag, derive_seed(seed, "member", member)))
-        return BagDraw(np.unique(data.keys), tuple(bags), tuple(members), size / len(data.units))
+        fraction = sum(map(len, drawn)) / len(drawn) / len(data.units)
+        return BagDraw(np.unique(data.keys), tuple(bags), tuple(members), fraction)
+
+    def _bags(self, data: Dataset, seed: int) -> Iterator[Rows]:
+        """Each member's units."""
+        size, total = self.bag_size(data), len(data.units)
+        if self.disjoint:
+            count = total if self._deals_every_row else size * self.n_estimators
+            classes = data.unit_classes() if self.stratify and data.classes is not None else None
+            yield from disjoint_bags(
+                total, count, self.n_estimators, classes, generator(seed, "bag")
+            )
+            return
+        for member in range(self.n_estimators):
+            rng = generator(seed, "bag", member)
+            if self.sampler is not None:
+                yield sampled_bag(self.sampler, data, size, rng)
+            elif self.stratify and data.classes is not None:
+                yield stratified_bag(data.unit_classes(), size, self.bootstrap, rng)
+            else:
+                yield rng.choice(total, size, replace=bool(self.bootstrap))
 
     @staticmethod
     def _first_copies(data: Dataset) -> Array:
@@ -114,33 +182,11 @@ class Bagging(Wrapper):
             data.cache["first copies"] = first
         return data.cache["first copies"]
 
-    def _draw_units(self, data: Dataset, size: int, rng: np.random.Generator) -> Rows:
-        total = len(data.units)
-        if not self.stratify or data.classes is None:
-            return rng.choice(total, size, replace=bool(self.bootstrap))
-        classes = data.unit_classes()
-        order = stratified_order(classes, rng)
-        _, starts, counts = np.unique(classes[order], return_index=True, return_counts=True)
-        if size < len(counts):
-            raise ParameterError(
-                f"A stratified bag needs a row of each of {len(counts)} classes, but it holds "
-                f"{size}. Raise max_samples."
-            )
-        # One of each class, and the rest in proportion.
-        spare = counts if self.bootstrap else counts - 1
-        ends = np.floor(np.cumsum(spare) * (size - len(counts)) / max(spare.sum(), 1) + 0.5)
-        quotas = 1 + np.diff(ends, prepend=0).astype(int)
-        picks = [
-            start + (rng.integers(count, size=quota) if self.bootstrap else np.arange(quota))
-            for start, count, quota in zip(starts, counts, quotas, strict=True)
-        ]
-        return order[np.concatenate(picks)]
-
     def _member_algorithm(self, fraction: float) -> RandomizedAlgorithm:
         return self.estimator.rescaled(fraction) if self.rescale else self.estimator
 
     def refit_path(self, data: Dataset) -> RefitPath:
-        bag = data.take_units(np.unique(self._draw_units(data, self.bag_size(data), generator(0))))
+        bag = data.take_units(np.unique(next(self._bags(data, 0))))
         member = self.estimator.refit_path(bag)
         if member.fast:
             return replace(
@@ -158,6 +204,7 @@ class Bagging(Wrapper):
             for one, bag in zip(model.members, model.bags, strict=True)
         ]
         peeked = Doubt(ESTIMATE, "stratified bags look at the labels").when(self.stratify)
+        peeked += Doubt(ESTIMATE, "a sampler may look at the rows").when(self.sampler is not None)
         bags = Bags(
             model.members,
             model.bags,
@@ -168,17 +215,15 @@ class Bagging(Wrapper):
             member,
             theories,
             peeked,
+            uniform=self.sampler is None and not self.disjoint,
         )
         width = 2.0 if vote else theories[0].output_range
         return Theory.around(data, theories, *peeked, bags=bags, output_range=width)
 
-    def refitter(self, data: Dataset, r: Any) -> Refitter:
-        return self._refitter(data, r)
-
     def fit(self, data: Dataset, r: Any) -> AveragedModel:
-        return self._refitter(data, r).fit_members()
+        return self.refitter(data, r).fit_members()
 
-    def _refitter(self, data: Dataset, r: Any) -> BagRefitter:
+    def refitter(self, data: Dataset, r: Any) -> BagRefitter:
         r = as_draw(self, data, r)
         bags = r.rows(require_dataset("data", data))
         if self.combine == "vote" and data.classes is None:

@@ -32,13 +32,18 @@ def _bags(evidence: Evidence) -> Bags:
     return evidence.theory.bags
 
 
+def _uniform_bags(evidence: Evidence) -> Bags:
+    require(_bags(evidence).uniform, "it is for independent bags, drawn uniformly")
+    return _bags(evidence)
+
+
 def out_of_bag(evidence: Evidence) -> OutOfBag:
     return evidence.once("out of bag", partial(OutOfBag, _bags(evidence), evidence.theory.data))
 
 
 def _base(evidence: Evidence) -> tuple[Callable[[int], Known], tuple[Doubt, ...]]:
     """The stability of a member's outputs on d rows: proven if it can be, else measured."""
-    bags = _bags(evidence)
+    bags = _uniform_bags(evidence)
     require(not bags.vote, "it is for averaged outputs, not a vote")
     mean = evidence.m * bounds.inclusion_probability(evidence.m, bags.size, bags.bootstrap)
     copies = bags.bootstrap and not bags.distinct
@@ -85,7 +90,7 @@ def bagging_polynomial(evidence: Evidence) -> Candidate:
 
 
 def change_quantile(evidence: Evidence) -> Callable[[float], Bound]:
-    bags = _bags(evidence)
+    bags = _uniform_bags(evidence)
     require(not evidence.train.coding.multiclass, "it is for one output a row")
     width = evidence.theory.output_range
     require(width, "the members' outputs are unbounded: set combine=vote, or bag probabilities")
@@ -105,6 +110,7 @@ def tail_curve(evidence: Evidence) -> tuple[Array, Array, Array] | None:
     bags, width = evidence.theory.bags, evidence.theory.output_range
     if (
         bags is None
+        or not bags.uniform
         or width is None
         or evidence.train.coding.multiclass
         or not out_of_bag(evidence).unseen.any()

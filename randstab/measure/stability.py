@@ -55,6 +55,15 @@ class Stability(StabilityFigures):
         """The mean rank correlation between two draws' rankings of the rows by influence."""
         return rank_agreement(self._changes)
 
+    @property
+    def member_correlation(self) -> Estimate | None:
+        """For `Bagging`: the mean correlation between two members' errors on the test rows."""
+        return self._changes.member_correlation
+
+    def metrics(self) -> dict[str, Estimate]:
+        found = self.member_correlation
+        return super().metrics() | ({} if found is None else {"member_correlation": found})
+
     def _chart(self) -> Chart:
         rows, unit = self.influential_rows, self._changes.train.unit_name
         values, errors = rows[["output_change", "output_change_stderr"]].to_numpy().T
@@ -186,7 +195,7 @@ def _summarise(changes: Changes, resources: Resources, warnings: list[str]) -> S
         on_outputs=on_outputs,
         loo_error=loo_error(changes, resources),
         test_error=changes.test_error().estimate(),
-        train_error=_train_error(changes),
+        train_error=train_error(changes),
         gap=_gap(changes),
         noise_floor=floor.height,
         below_noise_floor=floor.drowns,
@@ -201,7 +210,7 @@ def _gap(changes: Changes) -> Estimate:
     return replace(gap, limits=gap.limits and replace(gap.limits, least=0.0))
 
 
-def _train_error(changes: Changes) -> Estimate:
+def train_error(changes: Changes) -> Estimate:
     losses = changes.train_losses()
     terms = Terms.of_losses(changes.loss, losses)
     over_r = Source.of("r", losses.mean(1), grain=terms.size / losses.size)

@@ -1,6 +1,6 @@
 """The one loop over refits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -14,6 +14,7 @@ from randstab.refit.problem import Problem
 from randstab.refit.records import EndToEnd, Merge, Merged, from_arrays, merges, to_arrays
 from randstab.refit.reducers import Record, Reducer
 from randstab.refit.resources import Resources
+from randstab.refit.stages import StagedChunk
 from randstab.refit.tasks import Arrays, Task, in_sequence, run
 from randstab.runtime.threads import one_thread
 
@@ -68,6 +69,32 @@ def refit(
                     return outcome
             next(done, None)  # lets the workers finish in good order
     return outcome
+
+
+def refit_in_stages(
+    problem: Problem,
+    chunks: Sequence[Sequence[StagedChunk]],
+    reducers: Sequence[Reducer[Any]],
+    resources: Resources,
+) -> Iterator[list[Outcome]]:
+    """As `refit`, for models seen several times. After each chunk: each stage's outcome so far."""
+    work = partial(_reduce_stages, problem.X, reducers, resources.memory_budget)
+    tasks = [Task(partial(work, one), len(one.units)) for chunk in chunks for one in chunk]
+    outcomes = [Outcome(reducers, draws=len(chunks[0])) for _ in chunks[0][0].full]
+    with closing(run("Refits", tasks, resources)) as done:
+        for chunk in chunks:
+            by_draw = [next(done) for _ in chunk]
+            for stage, outcome in enumerate(outcomes):
+                outcome.add([{name: one[name][stage] for name in one} for one in by_draw])
+            yield outcomes
+        next(done, None)  # lets the workers finish in good order
+
+
+def _reduce_stages(
+    X: Features, reducers: Sequence[Reducer[Any]], memory_budget: float, chunk: StagedChunk
+) -> Arrays:
+    stages = [_reduce(X, reducers, memory_budget, stage) for stage in chunk.stages()]
+    return {name: np.array([stage[name] for stage in stages]) for name in stages[0]}
 
 
 def _merges(reducers: Sequence[Reducer[Any]]) -> dict[str, Merge]:

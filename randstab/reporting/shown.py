@@ -5,11 +5,13 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import pandas as pd
 
-from randstab.core.checks import check_choice
+from randstab.core.checks import as_path, check_choice
+from randstab.core.errors import ResourceError
+from randstab.core.estimate import Estimate
 from randstab.core.result import Chart, ResultData
 from randstab.reporting.page import body, page, table
 from randstab.runtime.files import write_atomically
@@ -26,6 +28,11 @@ def _plotted(chart: Chart, ax: Any) -> Any:
     return ax
 
 
+@runtime_checkable
+class _HasMetrics(Protocol):
+    def metrics(self) -> dict[str, Estimate]: ...
+
+
 class Shown(ABC):
     """A measurement with one table and one chart."""
 
@@ -38,6 +45,15 @@ class Shown(ABC):
     def plot(self, ax: Any = None) -> Any:
         """Draws onto a matplotlib Axes, a new one by default, and returns it."""
         return _plotted(self._chart(), ax)
+
+    def to_tensorboard(self, folder: str | os.PathLike[str]) -> None:
+        """Writes the figures and the chart to a folder, as `Result.to_tensorboard` does."""
+        self._as_result().to_tensorboard(folder)
+
+    def _as_result(self) -> "Result":
+        metrics = self.metrics() if isinstance(self, _HasMetrics) else {}
+        charts, name = {"chart": self._chart()}, type(self).__name__.lower()
+        return Result(name, (), metrics, charts=charts, warnings=getattr(self, "warnings", ()))
 
     def _repr_html_(self) -> str:
         frame = self.to_frame()
@@ -64,6 +80,32 @@ class Result(ResultData):
         if path is not None:
             write_atomically(Path(path), text)
         return text
+
+    def to_tensorboard(self, folder: str | os.PathLike[str]) -> None:
+        """Writes the curves, figures, charts and summary for `tensorboard --logdir folder`.
+
+        Parameters
+        ----------
+        folder : str or path
+            It names the run. Events that randstab wrote there before are replaced.
+
+        Examples
+        --------
+        >>> import os, tempfile
+        >>> result = rs.stability_study(rs.SVM(), *rs.load("iris").split())
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     result.to_tensorboard(folder)
+        ...     print(os.listdir(folder)[0][:19])
+        events.out.tfevents
+        """
+        from randstab.reporting.board import write_events
+
+        try:
+            write_events(as_path("folder", folder), self, self._pictures())
+        except OSError as error:
+            raise ResourceError(
+                f"Cannot write to {folder}: {error.strerror or error}. Choose another folder."
+            ) from error
 
     def _pictures(self) -> dict[str, bytes]:
         from randstab.reporting.plots import png

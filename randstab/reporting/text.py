@@ -1,6 +1,7 @@
 """Values as short text, the same in every writer."""
 
 import re
+from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,11 +11,19 @@ import pandas as pd
 from randstab.core.result import ResultData
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_UNSAFE_IN_NAMES, _LONGEST_NAME = re.compile(r'[/\\:*?"<>|]'), 150
 
 
 def printable(text: Any) -> str:
     """Without the control characters that would drive a terminal."""
     return _CONTROL.sub(" ", str(text))
+
+
+def run_name(values: Mapping[str, Any]) -> str:
+    """A folder's name on any system, such as C=1,seed=0."""
+    text = ",".join(f"{key}={value}" if key else str(value) for key, value in values.items())
+    safe = _UNSAFE_IN_NAMES.sub("_", printable(text)).encode(errors="replace")
+    return safe[:_LONGEST_NAME].decode(errors="ignore").strip(". ") or "_"
 
 
 def plain(value: float, digits: int = 2) -> str:

@@ -1,14 +1,34 @@
 """How long loops tell whoever is watching how far they are."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TypeAlias
+
+from randstab.core.result import Point
 
 Advance: TypeAlias = Callable[[int], None]
 Watcher: TypeAlias = Callable[[str, int], AbstractContextManager[Advance]]
 
 watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+Curves: TypeAlias = Callable[[], Sequence[Point]]
+viewer: ContextVar[Callable[[Curves], None] | None] = ContextVar("viewer", default=None)
+
+
+def publish(curves: Curves) -> None:
+    """Offers the curves as they stand so far. They are worked out only if someone looks."""
+    if (current := viewer.get()) is not None:
+        current(curves)
+
+
+@contextmanager
+def unpublished() -> Iterator[None]:
+    """For a measurement whose curves are only a part of those that its study shows."""
+    token = viewer.set(None)
+    try:
+        yield
+    finally:
+        viewer.reset(token)
 
 
 @contextmanager

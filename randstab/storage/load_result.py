@@ -14,11 +14,11 @@ from randstab.core.bound import Bound, NotApplicable
 from randstab.core.checks import as_path
 from randstab.core.errors import DataError, RandstabError, describe
 from randstab.core.estimate import Estimate, Limits
-from randstab.core.result import Chart, ResultData, Section, Series, Table
+from randstab.core.result import Chart, Point, ResultData, Section, Series, Setting, Table
 from randstab.storage.run_folder import FIGURES_FILE, FORMAT_VERSION, RESULT_FILE
 
 
-def read_result(folder: str | os.PathLike[str]) -> ResultData:
+def read_result(folder: str | os.PathLike[str], tables: bool = True) -> ResultData:
     folder = as_path("folder", folder)
     folder = folder.parent if folder.name == RESULT_FILE else folder
     if not (folder / RESULT_FILE).is_file():
@@ -33,6 +33,7 @@ def read_result(folder: str | os.PathLike[str]) -> ResultData:
                 f"{folder} is in format {stored['format_version']}, which is newer than this "
                 f"randstab's {FORMAT_VERSION}. Upgrade randstab."
             )
+        stored |= {} if tables else {"tables": {}, "documents": []}
         return _result(folder, stored, _json(folder, FIGURES_FILE))
     except RandstabError:
         raise
@@ -81,6 +82,8 @@ def _result(folder: Path, stored: dict[str, Any], figures: dict[str, Any]) -> Re
         data=stored["data"],
         config=stored["config"],
         versions=stored["versions"],
+        settings=tuple(Setting(**one) for one in figures.get("settings", [])),
+        points=tuple(Point(**one) for one in figures.get("points", [])),
     )
 
 

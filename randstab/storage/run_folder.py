@@ -29,7 +29,11 @@ def write_result(folder: Path, result: ResultData) -> None:
     # What the first release did not know stands apart, so that the format is still the same.
     charts = {name: asdict(chart) for name, chart in result.charts.items()}
     covers = {name: chart.pop("covers") for name, chart in charts.items()}
-    figures = {"charts": charts, "histograms": result.histograms, "covers": covers}
+    figures: dict[str, Any] = {"charts": charts, "histograms": result.histograms, "covers": covers}
+    figures |= {
+        "settings": list(map(vars, result.settings)),
+        "points": list(map(vars, result.points)),
+    }
     write_json(folder / FIGURES_FILE, figures, indent=None)
     sections = [asdict(section) for section in result.sections]
     advice = {section["title"]: section.pop("advice") for section in sections}

@@ -12,11 +12,11 @@ from randstab.core.checks import as_list, check_number, share_or_count
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import ParameterError
 from randstab.core.randomness import generator
-from randstab.core.result import Chart, Series, Table
+from randstab.core.result import Chart, Point, Series, Setting, Table
 from randstab.guarantees.from_bags import tail_curve
 from randstab.guarantees.table import METHODS, ErrorBounds, error_bounds
 from randstab.reporting.shown import Result
-from randstab.runtime.progress import track
+from randstab.runtime.progress import publish, track
 from randstab.studies.options import checked
 from randstab.studies.sentences import figure, with_path
 
@@ -161,6 +161,8 @@ def bound_curves_study(
     algorithm, values, lines, every = as_algorithm(algorithm), sorted(set(values)), [], []
     options = checked(options, error_bounds) | {"methods": _CURVES if methods is None else methods}
     order = generator(options.get("seed", 0), "rows").permutation(len(train.units))
+    settings: list[Setting] = []
+    points: list[Point] = []
     with track("Settings", len(values)) as advance:
         for value in values:
             if parameter == "rows":
@@ -183,6 +185,13 @@ def bound_curves_study(
             )
             lines += [(value, b.name, b.value, b.kind, b.target, None) for b in found.bounds]
             every.append(found)
+            # The kind is in the name, so that a curve cannot mix kinds up.
+            figures = {f"{b.kind}/{b.name}": b.value for b in found.bounds if np.isfinite(b.value)}
+            figures["test_error"] = found.test_error.value
+            settings.append(Setting({parameter: value}, figures))
+            if parameter == "rows":
+                points.append(Point("sample_size", "", int(value), figures))
+                publish(points.copy)
             advance(1)
     table = pd.DataFrame(
         lines, columns=[parameter, "name", "value", "kind", "target", "stderr"]
@@ -217,6 +226,8 @@ def bound_curves_study(
             "table": Table("Bounds and test error", wide.reset_index()),
         },
         charts={"curves": chart},
+        settings=tuple(settings),
+        points=tuple(points),
         not_applicable=tuple(
             dict.fromkeys(method for one in every for method in one.not_applicable)
         ),

@@ -1,6 +1,6 @@
 """What the studies that compare several learners have in common."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -10,10 +10,10 @@ from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.dataset import Dataset
 from randstab.core.errors import ParameterError
 from randstab.core.estimate import Estimate
-from randstab.core.result import Series
+from randstab.core.result import Point, Series, line_of
 from randstab.measure.removals.figures import StabilityFigures
 from randstab.measure.stability import Stability, stability
-from randstab.runtime.progress import track
+from randstab.runtime.progress import publish, track
 from randstab.studies.options import checked
 
 COMPARED = {
@@ -34,12 +34,19 @@ def paired_measure(train: Dataset, test: Dataset, options: dict[str, Any]) -> Me
     return partial(stability, train=train, test=test, **checked(options, stability))
 
 
-def measure_all(algorithms: Mapping[Any, Any], measure: Measure) -> dict[Any, Stability]:
+def measure_all(
+    algorithms: Mapping[Any, Any],
+    measure: Measure,
+    curves: Callable[[dict[Any, Stability]], Sequence[Point]] | None = None,
+) -> dict[Any, Stability]:
+    """`curves` gives what may be shown of those measured so far."""
     found = {}
     with track("Settings", len(algorithms)) as advance:
         for key, algorithm in algorithms.items():
             found[key] = measure(algorithm)
             advance(1)
+            if curves is not None:
+                publish(partial(curves, found))
     return found
 
 
@@ -48,11 +55,10 @@ def headline(found: StabilityFigures, prefix: str = "") -> dict[str, Estimate]:
 
 
 def table_line(found: StabilityFigures) -> dict[str, float]:
-    line = {}
-    for name, estimate in headline(found).items():
-        line[name] = estimate.value
-        line[f"{name}_stderr"] = float("nan") if estimate.stderr is None else estimate.stderr
-    return line
+    metrics = found.metrics()
+    return line_of(
+        {name: metrics[name] for name in (*_COLUMNS, "member_correlation") if name in metrics}
+    )
 
 
 def curve(label: str, lines: pd.DataFrame, x: str, name: str) -> Series:

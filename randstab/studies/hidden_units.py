@@ -11,10 +11,11 @@ from randstab.core.arrays import Array
 from randstab.core.checks import as_list, check_integer, check_number
 from randstab.core.dataset import Dataset
 from randstab.core.errors import ParameterError
-from randstab.core.result import Chart, Table
+from randstab.core.result import Chart, Point, Table, points_along, settings_in
 from randstab.ensembles.bagging import Bagging
 from randstab.measure.cross_validation import make_folds, over_folds
 from randstab.measure.removals.changes import Changes
+from randstab.measure.stability import Stability
 from randstab.refit.designs import Samples
 from randstab.refit.resources import Resources
 from randstab.reporting.shown import Result
@@ -64,17 +65,14 @@ def hidden_units_study(
         candidates[width, "subagged"] = Bagging(
             network, n_estimators, max_samples=float(fraction), bootstrap=False
         )
-    found = measure_all(candidates, paired_measure(train, test, options))
+    found = measure_all(candidates, paired_measure(train, test, options), _points)
     complete = all(one._changes.complete for one in found.values())
     losses = np.array([_losses(one._changes, complete, options) for one in found.values()])
     winner = first_least(losses.mean(1))
     tied = dict(zip(found, tied_with(losses, winner).tolist(), strict=True))
     chosen = list(found)[winner] if complete else next(key for key in found if tied[key])
     names = {key: f"{key[0]} hidden units, {key[1]}" for key in found}
-    table = pd.DataFrame(
-        {"hidden_units": key[0], "network": key[1], **table_line(one), "chosen": key == chosen}
-        for key, one in found.items()
-    ).assign(tied=list(tied.values()))
+    table = _table(found).assign(chosen=[key == chosen for key in found], tied=list(tied.values()))
     how = "by leave-one-out error" if complete else "as the simplest of those tied by 5-fold error"
     rivals = "; ".join(names[key] for key in found if tied[key] and key != chosen)
     widest = [found[max(widths), kind] for kind in KINDS]
@@ -111,9 +109,22 @@ def hidden_units_study(
             "chosen/output_change": found[chosen].influential_rows["output_change"].to_numpy()
         },
         findings={"hidden_units": chosen[0], "subagged": chosen[1] == "subagged"},
+        settings=settings_in(table, "hidden_units", "network"),
+        points=_points(found),
         warnings=merged_warnings({names[key]: one for key, one in found.items()}),
     )
     return with_path(result, found[chosen].path)
+
+
+def _table(found: dict[tuple[int, str], Stability]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"hidden_units": width, "network": kind, **table_line(one)}
+        for (width, kind), one in found.items()
+    )
+
+
+def _points(found: dict[tuple[int, str], Stability]) -> tuple[Point, ...]:
+    return points_along("hidden_units", _table(found), "hidden_units", "network")
 
 
 def _losses(changes: Changes, complete: bool, options: dict[str, Any]) -> Array:

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from randstab.adapters.convert import as_algorithm
+from randstab.adapters.nesting import innermost
 from randstab.adapters.preprocessor import Preprocessor
 from randstab.adapters.transformed import TransformedModel
 from randstab.core.checks import as_list, check_choice
 from randstab.core.dataset import Dataset
 from randstab.core.errors import ParameterError
 from randstab.core.estimate import Estimate
-from randstab.core.result import Table
+from randstab.core.result import Setting, Table
 from randstab.guarantees.table import error_bounds
 from randstab.learners.linear.quantized import QuantizedModel
 from randstab.reporting.shown import Result
@@ -84,8 +85,28 @@ def selection_result(choice: Choice) -> Result:
         },
         charts={"scores": choice._chart(), "front": choice._chart(against_stability=True)},
         findings={"best": best["candidate"], "tied": int(table["tied"].sum())},
+        settings=_settings(choice),
         warnings=choice.warnings,
     )
+
+
+def _settings(choice: Choice) -> tuple[Setting, ...]:
+    """Each candidate, with the hyperparameters in which they differ."""
+    candidates = choice.selection.candidates
+    given = {key: innermost(one).hyperparameters() for key, one in candidates.items()}
+    figures = choice.table.filter(["score", "win_rate", "hypothesis_stability"]).astype(float)
+    settings = []
+    for key, (_, line) in zip(choice.table.index, figures.iterrows(), strict=True):
+        values = {
+            name: value if isinstance(value, bool | int | float | str) else str(value)
+            for name, value in given[key].items()
+            if name != "estimator"
+            and any(str(one.get(name)) != str(value) for one in given.values())
+        }
+        tested = {"test_error": choice.error.value} if key == choice.best else {}
+        own = line[np.isfinite(line)].to_dict() | tested
+        settings.append(Setting({"candidate": str(key)} | values, own))
+    return tuple(settings)
 
 
 def choose_quantized(

@@ -41,6 +41,10 @@ def stability_result(found: Stability, train: Dataset, verb: str = "Removing") -
         summary.append(
             f"The most influential tenth of those {unit}s makes {share:.0%} of the change."
         )
+    if found.member_correlation is not None:
+        summary.append(
+            f"Two members' errors have a correlation of {figure(found.member_correlation)}."
+        )
     influence = found._chart()
     (refits, *_), change = influence.series, influence.y_label
     agreement = {} if found.rank_agreement is None else {"rank_agreement": found.rank_agreement}

@@ -12,7 +12,7 @@ from randstab.core.checks import as_list, check_number
 from randstab.core.dataset import Dataset
 from randstab.core.estimate import Estimate
 from randstab.core.losses import Loss
-from randstab.core.result import Chart, Series, Table
+from randstab.core.result import Chart, Point, Series, Table, points_along, settings_in
 from randstab.ensembles.bagging import Bagging
 from randstab.measure.stability import Stability, paired_differences
 from randstab.reporting.shown import Result
@@ -96,7 +96,9 @@ def subagging_study(
     those of `rs.stability`.
     """
     measure = paired_measure(train, test, options)
-    found = compare_subagging(as_algorithm(algorithm), measure, fractions, n_estimators, rescale)
+    found = compare_subagging(
+        as_algorithm(algorithm), measure, fractions, n_estimators, rescale, live=True
+    )
     result = subagging_result(found)
     return with_path(result, found.alone.path)
 
@@ -108,6 +110,7 @@ def compare_subagging(
     n_estimators: Sequence[int],
     rescale: bool | None = None,
     judge: Loss | None = None,
+    live: bool = False,
 ) -> Subagging:
     rescale = single.rescaled(1.0) is not None if rescale is None else rescale
     fractions, sizes = as_list("fractions", fractions), as_list("n_estimators", n_estimators)
@@ -120,7 +123,7 @@ def compare_subagging(
         for size in sizes
         for share in fractions
     }
-    found = measure_all({None: single} | ensembles, measure)
+    found = measure_all({None: single} | ensembles, measure, _points if live else None)
     alone = found.pop(None)
     # Each setting has two chances to look better, so the 5% is split among all of them.
     level = 1 - 0.05 / (2 * len(found))
@@ -132,6 +135,18 @@ def compare_subagging(
         for key, one in found.items()
     }
     return Subagging(alone, found, differences, verdicts, level, rescale, judge is not None)
+
+
+def _points(found: dict[Setting | None, Stability]) -> tuple[Point, ...]:
+    """The single learner is a level line under those of the ensembles."""
+    bagged = {key: one for key, one in found.items() if key is not None}
+    sizes, single = sorted({1, *(size for _, size in bagged)}), table_line(found[None])
+    lines = [{"line": "single", "members": size, **single} for size in sizes]
+    lines += [
+        {"line": f"subagged on {share:g}", "members": size, **table_line(one)}
+        for (share, size), one in bagged.items()
+    ]
+    return points_along("ensemble_size", pd.DataFrame(lines), "members", "line")
 
 
 def subagging_result(answer: Subagging) -> Result:
@@ -162,7 +177,15 @@ def subagging_result(answer: Subagging) -> Result:
         | {f"{name}_difference": value for name, value in differences[shown].items()},
         tables={
             "subagging": Table(
-                "Single against subagged", table, ("fraction", "members", *COMPARED, "loo_error")
+                "Single against subagged",
+                table,
+                (
+                    "fraction",
+                    "members",
+                    *COMPARED,
+                    "loo_error",
+                    *table.filter(["member_correlation"]),
+                ),
             ),
             "differences": Table(
                 "Subagged less single: paired intervals, together at 95%",
@@ -197,6 +220,8 @@ def subagging_result(answer: Subagging) -> Result:
             "n_estimators": shown[1],
             "rescale": answer.rescale,
         },
+        settings=settings_in(table, "fraction", "members"),
+        points=_points({None: alone} | found),
         warnings=merged_warnings({"single": alone} | {_name(key): found[key] for key in found}),
     )
 

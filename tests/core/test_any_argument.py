@@ -36,6 +36,10 @@ USUAL = {
     "costs": [1, 1],
 }
 OWN = {
+    "BatchOrder": {"batch_size": 4, "seed": 0},
+    "checkpointed": {"folder": "absent"},
+    "randomness": {"draws": 3},
+    "training_curve": {"algorithm": rs.MLP(steps=2)},
     "load": {"source": "iris"},
     "load_files": {"train": "absent.csv", "test": "absent.csv"},
     "hidden_units_study": {"algorithm": rs.MLP(steps=1), "hidden_units": [0]},

@@ -104,8 +104,6 @@ class TorchModule(Network):
     validation_fraction: float = 0.1
     patience: int = 10
 
-    _streams = ("init", "order", "dropout", "validation")
-
     def __post_init__(self) -> None:
         super().__post_init__()
         check_flag("reinitialize", self.reinitialize)
@@ -191,6 +189,7 @@ class TorchModule(Network):
         # Only jobs that share r are stacked: a module may hold random state outside its weights.
         for draw, numbers in jobs_of.items():
             trial = self._trial(data, draw.seed)
+            seed = prediction_seed(trial.seed_of_noise(draw.seed))
             rows = min(max(len(samples[job]) for job in numbers), self.batch_size or len(data))
             entries = rows * (data.n_features + trial.traits.activations) + trial.traits.weights
             together = 1 if self._obstacle(trial) else max(1, self._most_entries // (2 * entries))
@@ -199,7 +198,7 @@ class TorchModule(Network):
                 with self._seeded(stream(draw.seed, "init")):
                     states = self._train(data, X, trained, held, draw, trial, stops)
                 for place, job in enumerate(part):
-                    paths[job] = self._models(data, trained[place], draw, states, place)
+                    paths[job] = self._models(data, trained[place], seed, states, place)
         ordered = [paths[job] for job in range(len(jobs))]
         return [
             Snapshot(ModelList(data, [p[stop][0] for p in ordered]), [p[stop][1] for p in ordered])
@@ -250,7 +249,7 @@ class TorchModule(Network):
         trial: Trial,
         stops: Sequence[int],
     ) -> list[State]:
-        X, seed = X.long() if trial.flat.tokens else X, stream(draw.seed, "dropout")
+        X, seed = X.long() if trial.flat.tokens else X, trial.seed_of_noise(draw.seed)
         flat = self._build(data, X[:2])
         flat.reading = trial.reading
         stack = StackLoss(flat, trial.traits, trial.loss, X, trial.goals(data), seed)
@@ -276,15 +275,15 @@ class TorchModule(Network):
             return [stack.state(weights, last=stop == stops[-1]) for stop, weights in path]
 
     def _models(
-        self, data: Dataset, rows: Rows, draw: NetworkDraw, states: Sequence[State], place: int
+        self, data: Dataset, rows: Rows, seed: int, states: Sequence[State], place: int
     ) -> list[tuple[Model, Tensor]]:
-        seed = prediction_seed(stream(draw.seed, "dropout"))
-        present, found = data.coding.present(data.targets[rows]), []
+        present = data.coding.present(data.targets[rows])
+        found: list[tuple[Model, Tensor]] = []
         for flat, weights in states:
             flat.module.eval()
             outputs = partial(self._outputs, flat, seed, weights[place], present)
             found.append((FunctionModel(data.coding, outputs), weights[place]))
-        return list(found)
+        return found
 
     def _outputs(
         self, flat: FlatModule, seed: int, weights: Tensor, present: Array, X: Features

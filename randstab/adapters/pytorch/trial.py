@@ -11,6 +11,7 @@ from randstab.adapters.pytorch.flat_module import FlatModule
 from randstab.adapters.pytorch.reading import SCORES, Reading, scale_of
 from randstab.core.dataset import Dataset
 from randstab.core.errors import RandstabError
+from randstab.core.randomness import stream
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,11 @@ class Trial:
         if isinstance(self.loss, Criterion) and not self.loss.maps(self.outputs):
             return "the loss cannot run under vmap"
         return ""
+
+    def seed_of_noise(self, seed: int) -> int:
+        """Dropout's stream serves whatever else the module draws, too."""
+        draws = self.traits.dropout or self.traits.other_randomness
+        return stream(seed, "dropout") if draws else int(seed)
 
     def goals(self, data: Dataset) -> Tensor:
         if isinstance(self.loss, Criterion):

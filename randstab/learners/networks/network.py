@@ -47,8 +47,6 @@ class Network(RandomizedAlgorithm):
     device: str = "cpu"
     dtype: Any = "float32"
 
-    _streams = ("init", "order")
-
     def __post_init__(self) -> None:
         self._check_optimizer_and_loss()
         check_integer("steps", self.steps, at_least=0)

@@ -1,5 +1,6 @@
 """Removing or replacing rows, with everything that a stability figure is made from."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from randstab.core.losses import Loss
 from randstab.core.model import all_converged, count_lost_classes
 from randstab.core.randomness import generator
 from randstab.measure.gauge import Gauge
+from randstab.measure.member_correlation import member_correlation
 from randstab.measure.removals.change_reducers import (
     Change,
     Flips,
@@ -31,6 +33,7 @@ from randstab.refit.engine import Outcome, refit
 from randstab.refit.problem import Problem
 from randstab.refit.reducers import HeldOut, Totals
 from randstab.refit.resources import Resources
+from randstab.refit.tasks import in_sequence
 
 _FEWEST_BEFORE_STOPPING = 30
 
@@ -58,9 +61,14 @@ class Plan:
         if self.target_stderr is not None:
             check_number("target_stderr", self.target_stderr, above=0)
 
+    def units_of(self, train: Dataset) -> Rows:
+        """Those to remove, in an order whose start is a fair sample unless `order` is given."""
+        units = generator(self.seed, "removals").permutation(len(train.units))
+        return (units if self.order is None else self.order)[: self.removals]
+
 
 @dataclass(frozen=True, eq=False)
-class Changes:
+class FullFits:
     """The first axis of each array is the draw."""
 
     algorithm: RandomizedAlgorithm
@@ -71,9 +79,14 @@ class Changes:
     on_train: Array
     on_test: Array
     """The full models' outputs, for at least two draws unless r is known to have no effect."""
-    full_converged: bool
-    lost_class: tuple[int, int]
+    full_converged: bool = True
+    lost_class: tuple[int, int] = (0, 0)
     """Over the draws: members fitted without some class, and all members."""
+    member_correlation: Estimate | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Changes(FullFits):
     units: Rows
     """Those that were removed."""
     replacements: Rows | None
@@ -175,6 +188,33 @@ def mean_distances(coding: Coding, by_draw: Array) -> Array:
     return np.array(sums) / max(len(by_draw) - 1, 1)
 
 
+class ChangeReducers:
+    def __init__(self, test: Dataset, loss: Loss, gauge: Gauge | None = None) -> None:
+        self.held_out, self.in_loss = HeldOut(), LossChanges(test, loss)
+        self.in_outputs = OutputChanges(test)
+        self.flips = None if test.classes is None else Flips(test)
+        self.moves = None if gauge is None else GaugedMoves(test, gauge)
+
+    def __iter__(self) -> Iterator[Any]:
+        return filter(None, (self.held_out, self.in_loss, self.in_outputs, self.flips, self.moves))
+
+    def changes(
+        self, full: FullFits, units: Rows, outcome: Outcome, replacements: Rows | None = None
+    ) -> Changes:
+        done = outcome.converged.shape[1]
+        return Changes(
+            **vars(full),
+            units=units[:done],
+            replacements=None if replacements is None else replacements[:done],
+            converged=outcome.converged,
+            held_out=outcome[self.held_out].held_out,
+            in_loss=outcome[self.in_loss],
+            in_outputs=outcome[self.in_outputs],
+            flips=None if self.flips is None else outcome[self.flips],
+            moves=None if self.moves is None else outcome[self.moves],
+        )
+
+
 def measure_changes(
     algorithm: RandomizedAlgorithm,
     train: Dataset,
@@ -191,10 +231,9 @@ def measure_changes(
     on_train, on_test = problem.outputs_on(train.X), problem.outputs
     r_matters = (on_train != on_train[0]).any() or (on_test != on_test[0]).any()
 
-    units = generator(plan.seed, "removals").permutation(len(train.units))
-    units = (units if plan.order is None else plan.order)[: plan.removals]
+    units = plan.units_of(train)
     if plan.target_stderr is None and resources.time_budget is None:
-        units = np.sort(units)  # otherwise it may stop, and a random order's start is a fair sample
+        units = np.sort(units)  # otherwise it may stop early
     given, new_rows = None, None
     if pool is not None:
         order = generator(plan.seed, "replacements").permutation(len(train.units))
@@ -203,39 +242,19 @@ def measure_changes(
         new_rows = [pool.take(pool.units[unit]) for unit in given]
     design = Removals(units, new_rows, draws=plan.draws if r_matters else 1)
 
-    held_out, in_loss, in_outputs = HeldOut(), LossChanges(test, loss), OutputChanges(test)
-    flips = None if train.classes is None else Flips(test)
-    moves = None if plan.gauge is None else GaugedMoves(test, plan.gauge)
-    reducers: list[Any] = [one for one in (held_out, in_loss, in_outputs, flips, moves) if one]
-
-    def changes_in(outcome: Outcome) -> Changes:
-        done = outcome.converged.shape[1]
-        return Changes(
-            algorithm,
-            plan,
-            train,
-            test,
-            loss,
-            on_train,
-            on_test,
-            full_converged=all_converged(problem.models),
-            lost_class=count_lost_classes(problem.models),
-            units=units[:done],
-            replacements=None if given is None else given[:done],
-            converged=outcome.converged,
-            held_out=outcome[held_out].held_out,
-            in_loss=outcome[in_loss],
-            in_outputs=outcome[in_outputs],
-            flips=None if flips is None else outcome[flips],
-            moves=None if moves is None else outcome[moves],
-        )
+    with in_sequence():
+        models = problem.models
+        facts = all_converged(models), count_lost_classes(models), member_correlation(models, test)
+    full = FullFits(algorithm, plan, train, test, loss, on_train, on_test, *facts)
+    reducers = ChangeReducers(test, loss, plan.gauge)
 
     def is_precise(outcome: Outcome) -> bool:
-        changes = changes_in(outcome)
+        changes = reducers.changes(full, units, outcome, given)
         stderr = changes.hypothesis_stability().stderr
         if stderr is None or plan.target_stderr is None:
             return False
         return len(changes.units) >= _FEWEST_BEFORE_STOPPING and stderr <= plan.target_stderr
 
     until = None if plan.target_stderr is None else is_precise
-    return changes_in(refit(problem, design, reducers, resources, until=until))
+    outcome = refit(problem, design, list(reducers), resources, until=until)
+    return reducers.changes(full, units, outcome, given)

@@ -74,6 +74,7 @@ def audit(
         Hyperparameter values to try. By default, some around the learner's own.
     preprocess : bool
         Encode and standardise the columns, unless the learner holds a Pipeline or `Preprocessed`.
+        Images and sequences are used as given.
         Gaps take the median, unless the learner has its own way with them.
     calibrate : bool
         Give a classifier risks by Platt's scaling.
@@ -124,6 +125,7 @@ def audit(
         check_choice("Each of skip", step, STEPS)
     train, test, whole = _split(require_dataset("data", data), test, whole, seed)
     given = _named(algorithm)
+    preprocess = preprocess and train.X.ndim == 2
     learners = {name: _prepared(one) if preprocess else one for name, one in given.items()}
     known_costs, resources = checked_costs(costs, len(learners)), Resources(n_jobs)
     made_loss = make_loss(loss, train.coding, margin, epsilon)
@@ -235,7 +237,7 @@ def _answered(
 def _merged(terms: str, answers: Mapping[str, Answer], upfront: set[str]) -> Result:
     results = [answer.details for answer in answers.values()]
 
-    def joined(field: str) -> dict[str, Any]:
+    def joined(field: str) -> Any:
         return {name: value for result in results for name, value in getattr(result, field).items()}
 
     sections = tuple(

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from randstab.core.arrays import Array, Features, Rows
-from randstab.core.features import take_rows
+from randstab.core.features import flattened, take_rows
 from randstab.core.result import Table
 from randstab.measure.removals.row_effects import RowEffects
 
@@ -46,7 +46,7 @@ def flagged_rows(effects: RowEffects, influential: Rows, doubt: Array, suspect: 
 def _as_frame(X: Features) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
         return X.rename(columns=str).reset_index(drop=True)
-    return pd.DataFrame(X.toarray() if sparse.issparse(X) else X).add_prefix("x")
+    return pd.DataFrame(X.toarray() if sparse.issparse(X) else flattened(X)).add_prefix("x")
 
 
 def _described(rows: pd.DataFrame, usual: pd.DataFrame) -> list[str]:

@@ -1,0 +1,85 @@
+"""A network, or a bagged one, at several moments of one pass of training."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+
+from randstab.core.algorithm import Draw, Job, RandomizedAlgorithm
+from randstab.core.arrays import Array, RowSets
+from randstab.core.dataset import Dataset
+from randstab.core.errors import ParameterError
+from randstab.core.model import Snapshot
+from randstab.ensembles.averaged import AveragedModel, AveragedStack, Substitutes
+from randstab.ensembles.bag_refitter import BagRefitter
+from randstab.ensembles.bagging import Bagging
+
+_MOST_KEPT_WEIGHTS = 2**25
+
+
+@runtime_checkable
+class TrainsInSteps(Protocol):
+    def steps_with(self, r: Draw) -> int: ...
+
+    def fit_along(
+        self, data: Dataset, jobs: Sequence[Job], stops: Sequence[int]
+    ) -> list[Snapshot]: ...
+
+
+class CoupledStack(AveragedStack):
+    distances: Array
+    """Of each refit's weights from the full model's. For members, the root mean square."""
+
+
+def as_members(algorithm: RandomizedAlgorithm, data: Dataset, r: Draw) -> BagRefitter:
+    """A single network is the one member of a bag that holds every row."""
+    if isinstance(algorithm, Bagging):
+        members = algorithm.refitter(data, r)
+    else:
+        members = BagRefitter(algorithm, data, r, algorithm, [np.arange(len(data))], [r], False)
+    if not isinstance(members.member, TrainsInSteps):
+        raise ParameterError(
+            f"{type(members.member).__name__} is not trained in steps that can be watched. Give an "
+            "MLP or a TorchModule, alone or in Bagging, with its preprocessing fitted once "
+            "(refit=False, or data.preprocess=once)."
+        )
+    return members
+
+
+def total_steps(members: BagRefitter) -> int:
+    network: Any = members.member
+    return max(map(network.steps_with, members.draws))
+
+
+class Trajectory:
+    def __init__(self, members: BagRefitter, stops: Sequence[int]) -> None:
+        self.members, self.stops, self.data = members, stops, members.data
+        self._full = self._along(list(zip(members.bags, members.draws, strict=True)))
+        self.models = [
+            AveragedModel(self.data.coding, one.models, members.bags, members.vote)
+            for one in self._full
+        ]
+
+    def _along(self, jobs: Sequence[Job]) -> list[Snapshot]:
+        network: Any = self.members.member
+        return network.fit_along(self.data, jobs, self.stops)
+
+    @property
+    def chunk_size(self) -> int:
+        holders = max(sum(map(len, self.members.bags)), 1) / len(self.data)
+        kept = len(self.stops) * len(self._full[0].weights[0])
+        return max(1, int(min(self.members.member.stack_size, _MOST_KEPT_WEIGHTS / kept) / holders))
+
+    def without(self, removed: RowSets) -> list[CoupledStack]:
+        """The refits at each stop."""
+        jobs, members, refits = self.members.jobs_without(removed)
+        stacks = [CoupledStack(model, len(removed), []) for model in self.models]
+        squares = np.zeros((len(stacks), len(removed)))
+        for stop, now in enumerate(self._along(jobs) if jobs else []):
+            stacks[stop].parts = [Substitutes(now.models, members, refits)]
+            full = self._full[stop].weights
+            for weights, member, refit in zip(now.weights, members, refits, strict=True):
+                squares[stop, refit] += float((weights - full[member]).double().square().sum())
+        for stack, sums in zip(stacks, squares, strict=True):
+            stack.distances = np.sqrt(sums / len(self.members.bags))
+        return stacks

@@ -1,0 +1,251 @@
+"""Stability along the training of a network, from one pass."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from randstab.adapters.nesting import cautions
+from randstab.adapters.preprocessed import preprocessed_once
+from randstab.core.algorithm import Refitted
+from randstab.core.arrays import Array
+from randstab.core.checks import check_integer
+from randstab.core.dataset import Dataset, require_dataset
+from randstab.core.errors import ParameterError
+from randstab.core.estimate import Estimate
+from randstab.core.losses import LossLike, make_loss
+from randstab.core.result import Chart, Point, Series, line_of, points_along
+from randstab.ensembles.trajectory import CoupledStack, Trajectory, as_members, total_steps
+from randstab.measure.removals.changes import ChangeReducers, Changes, FullFits, Plan
+from randstab.measure.removals.loo_error import on_training_rows
+from randstab.measure.stability import train_error
+from randstab.measure.training.sgd_bound import sgd_bounds
+from randstab.measure.uncertainty import Terms
+from randstab.refit.designs import require_removable
+from randstab.refit.engine import Outcome, refit_in_stages
+from randstab.refit.problem import Problem, algorithm_for, finite_outputs
+from randstab.refit.records import per_refit
+from randstab.refit.reducers import Reducer, Refits
+from randstab.refit.resources import DEFAULT_MEMORY_BUDGET, Resources
+from randstab.refit.stages import staged_removals
+from randstab.refit.tasks import in_sequence
+from randstab.reporting.shown import Result, Shown
+from randstab.runtime.progress import publish
+
+_USUAL_POINTS = 20
+_CHARTS = {
+    "stability": (
+        "mean change in the loss",
+        ("hypothesis_stability", "pointwise_stability", "sgd_bound"),
+    ),
+    "distance": ("distance between coupled weights", ("weight_distance", "distance_bound")),
+    "error": ("error", ("train_error", "test_error")),
+}
+_LABELS = {"sgd_bound": "SGD bound", "distance_bound": "SGD bound", "train_error": "training error"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrainingCurve(Shown, Refitted):
+    """Figures for this training set, after each of `steps`."""
+
+    steps: Sequence[int]
+    figures: Sequence[dict[str, Estimate]]
+    removals: int
+    draws: int
+    about_bound: str
+    """What the SGD bound says here, or why there is none."""
+    warnings: tuple[str, ...]
+
+    def to_frame(self) -> pd.DataFrame:
+        return _frame(self.steps, self.figures)
+
+    def metrics(self) -> dict[str, Estimate]:
+        """At the last step."""
+        return self.figures[-1]
+
+    def _chart(self) -> Chart:
+        return self._charts()["stability"]
+
+    def _as_result(self) -> Result:
+        result, points = super()._as_result(), curve_points(self.to_frame())
+        return replace(result, study="training_curve", charts=self._charts(), points=points)
+
+    def _charts(self) -> dict[str, Chart]:
+        table, charts = self.to_frame(), {}
+        for name, (label, figures) in _CHARTS.items():
+            shown = [one for one in figures if one in table]
+            series = tuple(
+                Series(
+                    _LABELS.get(one, one.replace("_", " ")),
+                    table["step"].to_numpy(),
+                    table[one].to_numpy(),
+                    table[f"{one}_stderr"].to_numpy(),
+                    style="line" if len(table) > 1 else "",
+                )
+                for one in shown
+            )
+            peaks = table[shown].max()
+            wide = bool((table[shown] > 0).all(axis=None) and peaks.max() > 20 * peaks.min())
+            covers = dict.fromkeys(s for one in shown for s in self.figures[-1][one].covers)
+            charts[name] = Chart(
+                f"{name.capitalize()} along training",
+                "step",
+                label,
+                series,
+                log_y=wide,
+                covers=tuple(covers),
+            )
+        return charts
+
+    def __repr__(self) -> str:
+        table = (
+            self.to_frame()
+            .filter(regex="(?<!_stderr)$")
+            .to_string(index=False, float_format="{:.4g}".format)
+        )
+        warnings = (f"Warning: {text}" for text in self.warnings)
+        return "\n".join([table, self.about_bound, str(self.path), *warnings])
+
+
+def training_curve(
+    algorithm: Any,
+    train: Dataset,
+    test: Dataset,
+    *,
+    every: int | None = None,
+    loss: LossLike = None,
+    margin: float = 1.0,
+    epsilon: float = 0.1,
+    removals: int | None = None,
+    draws: int = 5,
+    seed: int = 0,
+    n_jobs: int = 1,
+    memory_budget: float = DEFAULT_MEMORY_BUDGET,
+) -> TrainingCurve:
+    """How stability and error change as a network trains.
+
+    Each refit is trained once, and looked at on the way. A point equals `rs.stability` of the
+    same network stopped at that step.
+
+    Parameters
+    ----------
+    algorithm : MLP, TorchModule or nn.Module
+        Alone, or in `Bagging`.
+    train, test : Dataset
+    every : int, optional
+        Steps between points; the last step is always one. By default there are about 20.
+    loss, margin, epsilon, removals, draws, seed, n_jobs, memory_budget
+        As in `rs.stability`.
+
+    Returns
+    -------
+    TrainingCurve
+        `to_frame()` has a line for each `step`: `hypothesis_stability`, `pointwise_stability`,
+        `output_hypothesis_stability`, `weight_distance` (Euclidean, between the networks trained
+        with and without a row), `train_error` and `test_error`, each with its `_stderr`. Where
+        the bound of Hardt, Recht and Singer (2016) applies it adds `distance_bound` and, under
+        the log loss, `sgd_bound`.
+
+    Examples
+    --------
+    >>> train, test = rs.Synthetic("moons")(60).split()
+    >>> net = rs.MLP(5, optimizer="adam", steps=25)
+    >>> rs.training_curve(net, train, test, every=10, draws=2).to_frame()["step"].tolist()
+    [10, 20, 25]
+    """
+    plan, resources = (
+        Plan(removals=removals, draws=draws, seed=seed),
+        Resources(n_jobs, memory_budget),
+    )
+    loss = make_loss(loss, require_dataset("train", train).coding, margin, epsilon)
+    require_removable(train)
+    algorithm, train, test = preprocessed_once(
+        algorithm_for(algorithm, loss), train, train.conform(test, "test")
+    )
+    problem = Problem.seeded(algorithm, train, test.X, seed, draws)
+    with in_sequence():
+        members = [as_members(algorithm, train, r) for r in problem.draws]
+        steps = _steps(max(map(total_steps, members)), every)
+        trajectories = [Trajectory(one, steps) for one in members]
+        on_train, on_test = (
+            np.array(
+                [[finite_outputs(model, X, train) for model in t.models] for t in trajectories]
+            )
+            for X in (train.X, test.X)
+        )
+    units = plan.units_of(train)
+    bounds, about_bound = sgd_bounds(
+        algorithm, trajectories[0].models[-1], train, test, loss, steps
+    )
+    reducers, distances = ChangeReducers(test, loss), _Distances()
+
+    def figures_in(outcomes: Sequence[Outcome]) -> list[dict[str, Estimate]]:
+        figures = []
+        for n, outcome in enumerate(outcomes):
+            full = FullFits(algorithm, plan, train, test, loss, on_train[:, n], on_test[:, n])
+            changes = reducers.changes(full, units, outcome)
+            figures.append(_figures(changes, outcome[distances].distances) | bounds[n])
+        return figures
+
+    def points_in(outcomes: Sequence[Outcome]) -> tuple[Point, ...]:
+        return curve_points(_frame(steps, figures_in(outcomes)))
+
+    chunks = staged_removals(trajectories, on_test, units)
+    for outcomes in refit_in_stages(problem, chunks, [*reducers, distances], resources):
+        publish(partial(points_in, outcomes))
+    warnings = cautions(train, algorithm)
+    if not algorithm.tied_to_rows(train):
+        warnings.append(
+            "The module draws in a way that is not tied to the rows, so these figures mix a row's "
+            "effect with that of a new seed. Draw through nn.Dropout alone."
+        )
+    found = TrainingCurve(
+        steps, figures_in(outcomes), len(units), draws, about_bound, tuple(warnings)
+    )
+    return found._made_by(algorithm, train)
+
+
+def curve_points(table: pd.DataFrame) -> tuple[Point, ...]:
+    return points_along("training", table, "step")
+
+
+def _frame(steps: Sequence[int], figures: Sequence[dict[str, Estimate]]) -> pd.DataFrame:
+    return pd.DataFrame({"step": n, **line_of(one)} for n, one in zip(steps, figures, strict=True))
+
+
+def _steps(total: int, every: int | None) -> list[int]:
+    if total == 0:
+        raise ParameterError("The network takes no step. Raise steps or epochs.")
+    if every is None:
+        every = -(-total // _USUAL_POINTS)
+    check_integer("every", every)
+    return [*range(every, total, every), total]
+
+
+@dataclass(frozen=True, eq=False)
+class _DistanceRecord:
+    distances: Array = per_refit()
+
+
+class _Distances(Reducer[_DistanceRecord]):
+    record = _DistanceRecord
+
+    def reduce(self, refits: Refits) -> _DistanceRecord:
+        assert isinstance(refits.models, CoupledStack)
+        return _DistanceRecord(refits.models.distances)
+
+
+def _figures(changes: Changes, distances: Array) -> dict[str, Estimate]:
+    pointwise, moves = changes.pointwise_in_loss(), changes.in_outputs
+    in_outputs = changes.means_of(moves.absolute, changes.output_terms(moves.largest))
+    return {
+        "hypothesis_stability": changes.hypothesis_stability(),
+        "pointwise_stability": on_training_rows(changes, pointwise, changes.loss_terms(pointwise)),
+        "output_hypothesis_stability": in_outputs.estimate(),
+        "weight_distance": changes.means(Terms.like(distances), None, distances).estimate(),
+        "train_error": train_error(changes),
+        "test_error": changes.test_error().estimate(),
+    }
