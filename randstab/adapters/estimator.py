@@ -27,7 +27,7 @@ from randstab.core.checks import check_integer
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.deadline import check_deadline
 from randstab.core.errors import DataError, FitError, ParameterError, describe
-from randstab.core.features import take_rows
+from randstab.core.features import FLATTEN, take_rows
 from randstab.core.model import Model, ModelList, ModelStack, trivial_model
 from randstab.core.theory import Theory
 from randstab.runtime.threads import caught_warnings
@@ -191,7 +191,8 @@ class Estimator(RandomizedAlgorithm):
                 estimator.fit(self._diet.rows(take_rows(data.X, rows)), y)
         except Exception as error:
             name = type(self._last_step).__name__
-            raise FitError(f"{name} failed to fit. {describe(error)}") from error
+            remedy = f" {FLATTEN}" if data.X.ndim > 2 else ""
+            raise FitError(f"{name} failed to fit. {describe(error)}{remedy}") from error
         model = EstimatorModel(
             data,
             estimator,

@@ -186,6 +186,10 @@ class RandomizedAlgorithm(ABC):
         """What a classifier's real outputs are: scores, probabilities or log-odds."""
         return "probabilities" if self.probabilistic() is self else "scores"
 
+    def _identity(self) -> Any:
+        """What decides its fits, for telling whether unfinished work is its own."""
+        return self.hyperparameters()
+
     def _cautions(self, sharing: str) -> list[str]:
         """Warnings for results to pass on. `sharing` is GROUPS or COPIES if the rows hold them."""
         return []

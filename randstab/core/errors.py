@@ -16,6 +16,10 @@ class ParameterError(RandstabError, ValueError):
     """An argument or a config value is out of range."""
 
 
+class TooFewRows(ParameterError):
+    """A setting that may suit the whole table does not suit these rows."""
+
+
 class FitError(RandstabError):
     """A learner raised, or gave outputs that cannot be used."""
 

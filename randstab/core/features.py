@@ -11,6 +11,7 @@ from scipy import sparse
 from randstab.core.arrays import Array, Features, Rows
 from randstab.core.errors import DataError
 
+FLATTEN = "Flatten the rows with X.reshape(len(X), -1), or use rs.TorchModule."
 _PREPROCESS = "wrap the learner in rs.Preprocessed, which imputes, encodes and standardises"
 
 
@@ -45,7 +46,7 @@ def require_table(X: Features) -> Features:
     if X.ndim > 2:
         raise DataError(
             f"Each row of X is an array of shape {X.shape[1:]}, but this learner takes a table. "
-            "Flatten the rows with X.reshape(len(X), -1), or use rs.TorchModule."
+            + FLATTEN
         )
     return X
 

@@ -20,7 +20,7 @@ from randstab.core.checks import (
     share_or_count,
 )
 from randstab.core.dataset import Dataset, require_dataset
-from randstab.core.errors import ParameterError
+from randstab.core.errors import ParameterError, TooFewRows
 from randstab.core.model import Model
 from randstab.core.randomness import derive_seed, find, generator, require_drawn, stream
 from randstab.core.theory import Bags, Theory
@@ -73,9 +73,9 @@ class Bagging(Wrapper):
     disjoint : bool
         Whether no row is in two bags, or twice in one. `max_samples=1.0` then deals out every row.
     sampler : callable, optional
-        `sampler(data, size, rng)` gives one bag, as positions among the rows of `data`, or among
-        its groups in order of appearance. `size` is what `max_samples` asks for. It is called
-        when r is drawn, and never for a removal.
+        `sampler(data, size, rng)` gives one bag, as positions in `data`. That has a row for each
+        group, its first. `size` is what `max_samples` asks for. It is called when r is drawn, and
+        never for a removal.
 
     Examples
     --------
@@ -133,12 +133,12 @@ class Bagging(Wrapper):
         if self.disjoint:
             size = max(total // self.n_estimators, 1) if self._deals_every_row else size
             if size * self.n_estimators > total:
-                raise ParameterError(
+                raise TooFewRows(
                     f"{self.n_estimators} disjoint bags of {size} need more than the {total} rows "
                     "or groups that there are. Lower n_estimators or max_samples."
                 )
         if size > total and not self.bootstrap:
-            raise ParameterError(
+            raise TooFewRows(
                 f"max_samples={size}, but there are {total} rows or groups to draw from. Lower "
                 "it, or give a share such as 0.5."
             )

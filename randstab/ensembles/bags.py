@@ -7,7 +7,7 @@ import numpy as np
 from randstab.adapters.seeding import global_seed
 from randstab.core.arrays import Array, Rows
 from randstab.core.dataset import Dataset
-from randstab.core.errors import ParameterError, describe
+from randstab.core.errors import FitError, ParameterError, TooFewRows, describe
 from randstab.core.features import from_tensor
 from randstab.core.randomness import stratified_order
 
@@ -16,7 +16,7 @@ def stratified_bag(classes: Array, size: int, bootstrap: bool, rng: np.random.Ge
     order = stratified_order(classes, rng)
     _, starts, counts = np.unique(classes[order], return_index=True, return_counts=True)
     if size < len(counts):
-        raise ParameterError(
+        raise TooFewRows(
             f"A stratified bag needs a row of each of {len(counts)} classes, but it holds "
             f"{size}. Raise max_samples."
         )
@@ -44,15 +44,16 @@ def sampled_bag(
     sampler: Callable[..., object], data: Dataset, size: int, rng: np.random.Generator
 ) -> Rows:
     total = len(data.units)
+    data = data if total == len(data) else data.take(data.units.first_rows)
     wanted = (
         "It must take (data, size, rng), and return one or more whole positions from 0 to "
-        f"{total - 1} among the {data.unit_name}s."
+        f"{total - 1}."
     )
     try:
         with global_seed(int(rng.spawn(1)[0].integers(2**31 - 1))):
             bag = np.array(list(from_tensor(sampler(data, size, rng))))
     except Exception as error:
-        raise ParameterError(f"The sampler failed. {describe(error)}. {wanted}") from error
+        raise FitError(f"The sampler failed. {describe(error)}. {wanted}") from error
     if bag.ndim != 1 or bag.dtype.kind not in "iu" or not 0 <= bag.min() <= bag.max() < total:
         raise ParameterError(f"The sampler gave no bag. {wanted}")
     return bag.astype(np.int64)

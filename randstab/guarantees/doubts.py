@@ -5,7 +5,7 @@ import pandas as pd
 
 from randstab.core.bound import CONDITIONAL, ESTIMATE, Doubt
 from randstab.core.dataset import Dataset
-from randstab.core.features import fingerprints, join_rows
+from randstab.core.features import fingerprints, flattened, join_rows
 
 DEPENDENT = Doubt(ESTIMATE, "the rows were declared dependent, or not split at random")
 GROUPED = Doubt(
@@ -50,7 +50,7 @@ def between(train: Dataset, test: Dataset) -> tuple[Doubt, ...]:
 
 def scaled_on(*parts: Dataset) -> bool:
     """Whether exactly these rows set the means or the ranges, before randstab saw them."""
-    X = join_rows([part.X for part in parts])
+    X = flattened(join_rows([part.X for part in parts]))
     if not isinstance(X, np.ndarray | pd.DataFrame):
         return False
     numbers = pd.DataFrame(X).select_dtypes("floating")

@@ -12,7 +12,7 @@ from randstab.core.bound import KINDS, RISKS, Bound, NotApplicable, bounds_frame
 from randstab.core.checks import as_list, check_choice, check_number
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.deadline import check_deadline
-from randstab.core.errors import FitError, ParameterError
+from randstab.core.errors import FitError, ParameterError, TooFewRows
 from randstab.core.estimate import Estimate
 from randstab.core.losses import LossLike, clipped, make_loss
 from randstab.core.result import Chart, Series
@@ -175,7 +175,7 @@ def bounds_from(evidence: Evidence, names: Sequence[str], delta: float) -> Error
                 candidates[name] = METHODS[name].candidate(evidence)
             except Inapplicable as reason:
                 skipped.append(NotApplicable(name, str(reason)))
-            except FitError as error:  # on small blocks, or on random labels
+            except (FitError, TooFewRows) as error:  # on small blocks, or on random labels
                 skipped.append(
                     NotApplicable(name, f"a fit that it needs failed. {str(error).rstrip('.')}")
                 )

@@ -41,7 +41,7 @@ def _parts(value: Any) -> Iterator[Any]:
     elif isinstance(value, type | FunctionType | ModuleType | CodeType):
         yield from _code_parts(value)
     elif isinstance(value, RandomizedAlgorithm):
-        yield from (type(value), value.hyperparameters())
+        yield from (type(value), value._identity())
     elif hasattr(value, "detach"):
         yield from (value.requires_grad, from_tensor(value))
     else:

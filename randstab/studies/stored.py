@@ -3,12 +3,13 @@
 import inspect
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
 import pandas as pd
 
+from randstab.adapters.convert import as_algorithm
 from randstab.core.checks import as_path, check_flag
 from randstab.core.errors import DataError, ParameterError, ResourceError
 from randstab.reporting.shown import Result
@@ -100,6 +101,8 @@ def checkpointed(
     def resuming(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Answer:
         given = inspect.signature(function).bind(*arguments, **keywords).arguments
         given = {name: v for name, v in given.items() if name != "options"} | keywords
+        if (learner := given.get("algorithm")) is not None and not isinstance(learner, Mapping):
+            given["algorithm"] = as_algorithm(learner)
         job = {name: fingerprint(v) for name, v in given.items() if name != "n_jobs"}
         try:
             path.mkdir(parents=True, exist_ok=True)

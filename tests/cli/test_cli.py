@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from command import SMALL, result_in, run, run_apart
+from events import hparams_in
 from samples import sample
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugin_util import markdown_to_safe_html
-from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 
 import randstab as rs
 from randstab.cli.arguments import conf_folder
@@ -98,11 +98,8 @@ def test_a_sweep_ends_in_one_summary_and_one_hparams_row_a_job(tmp_path, capsys)
     for job, line in summary.iterrows():
         metrics = result_in(tmp_path / f"sweep/{job}")["metrics"]
         assert line["test_error"] == pytest.approx(metrics["test_error"]["value"])
-        (content,) = (
-            EventAccumulator(f"sweep/{job}").Reload().PluginTagToContent("hparams").values()
-        )
-        row = parse_session_start_info_plugin_data(content).hparams
-        assert row["ensemble"].string_value == line["ensemble"]
+        (row,) = hparams_in(f"sweep/{job}").values()
+        assert row["ensemble"] == line["ensemble"]
     assert len(list(tmp_path.rglob("events.out.*"))) == 4
     assert "4 of 4 jobs finished" in capsys.readouterr().out
 

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from samples import sample
+from samples import refit_loop, sample
 from sklearn.linear_model import Ridge
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import randstab as rs
+from randstab.measure.member_correlation import member_correlation
 
 
 def spy(seen):
@@ -86,3 +87,78 @@ def test_r_for_other_rows_is_refused():
     bagging = rs.Bagging(rs.SVM())
     with pytest.raises(rs.ParameterError, match="drawn for other rows"):
         bagging.fit(sample(rows=30), bagging.draw(sample(rows=20), 0))
+
+
+@pytest.mark.parametrize(
+    ("options", "sizes"),
+    [({}, [14, 13, 13]), ({"max_samples": 5}, [5, 5, 5]), ({"stratify": True}, [14, 13, 13])],
+)
+def test_disjoint_bags_share_no_row_and_refit_exactly(options, sizes):
+    data, bagging = sample(), rs.Bagging(rs.SVM(), 3, disjoint=True, **options)
+    bags = bagging.fit(data, r := bagging.draw(data, 0)).bags
+    assert [len(bag) for bag in bags] == sizes
+    assert len(np.unique(np.concatenate(bags))) == sum(sizes)
+    if options.get("stratify"):
+        assert np.ptp([(data.targets[bag] > 0).sum() for bag in bags]) <= 1
+    expected = refit_loop(bagging, data, data.X, r)
+    assert_allclose(rs.leave_one_out(bagging, data, data.X).outputs, expected, atol=1e-5)
+
+
+def balanced(data, size, rng):
+    return np.concatenate(
+        [rng.choice(np.flatnonzero(data.y == c), size // 2) for c in data.classes]
+    )
+
+
+def test_a_sampler_draws_the_bags_once_and_removals_only_leave_holes():
+    data, bagging = sample(), rs.Bagging(rs.SVM(), 4, max_samples=10, sampler=balanced)
+    r = bagging.draw(data, 0)
+    whole, holed = (bagging.fit(rows, r).bags for rows in (data, data.without(np.arange(20, 40))))
+    assert [data.targets[bag].sum() for bag in whole] == [0] * 4
+    assert [bag[bag < 20].tolist() for bag in whole] == [bag.tolist() for bag in holed]
+
+
+@pytest.mark.parametrize("options", [{"disjoint": True}, {"sampler": balanced}])
+def test_bounds_for_uniform_bags_are_not_given_for_others(options):
+    found = rs.error_bounds(
+        rs.Bagging(rs.SVM(), 3, combine="vote", **options), sample(), sample(seed=1)
+    )
+    refused = {method.name: method.reason for method in found.not_applicable}
+    assert "drawn uniformly" in refused["soloff_barber_willett"]
+    assert "drawn uniformly" in refused["bagging_stability"]
+    kind = found["out_of_bag_first_order"].kind
+    assert kind == ("estimate" if "sampler" in options else "guarantee")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"disjoint": True, "max_samples": 0.5}, "need more than the 40 rows"),
+        ({"sampler": lambda data, size, rng: [0, 40]}, "from 0 to 39"),
+        ({"sampler": lambda data, size, rng: []}, "gave no bag"),
+        ({"sampler": lambda rng: [0]}, r"take \(data, size, rng\)"),
+        ({"sampler": balanced, "disjoint": True}, "draws the bags alone"),
+    ],
+)
+def test_bags_that_cannot_be_drawn_are_refused(options, message):
+    with pytest.raises(rs.RandstabError, match=message):
+        rs.Bagging(rs.SVM(), 3, **options).fit(sample(), 0)
+
+
+@pytest.mark.parametrize("kind", ["regression", "multiclass"])
+def test_member_correlation_is_the_mean_of_numpys_with_the_jackknifes_error(kind):
+    train, test = sample(kind), sample(kind, rows=150, seed=1)
+    bagging = rs.Bagging(rs.KernelRidge(), 5, max_samples=0.4)
+    decided = train.coding.decide(bagging.fit(train, 0).members.decision_function(test.X))
+    errors = decided - test.targets if kind == "regression" else decided != test.targets
+
+    def mean_of(errors):
+        return np.corrcoef(errors)[np.triu_indices(5, 1)].mean()
+
+    found = member_correlation([bagging.fit(train, 0)], test)
+    jackknife = np.std([mean_of(np.delete(errors, row, 1)) for row in range(150)]) * 149**0.5
+    assert found.value == pytest.approx(mean_of(errors))
+    assert found.stderr == pytest.approx(jackknife, rel=0.1)
+    wrapped = rs.stability(rs.Preprocessed(bagging, refit=False), train, test, removals=2)
+    assert 0 < wrapped.metrics()["member_correlation"].value < 1
+    assert rs.stability(rs.KernelRidge(), train, test).member_correlation is None

@@ -140,6 +140,13 @@ class TorchModule(Network):
     def _cautions(self, sharing: str) -> list[str]:
         return [*super()._cautions(sharing), *filter(None, [self._lost_scheme])]
 
+    def _identity(self) -> Any:
+        module = self.module
+        if self.reinitialize and isinstance(module, nn.Module):  # its present weights do not count
+            with global_seed(0):
+                reinitialize(module := deepcopy(module))
+        return self.hyperparameters() | {"module": module}
+
     def _takes(self, setting: str) -> bool:
         if self.optimizer in OPTIMIZERS:
             return super()._takes(setting)

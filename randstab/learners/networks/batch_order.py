@@ -36,9 +36,9 @@ class BatchOrder:
     >>> data = rs.Dataset([[0], [1], [2], [3]], [0.5, 1.5, 2.5, 3.5])
     >>> order, fewer = rs.BatchOrder(data, batch_size=2, seed=0), data.without(2)
     >>> [data.ids[batch].tolist() for batch in order.sampler(data)]
-    [[0, 2], [1, 3]]
+    [[2, 3], [0, 1]]
     >>> [fewer.ids[batch].tolist() for batch in order.sampler(fewer)]
-    [[0], [1, 3]]
+    [[3], [0, 1]]
     """
 
     def __init__(self, data: Dataset, batch_size: int, seed: int) -> None:

@@ -1,0 +1,130 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from command import SMALL, result_in, run, run_apart
+from events import curves_in, hparams_in
+from omegaconf import OmegaConf
+from scipy import stats
+
+import randstab as rs
+from randstab.core.result import ResultData
+from randstab.storage.sweep_folder import SweptJob, settings_of
+from randstab.studies.sweep import sweep_result
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_sweep_adds_up_over_seeds_and_names_its_runs():
+    assert run("-m", *SMALL, "algorithm.C=0.1,10", "seed=0,1,2", "hydra.sweep.dir=s") == 0
+    jobs, means = rs.load_sweep("s"), pd.read_csv("s/means.csv")
+    assert list(jobs["algorithm.C"]) == [0.1] * 3 + [10] * 3
+    assert list(jobs["loo_error"]) == [
+        rs.load_result(f"s/{n}").metrics["loo_error"].value for n in range(6)
+    ]
+    for (_, part), line in zip(jobs.groupby("algorithm.C"), means.itertuples(), strict=True):
+        expected = stats.ttest_1samp(part["loo_error"], 0).confidence_interval()
+        assert (line.loo_error_low, line.loo_error_high) == pytest.approx(expected)
+    metrics = rs.load_result("s/0").metrics
+    assert {path.stem for path in Path("s/charts").iterdir()} == set(metrics)
+    assert Path("s/report.html").read_text("utf-8").count("<img") == len(metrics)
+    assert (
+        set(curves_in("s"))
+        == set(hparams_in("s"))
+        == {
+            f"{job}/algorithm.C={C:g},seed={seed}"
+            for job, C, seed in jobs[["job", "algorithm.C", "seed"]].itertuples(index=False)
+        }
+    )
+
+
+def jobs_of(*settings):
+    result = ResultData("", metrics={"error": rs.Estimate(0.5, 0.1)})
+    return [SweptJob(n, one, result, None, 0) for n, one in enumerate(settings)]
+
+
+@pytest.mark.parametrize(
+    ("settings", "charts"),
+    [
+        ([{"C": C, "kind": kind} for C in (2, 1) for kind in "ab"], {"error": ("line", "C", 2)}),
+        ([{"kind": "a"}, {"kind": "b"}], {"error": ("dots", "error", 1)}),
+        (
+            [{"C": n, "gamma": n / 2} for n in range(3)],
+            {"error_over_C": ("scatter", "C", 1), "error_over_gamma": ("scatter", "gamma", 1)},
+        ),
+        ([{"seed": 0}, {"seed": 1}], {}),
+    ],
+)
+def test_a_metric_is_drawn_against_what_was_swept(settings, charts):
+    found = sweep_result(jobs_of(*settings)).charts
+    assert {name: (c.kind, c.x_label, len(c.series)) for name, c in found.items()} == charts
+    assert all((np.diff(line.x) >= 0).all() for c in found.values() for line in c.series)
+
+
+def test_swept_values_keep_their_types():
+    overrides = ["a=1e-05", "+b=True", "c=null", "d='1,x.csv'", "e=[1,2]", "f=svm", "g='7'"]
+    assert list(settings_of(overrides).values()) == [
+        1e-5,
+        True,
+        None,
+        "1,x.csv",
+        "[1,2]",
+        "svm",
+        "7",
+    ]
+
+
+def test_a_released_sweep_is_read():
+    folder = Path(__file__).parent.parent / "released/sweep_format_1"
+    table, released = rs.load_sweep(folder), pd.read_csv(folder / "summary.csv")
+    assert list(table.columns) == list(released.columns)
+    assert list(table["algorithm.alpha"]) == [0.5, -1, 2]
+    for name in ("loo_error", "test_error_stderr", "error"):
+        pd.testing.assert_series_equal(table[name], released[name])
+
+
+def test_what_is_no_sweep_is_refused_and_a_users_report_is_kept(capsys):
+    with pytest.raises(rs.DataError, match="no job of a sweep"):
+        rs.load_sweep(".")
+    Path("report.html").write_text("mine")
+    assert run("-m", *SMALL, "hydra.sweep.dir=.", "overwrite=true") == 2
+    assert "would replace your report.html" in capsys.readouterr().err
+
+
+def test_the_split_has_a_seed_of_its_own():
+    def tested(*settings):
+        assert run("data=iris", *settings, "hydra.run.dir=r", "overwrite=true") == 0
+        return set(rs.load_result("r").tables["fragile_rows"].frame["id"])
+
+    assert tested("seed=1", "data.seed=2") == tested("seed=2") != tested("seed=2", "data.seed=1")
+
+
+def test_optuna_tunes_the_chosen_metric_and_outlives_a_failed_job():
+    search = "hydra/sweeper=optuna", "hydra.sweeper.n_trials=8", "hydra.sweeper.sampler.seed=0"
+    done = run_apart(
+        "-m",
+        *SMALL,
+        *search,
+        "algorithm.C=choice(-1,0.01,30)",
+        "objective=loo_error",
+        "hydra.sweep.dir=s",
+    )
+    assert "Traceback" not in done.stderr
+    jobs, best = rs.load_sweep("s"), OmegaConf.load("s/optimization_results.yaml")
+    assert (len(jobs), set(jobs["algorithm.C"][jobs["error"].notna()])) == (8, {-1})
+    assert (best.best_value, best.best_params["algorithm.C"]) == (jobs["loo_error"].min(), 30)
+    assert "did the choosing" in done.stderr
+
+
+def test_an_objective_must_be_given_known_and_not_the_test_error(capsys):
+    assert run("-m", *SMALL, "hydra/sweeper=optuna", "algorithm.C=1,2") == 2
+    assert "Set objective=loo_error" in capsys.readouterr().err
+    assert run(*SMALL, "objective=loo_eror", "hydra.run.dir=r") == 2
+    assert "Did you mean 'loo_error'" in capsys.readouterr().err
+    assert result_in(Path("r"))["metrics"]
+    assert run("-m", *SMALL, "objective=test_error") == 0
+    assert "tunes on the test rows" in capsys.readouterr().err
