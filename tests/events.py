@@ -5,7 +5,7 @@ from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin
 from tensorboard.util.tensor_util import make_ndarray
 
 
-def _loaded(folder):
+def loaded(folder):
     return (
         EventMultiplexer(tensor_size_guidance={"scalars": 0})
         .AddRunsFromDirectory(str(folder))
@@ -15,7 +15,7 @@ def _loaded(folder):
 
 def curves_in(folder):
     """By run and tag, each step's value."""
-    events, found = _loaded(folder), {}
+    events, found = loaded(folder), {}
     for run, tags in events.PluginRunToTagToContent("scalars").items():
         for tag in tags:
             points = [
@@ -30,7 +30,7 @@ def curves_in(folder):
 def hparams_in(folder):
     """Each run's row."""
     rows = {}
-    for run, tags in _loaded(folder).PluginRunToTagToContent("hparams").items():
+    for run, tags in loaded(folder).PluginRunToTagToContent("hparams").items():
         (content,) = tags.values()
         values = parse_session_start_info_plugin_data(content).hparams.items()
         rows[run] = {name: getattr(value, value.WhichOneof("kind")) for name, value in values}

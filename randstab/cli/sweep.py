@@ -166,7 +166,7 @@ def summarise(folder: Path, objective: str | None) -> int:
     write_csv(folder / _MEANS_FILE, result.tables["means"].frame)
     write_csv(folder / SUMMARY_FILE, jobs_table(jobs))
 
-    print_result(replace(result, warnings=()))
+    print_result(replace(result, warnings=(), sections=()))
     for warning in result.warnings:
         print(f"Warning: {printable(warning)}", file=sys.stderr)
     print(f"\nThe report is {folder / _REPORT_FILE}; each job's figures are in {SUMMARY_FILE}.")

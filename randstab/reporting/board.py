@@ -70,7 +70,7 @@ def curve_events(points: Iterable[Point]) -> dict[str, list[Event]]:
     """By run. Lines with one tag in different runs are drawn over each other."""
     runs = defaultdict(list)
     for point in sorted(points, key=lambda point: point.step):
-        summary = scalars(f"over_{point.axis}", point.figures)
+        summary = scalars(f"along_{point.axis}", point.figures)
         runs[point.line and run_name({"": point.line})].append(event_at(summary, point.step))
     return runs
 

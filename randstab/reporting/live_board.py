@@ -22,10 +22,13 @@ def live_board(folder: Path) -> Iterator[None]:
     tokens = viewer.set(board.show), watcher.set(partial(board.track, watcher.get()))
     try:
         yield
+    except BaseException:
+        board.remove()
+        raise
     finally:
         viewer.reset(tokens[0])
         watcher.reset(tokens[1])
-        board.clear()
+    board.empty()
 
 
 class _LiveBoard:
@@ -75,11 +78,20 @@ class _LiveBoard:
                 folder = self._folder / run
                 self._made += [one for one in (self._folder, folder) if not one.exists()]
                 folder.mkdir(parents=True, exist_ok=True)
-                self._files[run], events = folder / board.event_file(), board.opening() + events
+                self._files[run], events = (
+                    folder / f"{board.event_file()}-live",
+                    board.opening() + events,
+                )
             with self._files[run].open("ab") as file:
                 file.write(board.records(events))
 
-    def clear(self) -> None:
+    def empty(self) -> None:
+        """A running TensorBoard would read no later file if one of these were gone."""
+        with suppress(OSError):
+            for path in self._files.values():
+                path.write_bytes(b"")
+
+    def remove(self) -> None:
         with suppress(OSError):
             for path in self._files.values():
                 path.unlink(missing_ok=True)

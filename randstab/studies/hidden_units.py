@@ -76,6 +76,7 @@ def hidden_units_study(
     how = "by leave-one-out error" if complete else "as the simplest of those tied by 5-fold error"
     rivals = "; ".join(names[key] for key in found if tied[key] and key != chosen)
     widest = [found[max(widths), kind] for kind in KINDS]
+    ensembles = ["none" if kind == "single" else "subagging" for _, kind in found]
     result = Result(
         "hidden_units",
         (
@@ -109,7 +110,7 @@ def hidden_units_study(
             "chosen/output_change": found[chosen].influential_rows["output_change"].to_numpy()
         },
         findings={"hidden_units": chosen[0], "subagged": chosen[1] == "subagged"},
-        settings=settings_in(table, "hidden_units", "network"),
+        settings=settings_in(table.assign(ensemble=ensembles), "hidden_units", "ensemble"),
         points=_points(found),
         warnings=merged_warnings({names[key]: one for key, one in found.items()}),
     )

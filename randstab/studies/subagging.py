@@ -169,6 +169,7 @@ def subagging_result(answer: Subagging) -> Result:
         **{name: [_span(d[name], level) for d in differences.values()] for name in COMPARED},
         answer=[CANNOT_TELL if answer.is_open(key) else answer.verdicts[key] for key in found],
     )
+    ensembles = ["none", *["subagging"] * len(found)]
     return Result(
         "subagging",
         (*verdict_sentences(answer), _scope_sentence(answer)),
@@ -220,7 +221,7 @@ def subagging_result(answer: Subagging) -> Result:
             "n_estimators": shown[1],
             "rescale": answer.rescale,
         },
-        settings=settings_in(table, "fraction", "members"),
+        settings=settings_in(table.assign(ensemble=ensembles), "ensemble", "fraction", "members"),
         points=_points({None: alone} | found),
         warnings=merged_warnings({"single": alone} | {_name(key): found[key] for key in found}),
     )

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from randstab.core.estimate import Estimate
-from randstab.core.result import Chart, Series, Table
+from randstab.core.result import Chart, Section, Series, Table
 from randstab.reporting.shown import Result
 from randstab.storage.sweep_folder import SweptJob
 
@@ -56,7 +56,7 @@ def sweep_result(jobs: Sequence[SweptJob]) -> Result:
     if seeds:
         about = (
             f"Figures are means over {' and '.join(seeds)}, with Student's 95% intervals. They "
-            "cover those draws from this table, and not the drawing of another table."
+            "cover what those seeds redraw, and not the drawing of other rows than this table's."
         )
     means = pd.DataFrame(map(_line, groups))
     brief = pd.DataFrame(
@@ -74,6 +74,7 @@ def sweep_result(jobs: Sequence[SweptJob]) -> Result:
         (f"{finished} of {len(jobs)} jobs finished.", *([about] if finished else [])),
         tables={"sweep": Table("Sweep", brief), "means": Table("Every figure", means, head=0)},
         charts=charts,
+        sections=(Section("Means" if seeds else "Jobs", (), ("sweep",)),),
         warnings=tuple(_warnings(jobs)),
     )
 

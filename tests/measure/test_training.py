@@ -72,7 +72,7 @@ def test_a_curve_trains_each_refit_once():
 
     learner = rs.TorchModule(dropping, optimizer=counting, epochs=2, batch_size=8)
     curve = rs.training_curve(learner, TRAIN, TEST, every=1, removals=3, draws=1)
-    assert (len(curve.steps), len(steps)) == (6, 6 * (1 + 3))
+    assert (len(curve.steps), len(steps)) == (6, 6 * (1 + 3 + 1))  # the last is the noise floor's
 
 
 def test_workers_and_memory_leave_a_curve_as_it_is():
@@ -169,3 +169,14 @@ def test_a_source_that_may_hide_in_the_rest_is_not_said_to_be_idle():
 
 def test_a_plain_seed_serves_every_source():
     assert_array_equal([stream(5, source) for source in ("init", "bags")], 5)
+
+
+def test_a_curve_says_when_rounding_or_untied_draws_drown_the_rows_effect():
+    class Noisy(nn.Linear):
+        def forward(self, x):
+            return super().forward(x + self.training * torch.randn_like(x))
+
+    untied = rs.TorchModule(Noisy(3, 1), steps=5, reinitialize=False)
+    for learner in (rs.MLP(10, steps=300), untied):
+        curve = rs.training_curve(learner, sample(rows=150), TEST, removals=4, draws=1)
+        assert "noise floor" in curve.warnings[0]

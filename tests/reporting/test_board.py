@@ -1,12 +1,14 @@
 """What TensorBoard's own reader finds in the events."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from command import SMALL, run
-from events import curves_in, hparams_in
+from events import curves_in, hparams_in, loaded
 from numpy.testing import assert_allclose
 from samples import Mean, sample
+from tensorboard.util.tensor_util import make_ndarray
 
 import randstab as rs
 from randstab.reporting.live_board import live_board
@@ -33,11 +35,11 @@ def test_hidden_units_gives_overlaid_curves_and_a_true_row_for_each_setting():
     rows = hparams_in("r")
     assert len(rows) == 4
     for name, row in rows.items():
-        (line,) = table.query(
-            f"hidden_units == {row['algorithm.hidden_units']} and network == {row['network']!r}"
-        ).itertuples()
+        kind = {"none": "single", "subagging": "subagged"}[row["ensemble"]]
+        width = row["algorithm.hidden_units"]
+        (line,) = table.query(f"hidden_units == {width} and network == {kind!r}").itertuples()
         assert found[name]["metrics/test_error"] == {0: pytest.approx(line.test_error)}
-        curve = found[line.network]["over_hidden_units/loo_error"]
+        curve = found[line.network]["along_hidden_units/loo_error"]
         assert (list(curve), curve[line.hidden_units]) == ([0, 2], pytest.approx(line.loo_error))
     rs.load_result("r").to_tensorboard("again")
     assert (curves_in("again"), hparams_in("again")) == (found, rows)
@@ -57,22 +59,22 @@ def test_a_selection_has_each_candidates_own_hyperparameters():
     [
         (
             lambda: rs.training_curve(rs.MLP(2, steps=5), TRAIN, TEST, every=2, draws=1),
-            "over_training/weight_distance",
+            "along_training/weight_distance",
             {".": [2, 4, 5]},
         ),
         (
             lambda: rs.subagging_study(rs.SVM(), TRAIN, TEST, fractions=[0.5], n_estimators=[2, 4]),
-            "over_ensemble_size/hypothesis_stability",
+            "along_ensemble_size/hypothesis_stability",
             {"single": [1, 2, 4], "subagged on 0.5": [2, 4]},
         ),
         (
             lambda: rs.stability_curve_study(rs.SVM(), TRAIN, train_sizes=[10, 20], resamples=2),
-            "over_sample_size/test_error",
+            "along_sample_size/test_error",
             {".": [10, 20]},
         ),
         (
             lambda: rs.bound_curves_study(rs.SVM(), TRAIN, TEST, parameter="rows", values=[10, 30]),
-            "over_sample_size/test_error",
+            "along_sample_size/test_error",
             {".": [10, 30]},
         ),
         (lambda: rs.stability(rs.SVM(), TRAIN, TEST), "metrics/loo_error", {".": [0]}),
@@ -101,18 +103,36 @@ def test_curves_are_there_while_a_study_runs(monkeypatch):
     with live_board(Path("live")):
         sizes = {"train_sizes": [5, 10, 20], "resamples": 2, "removals": 1}
         rs.stability_curve_study(Watching(), sample("regression"), **sizes)
-    steps = [tuple(tags.get("over_sample_size/test_error", ())) for tags in seen]
+    steps = [tuple(tags.get("along_sample_size/test_error", ())) for tags in seen]
     assert list(dict.fromkeys(steps)) == [(), (5,), (5, 10)]
     assert any(tag.startswith("progress_by_second/") for tag in seen[-1])
-    assert not Path("live").exists()
+    assert curves_in("live") == {}
 
 
-def test_a_training_curve_is_redrawn_as_removals_come_in(monkeypatch):
-    monkeypatch.setattr("randstab.reporting.live_board._MOST_OF_THE_TIME", 1e9)
+def test_a_running_tensorboard_ends_with_the_final_curve_alone(monkeypatch):
+    monkeypatch.setattr("randstab.reporting.live_board._MOST_OF_THE_TIME", 1e-9)
+
+    def distances():
+        found = reader.Reload().Tensors(".", "along_training/weight_distance")
+        return [make_ndarray(point.tensor_proto).item() for point in found]
+
     with live_board(Path("live")):
-        table = rs.training_curve(rs.MLP(2, steps=4), TRAIN, TEST, every=2, draws=1).to_frame()
-        found = curves_in("live")["."]["over_training/weight_distance"]
-    assert found == pytest.approx(dict(zip([2, 4], table["weight_distance"], strict=True)))
+        curve = rs.training_curve(rs.MLP(2, steps=4), TRAIN, TEST, every=2, draws=1)
+        reader = loaded("live")
+        first = distances()
+    curve.to_tensorboard("live")
+    final = pytest.approx(list(curve.to_frame()["weight_distance"]))
+    assert len(first) == 2
+    assert first != final
+    assert distances() == final
+
+
+def test_a_job_that_fails_leaves_no_curve():
+    with suppress(KeyboardInterrupt), live_board(Path("live")):
+        rs.training_curve(rs.MLP(2, steps=4), TRAIN, TEST, draws=1)
+        assert curves_in("live")
+        raise KeyboardInterrupt
+    assert not Path("live").exists()
 
 
 def test_a_file_in_the_folders_place_is_a_clear_error():

@@ -113,6 +113,7 @@ def board(browser, tmp_path_factory):
     ("tab", "selector", "count"),
     [
         ("scalars", "tf-scalar-card:has-text('metrics/hypothesis_stability')", 1),
+        ("scalars", "tf-runs-selector .item-label-container:has-text('/algorithm=')", 2),
         (
             "hparams",
             "tf-hparams-table-view vaadin-grid-cell-content >> text=/^\\s*(svm|mlp)\\s*$/",

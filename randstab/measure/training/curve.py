@@ -20,7 +20,9 @@ from randstab.core.losses import LossLike, make_loss
 from randstab.core.result import Chart, Point, Series, line_of, points_along
 from randstab.ensembles.trajectory import CoupledStack, Trajectory, as_members, total_steps
 from randstab.measure.removals.changes import ChangeReducers, Changes, FullFits, Plan
+from randstab.measure.removals.figures import movement_in_loss, movement_in_outputs
 from randstab.measure.removals.loo_error import on_training_rows
+from randstab.measure.removals.noise import noise_floor, reordering_noise
 from randstab.measure.stability import train_error
 from randstab.measure.training.sgd_bound import sgd_bounds
 from randstab.measure.uncertainty import Terms
@@ -182,13 +184,15 @@ def training_curve(
     )
     reducers, distances = ChangeReducers(test, loss), _Distances()
 
+    def changes_at(stage: int, outcome: Outcome) -> Changes:
+        full = FullFits(algorithm, plan, train, test, loss, on_train[:, stage], on_test[:, stage])
+        return reducers.changes(full, units, outcome)
+
     def figures_in(outcomes: Sequence[Outcome]) -> list[dict[str, Estimate]]:
-        figures = []
-        for n, outcome in enumerate(outcomes):
-            full = FullFits(algorithm, plan, train, test, loss, on_train[:, n], on_test[:, n])
-            changes = reducers.changes(full, units, outcome)
-            figures.append(_figures(changes, outcome[distances].distances) | bounds[n])
-        return figures
+        return [
+            _figures(changes_at(stage, outcome), outcome[distances].distances) | bounds[stage]
+            for stage, outcome in enumerate(outcomes)
+        ]
 
     def points_in(outcomes: Sequence[Outcome]) -> tuple[Point, ...]:
         return curve_points(_frame(steps, figures_in(outcomes)))
@@ -196,12 +200,10 @@ def training_curve(
     chunks = staged_removals(trajectories, on_test, units)
     for outcomes in refit_in_stages(problem, chunks, [*reducers, distances], resources):
         publish(partial(points_in, outcomes))
-    warnings = cautions(train, algorithm)
-    if not algorithm.tied_to_rows(train):
-        warnings.append(
-            "The module draws in a way that is not tied to the rows, so these figures mix a row's "
-            "effect with that of a new seed. Draw through nn.Dropout alone."
-        )
+    last = changes_at(-1, outcomes[-1])
+    moves = movement_in_loss(last), movement_in_outputs(last)
+    floor = noise_floor(algorithm, train, *moves, reordering_noise(last))
+    warnings = [*(f"[last step] {text}" for text in floor.warnings), *cautions(train, algorithm)]
     found = TrainingCurve(
         steps, figures_in(outcomes), len(units), draws, about_bound, tuple(warnings)
     )
