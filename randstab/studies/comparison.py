@@ -55,10 +55,7 @@ def headline(found: StabilityFigures, prefix: str = "") -> dict[str, Estimate]:
 
 
 def table_line(found: StabilityFigures) -> dict[str, float]:
-    metrics = found.metrics()
-    return line_of(
-        {name: metrics[name] for name in (*_COLUMNS, "member_correlation") if name in metrics}
-    )
+    return line_of(headline(found))
 
 
 def curve(label: str, lines: pd.DataFrame, x: str, name: str) -> Series:

@@ -12,7 +12,7 @@ from randstab.core.checks import as_list, check_number
 from randstab.core.dataset import Dataset
 from randstab.core.estimate import Estimate
 from randstab.core.losses import Loss
-from randstab.core.result import Chart, Point, Series, Table, points_along, settings_in
+from randstab.core.result import Chart, Point, Series, Table, line_of, points_along, settings_in
 from randstab.ensembles.bagging import Bagging
 from randstab.measure.stability import Stability, paired_differences
 from randstab.reporting.shown import Result
@@ -162,7 +162,9 @@ def subagging_result(answer: Subagging) -> Result:
                 f"{name}_low": low,
                 f"{name}_high": high,
             }
-        lines.append(line | {"verdict": answer.verdicts[fraction, size]})
+        line["verdict"] = answer.verdicts[fraction, size]
+        alike = one.member_correlation
+        lines.append(line | ({} if alike is None else line_of({"member_correlation": alike})))
     table = pd.DataFrame(lines)
     bagged = table.iloc[1:]
     paired = bagged[["fraction", "members", "verdict"]].assign(

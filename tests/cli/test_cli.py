@@ -71,6 +71,9 @@ def test_every_choice_runs(choice, tmp_path, request):
         else ["data=linear" if name == "svr" else "data=moons", "data.rows=60"]
     )
     data += ["data.rows=300"] * (name in ("covertype", "mnist", "notmnist", "har"))
+    if name == "convnet":
+        request.getfixturevalue("real_data")
+        data = ["data=mnist", "data.rows=60", "data.preprocess=none"]
     assert run(choice, *data, "draws=2", "removals=4", "hydra.run.dir=run") == 0
     assert result_in(tmp_path / "run")["metrics"]
 

@@ -38,9 +38,10 @@ CORRECTED = {
 """By study, the figures and columns that the release had wrong."""
 RESTATED = re.compile(
     r" *(With 0.95 confidence|The row effect is at or below|The rows cannot tell|Its test error"
-    r"|The leave-one-out error is|Subagging does not help|Cannot tell whether subagging)"
+    r"|The leave-one-out error is|Subagging does not help|Cannot tell whether subagging"
+    r"|Two members' errors)"
 )
-"""Sentences about those, and about `best`. Their figures are compared as numbers."""
+"""Sentences about those, about `best` and about new figures. The old are compared as numbers."""
 UNCERTAINTY = re.compile(r" ± [-+.\de]*\d( \(over r\))?| \((95%|difference )[^)]*\)")
 
 

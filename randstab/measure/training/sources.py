@@ -119,7 +119,7 @@ def randomness(
     >>> rs.randomness(rs.MLP(3, steps=5), train, test, draws=5).to_frame()["total"].to_dict()
     {'init': 1.0, 'order': 0.0, 'dropout': 0.0, 'bags': 0.0}
     """
-    check_integer("draws", draws, at_least=3)
+    check_integer("draws", draws, at_least=2)
     resources, test = Resources(n_jobs), require_dataset("train", train).conform(test, "test")
     algorithm, train, test = preprocessed_once(as_algorithm(algorithm), train, test)
     named = _sources_of(algorithm, train)
