@@ -16,6 +16,8 @@ def worst_violation(machine, data, K):
     (moves,) = stack.moves
     merged = np.tile(full.coefficients, (len(data), 1))
     merged[np.ix_(moves.refits, moves.points)] += moves.coefficients
+    offsets, points, values = moves.scattered
+    merged[moves.refits.repeat(np.diff(offsets)), points] += values
     b = np.full(len(data), full.intercepts[0])
     b[moves.refits] += moves.intercepts
     counts = np.bincount(full.point_of) - np.eye(merged.shape[1])[full.point_of]

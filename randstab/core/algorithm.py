@@ -4,9 +4,9 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, wraps
+from functools import cached_property, lru_cache, wraps
 from numbers import Real
-from typing import Any, Self, TypeAlias
+from typing import Any, Protocol, Self, TypeAlias
 
 from randstab.core.arrays import Rows, RowSets
 from randstab.core.dataset import Dataset
@@ -49,6 +49,15 @@ class Refitted:
 
     def _made_by(self, algorithm: "RandomizedAlgorithm", data: Dataset) -> Self:
         return replace(self, path=algorithm.refit_path(data))
+
+
+class FusedMembers(Protocol):
+    def members(self) -> ModelStack: ...
+
+    def without(self, removed: RowSets) -> ModelStack:
+        """The members' mean, for each removal."""
+
+    def release(self) -> None: ...
 
 
 class RandomizedAlgorithm(ABC):
@@ -131,8 +140,9 @@ class RandomizedAlgorithm(ABC):
         """
         if (given := vars(self).get("_arguments")) is not None:
             return dict(given)
-        names = inspect.signature(type(self)).parameters
-        return {name: getattr(self, name) for name in names if hasattr(self, name)}
+        return {
+            name: getattr(self, name) for name in _parameters_of(type(self)) if hasattr(self, name)
+        }
 
     def with_params(self, **params: Any) -> "RandomizedAlgorithm":
         """A copy with other hyperparameters. A wrapper hands on those that are not its own."""
@@ -186,6 +196,10 @@ class RandomizedAlgorithm(ABC):
         """What a classifier's real outputs are: scores, probabilities or log-odds."""
         return "probabilities" if self.probabilistic() is self else "scores"
 
+    def _bagged(self, data: Dataset, bags: Sequence[Rows]) -> "FusedMembers | None":
+        """Its models on all these bags as one, if it has a quicker way than one at a time."""
+        return None
+
     def _identity(self) -> Any:
         """What decides its fits, for telling whether unfinished work is its own."""
         return self.hyperparameters()
@@ -193,6 +207,11 @@ class RandomizedAlgorithm(ABC):
     def _cautions(self, sharing: str) -> list[str]:
         """Warnings for results to pass on. `sharing` is GROUPS or COPIES if the rows hold them."""
         return []
+
+
+@lru_cache(maxsize=256)
+def _parameters_of(kind: type) -> tuple[str, ...]:
+    return tuple(inspect.signature(kind).parameters)
 
 
 def _remembering_arguments(constructor: Callable[..., None]) -> Callable[..., None]:

@@ -79,6 +79,11 @@ class RowSets:
         entries = np.repeat(self.offsets[indices] - offsets[:-1], sizes) + np.arange(offsets[-1])
         return RowSets(self.rows[entries], offsets)
 
+    def holders(self, total: int) -> "RowSets":
+        """For each of `total` rows, the sets that hold it."""
+        offsets = np.concatenate([[0], np.bincount(self.rows, minlength=total).cumsum()])
+        return RowSets(self.owners[self.rows.argsort(kind="stable")], offsets)
+
     def among(self, rows: Rows) -> tuple[Rows, "RowSets"]:
         """The sets that hold some of these sorted rows, and those rows' places among them."""
         held = np.isin(self.rows, rows)

@@ -5,9 +5,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from randstab.core.algorithm import Job, RandomizedAlgorithm, Refitter
+from randstab.core.algorithm import FusedMembers, Job, RandomizedAlgorithm, Refitter
 from randstab.core.arrays import Rows, RowSets
 from randstab.core.coding import samples_lacking_a_class
 from randstab.core.dataset import Dataset
@@ -46,7 +45,15 @@ class BagRefitter(Refitter):
         model.lost_class = lacking, len(self.bags)
         return model
 
+    @cached_property
+    def _fused(self) -> FusedMembers | None:
+        if self.vote or not self._keeps_matrices:
+            return None
+        return self.member._bagged(self.data, self.bags)
+
     def fit_members(self) -> AveragedModel:
+        if self._fused is not None:
+            return self._averaged(self._fused.members())
         members = self.member.fit_many(self.data, list(zip(self.bags, self.draws, strict=True)))
         return self._averaged(members)
 
@@ -57,7 +64,7 @@ class BagRefitter(Refitter):
 
     @cached_property
     def full(self) -> AveragedModel:
-        if not self.shares_work:
+        if not self.shares_work or self._fused is not None:
             return self.fit_members()
         models = []
         for refitter in self._refitters:
@@ -74,8 +81,8 @@ class BagRefitter(Refitter):
             refitter.release()
 
     def release(self) -> None:
-        for refitter in self._refitters if self.shares_work else ():
-            refitter.release()
+        for part in filter(None, [vars(self).get("_fused"), *vars(self).get("_refitters", [])]):
+            part.release()
 
     @property
     def chunk_size(self) -> int:
@@ -88,20 +95,15 @@ class BagRefitter(Refitter):
         return int(np.clip(4 * self.member.stack_size / holders, 4, 4096))
 
     def without(self, removals: Any) -> ModelStack:
-        return self._refit(RowSets.of(removals, len(self.data)), None)
+        removed = RowSets.of(removals, len(self.data))
+        return self._refit(removed, None) if self._fused is None else self._fused.without(removed)
 
     def replacing(self, removals: Any, replacements: Sequence[Dataset]) -> ModelStack:
         return self._refit(RowSets.of(removals, len(self.data)), replacements)
 
     def _hits(self, removed: RowSets) -> list[tuple[int, Rows, RowSets]]:
         """For each member that is hit: the refits that hit it, and the places in its bag."""
-        shape = len(removed), len(self.data)
-        by_refit = sparse.csr_array(
-            (np.ones(len(removed.rows)), removed.rows, removed.offsets), shape
-        )
-        by_row = by_refit.tocsc()
-        removers = RowSets(by_row.indices.astype(np.int64), by_row.indptr.astype(np.int64))
-        hits = []
+        removers, hits = removed.holders(len(self.data)), []
         for member, bag in enumerate(self.bags):
             found = removers.select(bag)
             if len(found.rows):

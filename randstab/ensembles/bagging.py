@@ -145,13 +145,17 @@ class Bagging(Wrapper):
         return size
 
     def draw(self, data: Dataset, seed: int) -> BagDraw:
-        drawn, bags, members = list(self._bags(data, stream(seed, "bags"))), [], []
+        drawn, bags = list(self._bags(data, stream(seed, "bags"))), []
+        members: list[Any] = []
         for member, units in enumerate(map(np.sort, drawn)):
             rows = data.units.select(np.unique(units) if self.distinct else units).rows
             # A key counts once a draw, however many bootstrap copies of it the data holds.
             bags.append(data.keys[rows[self._first_copies(data)[rows]]])
-            bag = data if self.estimator.deterministic else data.take(np.sort(rows))
-            members.append(self.estimator.draw(bag, derive_seed(seed, "member", member)))
+            if self.estimator.deterministic:
+                members.append(members[0] if members else self.estimator.draw(data, seed))
+            else:
+                bag = data.take(np.sort(rows))
+                members.append(self.estimator.draw(bag, derive_seed(seed, "member", member)))
         fraction = sum(map(len, drawn)) / len(drawn) / len(data.units)
         return BagDraw(np.unique(data.keys), tuple(bags), tuple(members), fraction)
 

@@ -3,16 +3,20 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from llvmlite import ir
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.extending import intrinsic
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _FAST = {"reassoc", "contract", "arcp", "nsz"}
-_NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_NO_WRAPPERS = {"no_cpython_wrapper": True}
 """The wrappers that unpack arguments from Python take longer to compile than most loops."""
 
 
@@ -32,9 +36,30 @@ class _FolderCache(FunctionCache):
         self._cache_file._source_stamp = _digest(Path(function.__code__.co_filename).parent)
 
 
+class _LeanLibrary(JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        """Numba sets up passes for each function here that it runs on the whole module anyway."""
+        module.data_layout = self._codegen._data_layout
+
+
+class _LeanCompiler(Compiler):
+    def define_pipelines(self) -> Any:
+        state = self.state
+        state.library = _LeanLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        return super().define_pipelines()
+
+
+def _without_literals(find: Callable[..., Any], types: Any, keywords: Any) -> Any:
+    """Numba would compile a function once more for each constant that it is called with."""
+    return find(tuple(map(numba.types.unliteral, types)), keywords)
+
+
 def _compiler(fastmath: set[str] | bool, **more: bool) -> Callable[[_Function], _Function]:
     def compile_function(function: _Function) -> _Function:
-        result = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath, **more)(function)
+        options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True} | more
+        result = numba.njit(fastmath=fastmath, pipeline_class=_LeanCompiler, **options)(function)
+        result.get_call_template = partial(_without_literals, result.get_call_template)
         # Numba caches beside the source or in the user's cache folder; here neither is writable.
         with suppress(RuntimeError):
             result._cache = _FolderCache(function)
@@ -49,11 +74,31 @@ compiled_part = _compiler(_FAST, **_NO_WRAPPERS)
 """The same, for a function that only compiled code calls."""
 compiled_inner = _compiler(_FAST, _nrt=False)
 """For hot loops that allocate nothing, and so need not count references to each slice."""
+compiled_loop = _compiler(_FAST, _nrt=False, **_NO_WRAPPERS)
+"""The same, for a function that only compiled code calls."""
 compiled_finite = _compiler(_FAST | {"nnan"}, _nrt=False)
-"""For loops that never meet NaN, where that lets a maximum be vectorised."""
+"""For such loops that never meet NaN."""
 compiled_strict = _compiler(False)
 """Rounds as written, so the same rows give the same bits wherever they stand in an array."""
 compiled_exact = _compiler(False, _nrt=False, **_NO_WRAPPERS)
 """The same, for hot loops that allocate nothing. Python cannot call them."""
 compiled_inline = _compiler(False, forceinline=True, _nrt=False, **_NO_WRAPPERS)
 """And for their small parts, whose many arguments would cost more to pass than to use."""
+
+
+def _extremum(name: str) -> Callable[[float, float], float]:
+    def typed(context: Any, first: Any, second: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            kind = values[0].type
+            function = builder.module.declare_intrinsic(
+                name, [kind], ir.FunctionType(kind, [kind] * 2)
+            )
+            return builder.call(function, values, fastmath=("nnan", "nsz"))
+
+        return numba.float64(numba.float64, numba.float64), generate
+
+    return intrinsic(typed)
+
+
+greater, lesser = _extremum("llvm.maxnum"), _extremum("llvm.minnum")
+"""Of two floats that are not NaN. Unlike `max` and `min`, they let a loop be vectorised."""

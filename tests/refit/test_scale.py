@@ -39,9 +39,12 @@ def test_subagging_never_builds_the_whole_gram_matrix(kernel_calls, monkeypatch)
     train, test = sample(rows=300), sample(seed=1)
     bagging = rs.Bagging(rs.SVM(kernel=kernel_calls), 30, max_samples=0.2, bootstrap=False)
     kept = rs.stability(bagging, train, test, draws=1, loss="ramp")
-    assert max(rows for rows, _ in kernel_calls.shapes) == 60
+    assert max(rows * columns for rows, columns in kernel_calls.shapes) <= 2**16 < 300**2
     monkeypatch.setattr(bag_refitter, "_MOST_KEPT_ENTRIES", 0)
-    assert rs.stability(bagging, train, test, draws=1, loss="ramp").metrics() == kept.metrics()
+    kernel_calls.shapes.clear()
+    rebuilt = rs.stability(bagging, train, test, draws=1, loss="ramp")
+    assert max(rows for rows, _ in kernel_calls.shapes) == 60
+    np.testing.assert_allclose(rebuilt.to_frame()["value"], kept.to_frame()["value"], rtol=1e-9)
 
 
 def test_outputs_stay_within_the_memory_budget(monkeypatch):

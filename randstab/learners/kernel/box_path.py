@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from randstab.core.arrays import Array, Rows
-from randstab.learners.compiled import compiled, compiled_finite, compiled_inner
+from randstab.learners.compiled import compiled_loop, greater, lesser
+from randstab.learners.kernel.algebra import Algebra, Placed
 from randstab.learners.kernel.box_problem import (
     FAR,
     BoxProblem,
@@ -20,6 +21,7 @@ from randstab.learners.kernel.box_problem import (
     copy_into,
     cost_of_falling,
     cost_of_rising,
+    position_of,
 )
 
 _MOST_PIVOTS = 1024
@@ -36,6 +38,8 @@ class Tableau(NamedTuple):
     """(slots, watched): row s is the answer of every watched value to slot s."""
     start: Array
     """(4, watched): the dependent value, its lower and upper limit, and 1 if the point is free."""
+    basic: int
+    """How many slots are free, the intercept's included."""
     scale: float
 
 
@@ -48,83 +52,78 @@ class Scratch(NamedTuple):
     pivoted: Rows
 
 
-@compiled
-def scratch_for(watched: int) -> Scratch:
+def scratch_for(tableau: Tableau) -> Scratch:
+    watched = tableau.columns.shape[1]
     room = min(4 * watched + 32, _MOST_PIVOTS)
     pivots, pivoted = np.empty((room, watched)), np.empty(room, np.int64)
     return Scratch(np.empty((4, watched)), np.empty(watched), pivots, pivoted)
 
 
-@compiled
 def build_tableau(
-    problem: BoxProblem, a: Array, error: Array, point_at: Rows, basic: int, watched: int
-) -> Tableau:
-    """The first `basic` slots are free. `columns` is empty if their system is singular."""
-    slots = len(point_at)
-    slot_of, start, scale = np.full(len(a), -1), np.zeros((4, watched)), 1e-100
-    system, columns = np.empty((slots, basic)), np.empty((slots, watched))
-    for s in range(slots):
-        i = point_at[s]
-        for t in range(basic):
-            j = point_at[t]
-            system[s, t] = problem.K[i, j] if min(i, j) >= 0 else (1.0 if i != j else 0.0)
-        if s >= basic:
-            kernel_row = problem.K[i]
-            for t in range(basic, watched):
-                columns[s, t] = kernel_row[point_at[t]]
+    problem: BoxProblem, points: Rows, free: int, watched: int, algebra: Algebra, K: Placed
+) -> Tableau | None:
+    """Of `points`, the first are free and the next watched. None if their system is singular."""
+    basic, watched = free + problem.intercept, watched + problem.intercept
+    point_at = np.concatenate([points[:free], points[: int(problem.intercept)], points[free:]])
+    columns = algebra.block(K, point_at, point_at[:watched])
+    if problem.intercept:
+        point_at[free] = -1
+        columns[free], columns[:, free], columns[free, free] = 1.0, 1.0, 0.0
+    if basic:
+        if (inverse := algebra.inverse(columns[:basic, :basic])) is None:
+            return None
+        answers = columns[basic:, :basic] @ inverse
+        step = algebra.block_height(watched)
+        for first in range(0, len(answers), step):
+            explained = answers[first : first + step] @ columns[:basic, basic:]
+            columns[basic + first : basic + first + step, basic:] -= explained
+        columns[:basic, :basic], columns[:basic, basic:] = inverse.T, answers[: watched - basic].T
+        columns[basic:, :basic] = -answers
+    slot_of = np.full(len(problem.y) + 1, -1)  # the last is the intercept's
+    slot_of[point_at] = np.arange(len(point_at))
+    scale = max(problem.lengths[points].max(initial=0) ** 2, 1e-100)
+    return Tableau(
+        point_at, slot_of, algebra.fetched(columns), np.zeros((4, watched)), basic, scale
+    )
+
+
+@compiled_loop
+def set_start(problem: BoxProblem, tableau: Tableau, a: Array, error: Array) -> None:
+    start = tableau.start
+    for slot in range(start.shape[1]):
+        i = tableau.point_at[slot]
         if i < 0:
-            start[1, s], start[2, s] = -FAR, FAR
-            continue
-        slot_of[i], scale = s, max(scale, problem.K[i, i])
-        if s < basic:
-            _set_free(problem, start, s, i, a[i], a[i] > 0.0)
-        elif s < watched:
-            _set_fixed(problem, start, s, i, a[i], error[i])
-    if basic > 0:
-        try:
-            inverse = np.linalg.inv(system[:basic])
-        except Exception:
-            return Tableau(point_at, slot_of, np.empty((0, 0)), start, scale)
-        answers = np.dot(system[basic:], inverse)
-        for s in range(basic):
-            for t in range(basic):
-                columns[s, t] = inverse[t, s]
-            for t in range(basic, watched):
-                columns[s, t] = answers[t - basic, s]
-        for first in range(basic, slots, 256):
-            block = answers[first - basic : first - basic + 256]
-            explained = np.dot(block, system[basic:watched].T)
-            for s in range(len(block)):
-                add_multiple(columns[first + s, basic:], -1.0, explained[s])
-                for t in range(basic):
-                    columns[first + s, t] = -block[s, t]
-    return Tableau(point_at, slot_of, columns, start, scale)
+            start[1, slot], start[2, slot] = -FAR, FAR
+        elif slot < tableau.basic:
+            _set_free(problem, start, slot, i, a[i], a[i] > 0.0)
+        else:
+            _set_fixed(problem, start, slot, i, a[i], error[i])
 
 
-@compiled_inner
+@compiled_loop
 def _set_free(problem: BoxProblem, state: Array, slot: int, i: int, a: float, up: bool) -> None:
     state[0, slot], state[3, slot] = a, 1.0
     state[1, slot] = 0.0 if up else problem.low[i]
     state[2, slot] = problem.high[i] if up else 0.0
 
 
-@compiled_inner
+@compiled_loop
 def _set_fixed(
     problem: BoxProblem, state: Array, slot: int, i: int, a: float, error: float
 ) -> None:
     state[1, slot] = -cost_of_rising(a, problem.high[i], problem.epsilon)
     state[2, slot] = -cost_of_falling(a, problem.low[i], problem.epsilon)
-    state[0, slot], state[3, slot] = min(max(error, state[1, slot]), state[2, slot]), 0.0
+    state[0, slot], state[3, slot] = lesser(greater(error, state[1, slot]), state[2, slot]), 0.0
 
 
-@compiled_inner
+@compiled_loop
 def _apply_pivot(column: Array, pivot: Array, slot: int) -> None:
     ratio = column[slot] / pivot[slot]
     add_multiple(column, -ratio, pivot)
     column[slot] = -ratio
 
 
-@compiled_inner
+@compiled_loop
 def _find_column(shared: Array, slot: int, pivots: Array, pivoted: Rows, done: int) -> None:
     """Writes the slot's column, as it stands after `done` pivots, to `pivots[done]`."""
     column, first = pivots[done], done
@@ -142,7 +141,7 @@ def _find_column(shared: Array, slot: int, pivots: Array, pivoted: Rows, done: i
         _apply_pivot(column, pivots[earlier], pivoted[earlier])
 
 
-@compiled_finite
+@compiled_loop
 def _next_breakpoint(state: Array, rate: Array, left: float, haste: Array) -> tuple[int, float]:
     """The value that meets a limit first, or -1 if none does in what is `left` of the way."""
     value, lower, upper, most = state[0], state[1], state[2], 0.0
@@ -151,15 +150,14 @@ def _next_breakpoint(state: Array, rate: Array, left: float, haste: Array) -> tu
         room = above if rate[t] > 0.0 else below
         speed = abs(rate[t]) / ((room if room > 0.0 else 0.0) + _SLACK)
         haste[t] = speed
-        most = speed if speed > most else most
+        most = greater(most, speed)
     if most * left > 1.0:
-        for t in range(len(rate)):
-            if haste[t] >= most:
-                return t, max(((upper[t] if rate[t] > 0.0 else lower[t]) - value[t]) / rate[t], 0.0)
+        t = position_of(haste, most)
+        return t, greater(((upper[t] if rate[t] > 0.0 else lower[t]) - value[t]) / rate[t], 0.0)
     return -1, left
 
 
-@compiled_inner
+@compiled_loop
 def follow(
     problem: BoxProblem,
     tableau: Tableau,
@@ -203,7 +201,7 @@ def follow(
     for earlier in range(done):
         _apply_pivot(rate, pivots[earlier], pivoted[earlier])
     for i in changed:
-        goal = min(max(a[i], problem.low[i]), problem.high[i])
+        goal = lesser(greater(a[i], problem.low[i]), problem.high[i])
         if goal != a[i]:
             _find_column(shared, tableau.slot_of[i], pivots, pivoted, done)
             column = pivots[done]

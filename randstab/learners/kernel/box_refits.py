@@ -10,23 +10,31 @@ from typing import NamedTuple
 import numpy as np
 
 from randstab.core.arrays import Array, Rows
-from randstab.learners.compiled import compiled, compiled_inner
-from randstab.learners.kernel.box_path import build_tableau, follow, scratch_for
+from randstab.learners.compiled import compiled_inner, compiled_loop, lesser
+from randstab.learners.kernel.algebra import Algebra, Placed
+from randstab.learners.kernel.box_path import (
+    Scratch,
+    Tableau,
+    build_tableau,
+    follow,
+    scratch_for,
+    set_start,
+)
 from randstab.learners.kernel.box_problem import (
+    Anchor,
     BoxProblem,
     add_multiple,
     copy_into,
     cost_of_falling,
     cost_of_rising,
+    free_points,
     is_free,
     largest,
-    reachable_tolerance,
-    residual_of,
+    restart,
     snap,
     violation,
-    with_box,
 )
-from randstab.learners.kernel.box_solver import free_points, solve
+from randstab.learners.kernel.box_solver import solve
 
 _PATH_TOLERANCE = 100
 """Times the solver's, so 1e-7 by default."""
@@ -49,68 +57,82 @@ class BoxChanges(NamedTuple):
     unit_high: Array
 
 
-@compiled
-def solve_changed(
-    problem: BoxProblem, a: Array, intercept: float, changes: BoxChanges
-) -> tuple[Rows, Array, Array, Rows]:
+class Solved(NamedTuple):
     """The jobs whose solution moves, with their coefficients, intercepts and outcomes."""
-    residual = residual_of(problem, a)
-    error = -residual + intercept
-    changing = with_box(problem, problem.low.copy(), problem.high.copy())
-    tolerance = max(
-        _PATH_TOLERANCE * problem.tol * min(largest(problem.y), 1.0),
-        reachable_tolerance(problem, a),
-    )
-    jobs = _jobs_that_move(changing, a, error, changes)
-    solutions, intercepts = np.empty((len(jobs), len(a))), np.empty(len(jobs))
-    outcomes = np.full(len(jobs), _STUCK)
-    free = free_points(problem, a)
-    on_path = len(free) > 0 or not problem.intercept
-    for refit in range(len(jobs)):
-        copy_into(solutions[refit], a)
-        if on_path and len(_points_of(changes, jobs[refit])) <= _MOST_CHANGED:
-            outcomes[refit] = _OUT_OF_SIGHT
 
-    distance = _distance_to_margin(problem, a, error)
+    jobs: Rows
+    solutions: Array
+    intercepts: Array
+    outcomes: Rows
+
+
+def solve_changed(
+    problem: BoxProblem,
+    optimum: Anchor,
+    intercept: float,
+    changes: BoxChanges,
+    algebra: Algebra,
+    K: Placed,
+) -> Solved:
+    """`K` is the problem's kernel matrix, on the device of `algebra`."""
+    a, residual = optimum
+    free, distance = free_points(problem, a), np.empty(len(a))
+    reachable = restart(problem, optimum, a.copy(), np.empty(len(a)))[2]
+    tolerance = max(_PATH_TOLERANCE * problem.tol * min(np.abs(problem.y).max(), 1.0), reachable)
+    error, moves = intercept - residual, np.zeros(len(changes.offsets) - 1, np.int64)
+    problem = problem._replace(low=problem.low.copy(), high=problem.high.copy())
+    _survey(problem, a, error, len(free), changes, moves, distance)
+    jobs = moves.nonzero()[0]
+    solved = Solved(jobs, a[None].repeat(len(jobs), 0), np.empty(len(jobs)), moves[jobs])
+
     near = 64 + len(free)
     for attempt in range(3):
-        pending: Rows = np.flatnonzero(outcomes == _OUT_OF_SIGHT)
+        pending = (solved.outcomes == _OUT_OF_SIGHT).nonzero()[0]
         if len(pending) <= (_FEW_STRAGGLERS if attempt else 0):
             break
-        point_at, watched = _choose_slots(problem, a, free, distance, near, changes, jobs[pending])
-        tableau = build_tableau(problem, a, error, point_at, len(free) + problem.intercept, watched)
-        if len(tableau.columns) == 0 and len(point_at) > 0:
+        points, watched = _choose_slots(free, distance, near, changes, jobs[pending])
+        tableau = build_tableau(problem, points, len(free), watched, algebra, K)
+        if tableau is None:
             break
-        scratch = scratch_for(watched)
-        for refit in pending:
-            points = _points_of(changes, jobs[refit])
-            _resize_boxes(changing, changes, jobs[refit], 1.0)
-            copy_into(solutions[refit], a)
-            if not follow(changing, tableau, error, points, solutions[refit], scratch):
-                outcomes[refit] = _STUCK
-            _resize_boxes(changing, changes, jobs[refit], 0.0)
-        _verify(
-            changing, a, residual, free, changes, jobs, tolerance, solutions, intercepts, outcomes
-        )
-        if watched >= len(a):
+        released, scratch = np.empty((len(pending), len(free))), scratch_for(tableau)
+        _follow_all(problem, a, error, changes, tableau, scratch, pending, solved, released)
+        of_free, step = algebra.rows(K, free), algebra.block_height(len(a))
+        for first in range(0, len(pending), step):
+            block = slice(first, first + step)
+            moved = algebra.product(released[block], of_free)
+            _verify(problem, a, residual, changes, tolerance, pending[block], solved, moved)
+        if watched + problem.intercept >= len(a):
             break
         near *= 3
 
-    for refit in range(len(jobs)):
-        if outcomes[refit] != SOLVED_BY_PATH:
-            _resize_boxes(changing, changes, jobs[refit], 1.0)
-            intercepts[refit], converged = solve(changing, solutions[refit])
-            outcomes[refit] = SOLVED_BY_SOLVER if converged else UNCONVERGED
-            _resize_boxes(changing, changes, jobs[refit], 0.0)
-    return jobs, solutions, intercepts, outcomes
+    for refit in solved.outcomes.nonzero()[0].tolist():
+        entries = slice(changes.offsets[jobs[refit]], changes.offsets[jobs[refit] + 1])
+        counts = changes.counts.copy()
+        counts[changes.points[entries]] += changes.steps[entries]
+        own = problem._replace(low=counts * changes.unit_low, high=counts * changes.unit_high)
+        solved.intercepts[refit], converged = solve(own, solved.solutions[refit], optimum)
+        solved.outcomes[refit] = SOLVED_BY_SOLVER if converged else UNCONVERGED
+    return solved
 
 
-@compiled
-def _points_of(changes: BoxChanges, job: int) -> Rows:
-    return changes.points[changes.offsets[job] : changes.offsets[job + 1]]
+def _choose_slots(
+    free: Rows, distance: Array, near: int, changes: BoxChanges, jobs: Rows
+) -> tuple[Rows, int]:
+    """The free points, the other watched ones and the rest that change, and the count watched."""
+    wanted, rank = len(free) + near, np.ones(len(distance), np.int8)
+    if 3 * wanted <= 2 * len(distance):
+        is_pending = np.zeros(len(changes.offsets) - 1, bool)
+        is_pending[jobs] = True
+        changed = changes.points[is_pending.repeat(changes.offsets[1:] - changes.offsets[:-1])]
+        rank[:] = 3
+        rank[changed] = np.where(changes.counts[changed] == 0, 1, 2)
+        rank[(distance <= np.partition(distance, wanted)[wanted]) & (changes.counts > 0)] = 1
+    rank[free] = 0
+    slots, watched = int(np.count_nonzero(rank < 3)), int(np.count_nonzero(rank < 2))
+    return rank.argsort(kind="stable")[:slots], watched
 
 
-@compiled_inner
+@compiled_loop
 def _resize_boxes(problem: BoxProblem, changes: BoxChanges, job: int, share: float) -> None:
     """Applies the job's changes (share 1) or undoes them (share 0)."""
     for entry in range(changes.offsets[job], changes.offsets[job + 1]):
@@ -119,126 +141,94 @@ def _resize_boxes(problem: BoxProblem, changes: BoxChanges, job: int, share: flo
         problem.low[i], problem.high[i] = count * changes.unit_low[i], count * changes.unit_high[i]
 
 
-@compiled
-def _jobs_that_move(problem: BoxProblem, a: Array, error: Array, changes: BoxChanges) -> Rows:
-    # With no free point the intercept is the middle of a range that any point may set.
-    pinned = len(free_points(problem, a))
-    moves = np.zeros(len(changes.offsets) - 1, np.bool_)
-    for job in range(len(moves)):
-        still_free = pinned
-        for i in _points_of(changes, job):
-            still_free -= is_free(a[i], problem.low[i], problem.high[i])
-        _resize_boxes(problem, changes, job, 1.0)
-        for i in _points_of(changes, job):
-            low, high = problem.low[i], problem.high[i]
-            still_free += is_free(a[i], low, high)
-            moves[job] |= not low <= a[i] <= high
-            if changes.counts[i] == 0.0:
-                moves[job] |= -error[i] > cost_of_rising(a[i], high, problem.epsilon)
-                moves[job] |= -error[i] < cost_of_falling(a[i], low, problem.epsilon)
-        moves[job] |= problem.intercept and still_free == 0
-        _resize_boxes(problem, changes, job, 0.0)
-    return np.flatnonzero(moves)
-
-
-@compiled
-def _distance_to_margin(problem: BoxProblem, a: Array, error: Array) -> Array:
-    distance = np.empty(len(a))
+@compiled_inner
+def _survey(
+    problem: BoxProblem,
+    a: Array,
+    error: Array,
+    free: int,
+    changes: BoxChanges,
+    moves: Rows,
+    distance: Array,
+) -> None:
+    """Writes each point's distance to the margin, and for each job that moves how it starts."""
     for i in range(len(a)):
         above = error[i] + cost_of_rising(a[i], problem.high[i], problem.epsilon)
         below = -cost_of_falling(a[i], problem.low[i], problem.epsilon) - error[i]
-        distance[i] = min(above, below)
-    return distance
+        distance[i] = lesser(above, below)
+    for job in range(len(moves)):
+        first, last, still_free, moved = changes.offsets[job], changes.offsets[job + 1], free, False
+        for entry in range(first, last):
+            i = changes.points[entry]
+            count = changes.counts[i] + changes.steps[entry]
+            low, high = count * changes.unit_low[i], count * changes.unit_high[i]
+            still_free += int(is_free(a[i], low, high))
+            still_free -= int(is_free(a[i], problem.low[i], problem.high[i]))
+            moved |= not low <= a[i] <= high
+            if changes.counts[i] == 0.0:
+                moved |= -error[i] > cost_of_rising(a[i], high, problem.epsilon)
+                moved |= -error[i] < cost_of_falling(a[i], low, problem.epsilon)
+        # With no free point the intercept is the middle of a range that any point may set.
+        if moved or (problem.intercept and still_free == 0):
+            on_path = (free > 0 or not problem.intercept) and last - first <= _MOST_CHANGED
+            moves[job] = _OUT_OF_SIGHT if on_path else _STUCK
 
 
-@compiled
-def _choose_slots(
+@compiled_inner
+def _follow_all(
     problem: BoxProblem,
     a: Array,
-    free: Rows,
-    distance: Array,
-    near: int,
+    error: Array,
     changes: BoxChanges,
-    jobs: Rows,
-) -> tuple[Rows, int]:
-    """The point in each slot of a tableau, and how many slots are watched."""
-    reach = np.inf if 3 * (len(free) + near) > 2 * len(a) else _reach(distance, len(free) + near)
-    rank = np.full(len(a), 3)
-    for job in jobs:
-        for i in _points_of(changes, job):
-            rank[i] = 1 if changes.counts[i] == 0.0 else 2
-    for i in range(len(a)):
-        if distance[i] <= reach and (changes.counts[i] > 0.0 or reach == np.inf):
-            rank[i] = 1
-    for i in free:
-        rank[i] = 0
-    point_at, slots, watched = np.full(len(a) + 1, -1), 0, 0
-    for wanted in range(3):
-        watched = slots
-        for i in range(len(a)):
-            if rank[i] == wanted:
-                point_at[slots] = i
-                slots += 1
-        slots += wanted == 0 and problem.intercept
-    return point_at[:slots], watched
+    tableau: Tableau,
+    scratch: Scratch,
+    pending: Rows,
+    solved: Solved,
+    released: Array,
+) -> None:
+    """`released` gets how far each path lowered the coefficients that were free."""
+    size = largest(a)
+    set_start(problem, tableau, a, error)
+    for number in range(len(pending)):
+        refit = pending[number]
+        job, solution = solved.jobs[refit], solved.solutions[refit]
+        points = changes.points[changes.offsets[job] : changes.offsets[job + 1]]
+        _resize_boxes(problem, changes, job, 1.0)
+        copy_into(solution, a)
+        if not follow(problem, tableau, error, points, solution, scratch):
+            solved.outcomes[refit] = _STUCK
+        snap(solution, problem.low, problem.high, size)
+        _resize_boxes(problem, changes, job, 0.0)
+        for slot in range(released.shape[1]):
+            released[number, slot] = a[tableau.point_at[slot]] - solution[tableau.point_at[slot]]
 
 
-@compiled
-def _reach(distance: Array, wanted: int) -> float:
-    """A distance within which about `wanted` points lie."""
-    low, high = 1e-12, 1e12
-    for _ in range(12):
-        middle, within = np.sqrt(low * high), 0
-        for i in range(len(distance)):
-            within += distance[i] <= middle
-        low, high = (low, middle) if within >= wanted else (middle, high)
-    return high
-
-
-@compiled
+@compiled_inner
 def _verify(
     problem: BoxProblem,
     a: Array,
     residual: Array,
-    free: Rows,
     changes: BoxChanges,
-    jobs: Rows,
     tolerance: float,
-    solutions: Array,
-    intercepts: Array,
-    outcomes: Rows,
+    pending: Rows,
+    solved: Solved,
+    moved: Array,
 ) -> None:
-    """Accepts each finished path whose end is optimal, by residuals taken from K itself."""
-    pending = np.flatnonzero(outcomes == _OUT_OF_SIGHT)
-    free_kernel_rows, was_free = np.empty((len(free), len(a))), np.zeros(len(a), np.bool_)
-    for t in range(len(free)):
-        copy_into(free_kernel_rows[t], problem.K[free[t]])
-        was_free[free[t]] = True
-    size = largest(a)
-    for first in range(0, len(pending), 128):
-        block = pending[first : first + 128]
-        released = np.empty((len(block), len(free)))
-        for s in range(len(block)):
-            solution = solutions[block[s]]
-            _resize_boxes(problem, changes, jobs[block[s]], 1.0)
-            snap(solution, problem.low, problem.high, size)
-            _resize_boxes(problem, changes, jobs[block[s]], 0.0)
-            for t in range(len(free)):
-                released[s, t] = a[free[t]] - solution[free[t]]
-        residuals = np.dot(released, free_kernel_rows)
-        for s in range(len(block)):
-            refit, solution = block[s], solutions[block[s]]
-            add_multiple(residuals[s], 1.0, residual)
-            _correct(residuals[s], problem.K, a, solution, was_free)
-            _resize_boxes(problem, changes, jobs[refit], 1.0)
-            gap, intercepts[refit] = violation(problem, solution, residuals[s])
-            _resize_boxes(problem, changes, jobs[refit], 0.0)
-            if gap <= tolerance:
-                outcomes[refit] = SOLVED_BY_PATH
+    """Accepts each finished path whose end is optimal, by residuals taken from K itself.
 
-
-@compiled_inner
-def _correct(residual: Array, K: Array, before: Array, after: Array, skipped: Array) -> None:
-    for i in range(len(before)):
-        if (after[i] != before[i]) & ~skipped[i]:
-            add_multiple(residual, before[i] - after[i], K[i])
+    `moved` holds the part of each residual's change that is due to the points that were free.
+    """
+    for number in range(len(pending)):
+        refit = pending[number]
+        if solved.outcomes[refit] == _STUCK:
+            continue
+        solution, own = solved.solutions[refit], moved[number]
+        add_multiple(own, 1.0, residual)
+        for i in range(len(a)):
+            if solution[i] != a[i] and not is_free(a[i], problem.low[i], problem.high[i]):
+                add_multiple(own, a[i] - solution[i], problem.K[i])
+        _resize_boxes(problem, changes, solved.jobs[refit], 1.0)
+        gap, solved.intercepts[refit] = violation(problem, solution, own)
+        _resize_boxes(problem, changes, solved.jobs[refit], 0.0)
+        if gap <= tolerance:
+            solved.outcomes[refit] = SOLVED_BY_PATH

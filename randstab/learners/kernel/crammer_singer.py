@@ -112,7 +112,7 @@ class _JointRefitter(KernelRefitter):
                 solution, _, converged[refit] = self._solve_on(K, targets, counts, start)
                 changes[:, refit] = solution - start
         refits = np.arange(len(converged))
-        return [Moves(refits, change, np.zeros(len(refits))) for change in changes], converged
+        return [Moves.dense(refits, change, np.zeros(len(refits))) for change in changes], converged
 
 
 @compiled_inner

@@ -1,12 +1,14 @@
 """The kernel matrix of a data set's distinct rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from randstab.core.arrays import Array, Rows
 from randstab.core.dataset import Dataset
-from randstab.learners.compiled import compiled
+from randstab.learners.compiled import compiled_inner
+from randstab.learners.kernel.algebra import Placed
 from randstab.learners.kernel.kernels import Kernel
 from randstab.runtime.memory import MEGABYTE, require_memory
 
@@ -23,7 +25,31 @@ class Gram:
     """How many rows each point stands for."""
     point_of: Rows
     """The point of each row."""
-    matrix: Array
+    kernel: Kernel
+
+    @classmethod
+    def of(cls, numbers: Array, targets: Array, kernel: Kernel) -> "Gram":
+        table = np.column_stack([numbers, targets]) + 0.0  # -0.0 becomes 0.0
+        point_of, first = np.empty((2, len(table)), np.int64)
+        slots = np.full(2 * len(table) + 1, -1)
+        first = first[: _find_twins(table.view(np.uint64), slots, point_of, first)]
+        counts = np.bincount(point_of, minlength=len(first)).astype(np.float64)
+        return cls(numbers[first], targets[first], counts, point_of, kernel)
+
+    @cached_property
+    def placed(self) -> Placed:
+        """The matrix, on the kernel's device."""
+        require_gram_memory(len(self.points), copies=2)
+        return self.kernel.placed(self.points, self.points)
+
+    @cached_property
+    def matrix(self) -> Array:
+        return self.kernel.algebra.fetched(self.placed)
+
+    @cached_property
+    def lengths(self) -> Array:
+        """Of the points, in the kernel's feature space."""
+        return np.sqrt(np.abs(self.kernel.algebra.fetched(self.placed.diagonal())))
 
 
 def gram_of(data: Dataset, kernel: Kernel) -> Gram:
@@ -31,13 +57,8 @@ def gram_of(data: Dataset, kernel: Kernel) -> Gram:
     kept_kernel, kept = data.cache.get("gram", (None, None))
     if kept_kernel == kernel:
         return kept
-    table = np.column_stack([data.numbers, data.targets]) + 0.0  # -0.0 becomes 0.0
-    point_of, first = _find_twins(table.view(np.uint64))
-    require_gram_memory(len(first), copies=2)
-    points = data.numbers[first]
-    counts = np.bincount(point_of, minlength=len(first)).astype(np.float64)
-    gram = Gram(points, data.targets[first], counts, point_of, kernel(points, points))
-    if gram.matrix.nbytes <= _LARGEST_KEPT:
+    gram = Gram.of(data.numbers, data.targets, kernel)
+    if 8 * len(gram.points) ** 2 <= _LARGEST_KEPT:
         data.cache["gram"] = kernel, gram
     return gram
 
@@ -51,12 +72,10 @@ def require_gram_memory(rows: int, copies: float) -> None:
     )
 
 
-@compiled
-def _find_twins(table: Array) -> tuple[Rows, Rows]:
-    """The point of each row, and the first row of each point, through a hash table."""
+@compiled_inner
+def _find_twins(table: Array, slots: Rows, point_of: Rows, first: Rows) -> int:
+    """Writes each row's point and each point's first row, through a hash table. Counts them."""
     rows, columns = table.shape
-    slots = np.full(2 * rows + 1, -1)
-    point_of, first = np.empty(rows, np.int64), np.empty(rows, np.int64)
     points = 0
     for row in range(rows):
         digest = np.uint64(0)
@@ -75,4 +94,4 @@ def _find_twins(table: Array) -> tuple[Rows, Rows]:
             slots[slot], first[points] = points, row
             points += 1
         point_of[row] = slots[slot]
-    return point_of, first[:points]
+    return points

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -13,6 +13,7 @@ from randstab.core.arrays import Array, Rows, RowSets, as_rows
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.model import Model, ModelList, ModelStack
 from randstab.core.theory import KernelFit, Theory, kernel_family
+from randstab.learners.devices import checked_device, chosen_device, within_gpu_memory
 from randstab.learners.kernel.gram import Gram, gram_of, require_gram_memory
 from randstab.learners.kernel.kernel_model import KernelModel, KernelStack, KnownPairs
 from randstab.learners.kernel.kernel_moves import Moves
@@ -31,9 +32,22 @@ class KernelMachine(RandomizedAlgorithm):
     gamma: float | None = None
     degree: int = 3
     coef0: float = 0.0
+    device: str = "cpu"
+
+    _fewest_rows_for_a_gpu = 2000
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "device", checked_device(self.device))
         _ = self.kernel_function
+
+    def kernel_for(self, rows: int) -> Kernel:
+        """On the device that fits on this many rows use."""
+        device = chosen_device(self.device, rows >= self._fewest_rows_for_a_gpu)
+        return (
+            self.kernel_function
+            if device == "cpu"
+            else replace(self.kernel_function, device=device)
+        )
 
     @cached_property
     def kernel_function(self) -> Kernel:
@@ -90,7 +104,7 @@ class KernelMachine(RandomizedAlgorithm):
 
     def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
         samples = [as_rows(rows, len(data)) for rows, _ in jobs]
-        held = sum(len(np.unique(rows)) for rows in samples)
+        held = sum(np.count_nonzero(np.bincount(rows)) for rows in samples)
         if len(jobs) > 1 and held > _SHARE_WORTH_A_GRAM * len(jobs) * len(data):
             return self.refitter(data).reweighted(samples)
         return ModelList(data, [self.fit(data.take(rows)) for rows in samples])
@@ -132,17 +146,17 @@ class KernelRefitter(Refitter):
 
     @cached_property
     def gram(self) -> Gram:
-        return gram_of(self.data, self.algorithm.kernel_function)
+        return gram_of(self.data, self.algorithm.kernel_for(len(self.data)))
 
     @cached_property
+    @within_gpu_memory()
     def full(self) -> KernelModel:
         gram = self.gram
         coefficients, intercepts, converged = self._solve(gram.counts)
         class_counts = self._class_counts(gram.targets, gram.counts)
-        kernel = self.algorithm.kernel_function
         return KernelModel(
             self.data.coding,
-            kernel,
+            gram.kernel,
             gram.points,
             gram.point_of,
             coefficients,
@@ -184,6 +198,7 @@ class KernelRefitter(Refitter):
         added = RowSets(np.arange(offsets[-1]), offsets)
         return self._edited(Edits(removed, added, points, targets))
 
+    @within_gpu_memory()
     def reweighted(self, samples: Sequence[Rows]) -> ModelStack:
         """One model for each sample of the rows, which may repeat, on the shared Gram matrix."""
         gram, full, refits = self.gram, self.full, np.arange(len(samples))
@@ -192,7 +207,7 @@ class KernelRefitter(Refitter):
         coefficients, intercepts, converged = map(np.array, zip(*solved, strict=True))
         changes, shifts = coefficients - full.coefficients, intercepts - full.intercepts
         moves = [
-            Moves(refits, changes[:, n].copy(), shifts[:, n].copy())
+            Moves.dense(refits, changes[:, n], shifts[:, n].copy())
             for n in range(len(full.intercepts))
         ]
         class_counts = np.array([self._class_counts(gram.targets, sample) for sample in counts])
@@ -202,6 +217,7 @@ class KernelRefitter(Refitter):
         coding = self.data.coding
         return np.bincount(targets, counts, coding.n_outputs) if coding.multiclass else np.ones(1)
 
+    @within_gpu_memory()
     def _edited(self, edits: Edits) -> ModelStack:
         moves, converged = self._moves(edits)
         class_counts = self.full.class_counts[None].repeat(len(converged), axis=0)
@@ -213,11 +229,19 @@ class KernelRefitter(Refitter):
         known = None if len(edits.new_points) else self._held_out(edits.removed, moves)
         return KernelStack(self.full, points, moves, class_counts, converged, known)
 
+    @cached_property
+    def _sums(self) -> Array:
+        """(outputs, points): the full model's outputs, less its intercepts."""
+        return self.gram.kernel.algebra.product(self.full.coefficients, self.gram.placed)
+
     def _held_out(self, removed: RowSets, moves: Sequence[Moves]) -> KnownPairs:
         points, K = self.gram.point_of[removed.rows], self.gram.matrix
-        outputs = (self.full.coefficients @ K).take(points, axis=1) + self.full.intercepts[:, None]
+        outputs, every = (
+            self._sums.take(points, axis=1) + self.full.intercepts[:, None],
+            np.arange(len(K)),
+        )
         for move, output in zip(moves, outputs, strict=True):
-            move.add_paired(output, removed.owners, K, points, move.points)
+            move.add_paired(output, removed.owners, K, points, every)
         return KnownPairs(self.gram.points[points], removed.owners, outputs)
 
     def _removed_points(self, removed: RowSets) -> tuple[RowSets, Array]:

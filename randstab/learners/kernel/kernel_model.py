@@ -10,16 +10,15 @@ from randstab.core.arrays import Array, Features, Rows
 from randstab.core.coding import Coding, demote_lost_classes
 from randstab.core.features import as_numbers
 from randstab.core.model import Model, ModelStack
-from randstab.learners.compiled import compiled_inner
+from randstab.learners.devices import within_gpu_memory
+from randstab.learners.kernel.algebra import Placed
 from randstab.learners.kernel.kernel_moves import Moves
 from randstab.learners.kernel.kernels import Kernel
 
-_BLOCK_ENTRIES = 2**22
 
-
-def _blocks(rows: int, points: int) -> Iterator[slice]:
-    """Slices of the rows whose kernel values against the points take at most 32 MB."""
-    step = max(64, _BLOCK_ENTRIES // max(points, 1))
+def _blocks(rows: int, points: int, kernel: Kernel) -> Iterator[slice]:
+    """Slices of the rows, whose kernel values against the points make one block."""
+    step = kernel.algebra.block_height(points)
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
@@ -54,36 +53,23 @@ class KernelModel(Model):
     def intercept(self) -> Array:
         return self.intercepts.reshape(self.coding.output_shape)
 
-    def expand(self, values: Array) -> Array:
-        """(outputs, rows) from the kernel values of the support points, (support, rows)."""
-        return self._weights @ values + self.intercepts[:, None]
+    def expand(self, values: Placed, places: Rows | None = None) -> Array:
+        """(outputs, rows) from kernel values, (points, rows), with the support's at `places`."""
+        weights = self._weights
+        if places is not None:
+            weights = np.zeros((len(weights), len(values)))
+            weights[:, places] = self._weights
+        return self.kernel.algebra.product(weights, values) + self.intercepts[:, None]
 
+    @within_gpu_memory()
     def decision_function(self, X: Any) -> Array:
         X = as_numbers(X, self.points.shape[1])
-        outputs = np.empty((len(X), self.coding.n_outputs))
-        for block in _blocks(len(X), len(self.support)):
-            outputs[block] = self.expand(self.kernel(self.points[self.support], X[block])).T
+        outputs, support = np.empty((len(X), self.coding.n_outputs)), self.points[self.support]
+        for block in _blocks(len(X), len(support), self.kernel):
+            outputs[block] = self.expand(self.kernel.placed(support, X[block])).T
         if self.coding.multiclass:
             return demote_lost_classes(outputs, self.class_counts > 0)
         return outputs[:, 0]
-
-
-@compiled_inner
-def _assemble(
-    outputs: Array, start: int, base: Array, refits: Rows, moved: Array, intercepts: Array
-) -> None:
-    """Fills the columns of `outputs` from `start`, writing each entry once."""
-    move = 0
-    for refit in range(len(outputs)):
-        output = outputs[refit, start:]
-        if move < len(refits) and refits[move] == refit:
-            change, intercept = moved[move], intercepts[move]
-            for j in range(len(base)):
-                output[j] = base[j] + (change[j] + intercept)
-            move += 1
-        else:
-            for j in range(len(base)):
-                output[j] = base[j]
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,8 +96,9 @@ class KernelStack(ModelStack):
         self.coding, self.base, self.moves, self._known = base.coding, base, moves, known
         self._present, self._converged = class_counts > 0, converged
         used = np.zeros(len(points), bool)
-        for some in (base.support, *(move.points for move in moves)):
-            used[some] = True
+        used[base.support] = True
+        for move in moves:
+            used[move.points] = used[move.scattered.points] = True
         self._used, self._place = points[used], used.cumsum() - 1
 
     def __len__(self) -> int:
@@ -121,22 +108,30 @@ class KernelStack(ModelStack):
     def converged(self) -> Array:
         return self._converged
 
-    def _of(self, points: Rows, values: Array) -> Array:
-        return values if len(points) == len(values) else values[self._place[points]]
+    def _values(self, X: Array) -> Iterator[tuple[slice, Placed, Array]]:
+        """For each block of X: the kernel values of the points in use, and the base's outputs."""
+        kernel, support = self.base.kernel, self._place[self.base.support]
+        for block in _blocks(len(X), len(self._used), kernel):
+            values = kernel.placed(self._used, X[block])
+            yield block, values, self.base.expand(values, support)
 
+    @within_gpu_memory()
     def decision_function(self, X: Any) -> Array:
-        X = as_numbers(X, self._used.shape[1])
+        X, algebra = as_numbers(X, self._used.shape[1]), self.base.kernel.algebra
         outputs = np.empty((len(self.moves), len(self), len(X)))
-        for block in _blocks(len(X), len(self._used)):
-            values = self.base.kernel(self._used, X[block])
-            unmoved = self.base.expand(self._of(self.base.support, values))
+        is_scattered = any(len(move.scattered.points) for move in self.moves)
+        for block, values, unmoved in self._values(X):
+            fetched = algebra.fetched(values) if is_scattered else np.empty((0, 0))
             for output, move, base in zip(outputs, self.moves, unmoved, strict=True):
-                moved = move.times(self._of(move.points, values))
-                _assemble(output, block.start, base, move.refits, moved, move.intercepts)
+                places = self._place[move.points]
+                whole = np.array_equal(places, np.arange(len(values)))
+                moved = move.times(values if whole else algebra.rows(values, places), algebra)
+                move.fill(output, block.start, base, moved, fetched, self._place)
         if self.coding.multiclass:
             return demote_lost_classes(np.moveaxis(outputs, 0, -1), self._present[:, None])
         return outputs[0]
 
+    @within_gpu_memory()
     def paired(self, X: Features, model_of_row: Rows) -> Array:
         X, known = as_numbers(X, self._used.shape[1]), self._known
         if (
@@ -147,20 +142,11 @@ class KernelStack(ModelStack):
             outputs = known.outputs.copy()
         else:
             outputs = np.empty((len(self.moves), len(X)))
-            for block in _blocks(len(X), len(self._used)):
-                values = self.base.kernel(self._used, X[block])
-                unmoved, by_row = (
-                    self.base.expand(self._of(self.base.support, values)),
-                    values.T.copy(),
-                )
+            for block, values, unmoved in self._values(X):
+                by_row = np.ascontiguousarray(self.base.kernel.algebra.fetched(values).T)
+                rows = np.arange(len(by_row))
                 for move, output in zip(self.moves, unmoved, strict=True):
-                    move.add_paired(
-                        output,
-                        model_of_row[block],
-                        by_row,
-                        np.arange(len(by_row)),
-                        self._place[move.points],
-                    )
+                    move.add_paired(output, model_of_row[block], by_row, rows, self._place)
                 outputs[:, block] = unmoved
         if self.coding.multiclass:
             return demote_lost_classes(outputs.T, self._present[model_of_row])

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
 from randstab.core.algorithm import RandomizedAlgorithm, RefitPath
 from randstab.core.arrays import Array, Rows, RowSets
@@ -14,6 +14,8 @@ from randstab.core.checks import check_number
 from randstab.core.dataset import Dataset
 from randstab.core.errors import FitError
 from randstab.core.model import ModelList, ModelStack
+from randstab.learners.devices import within_gpu_memory
+from randstab.learners.kernel.algebra import ON_CPU, Algebra, Inverse, Placed
 from randstab.learners.kernel.gram import require_gram_memory
 from randstab.learners.kernel.kernel_machine import Edits, KernelMachine, KernelRefitter, Solution
 from randstab.learners.kernel.kernel_model import KnownPairs
@@ -33,6 +35,7 @@ class KernelRidge(KernelMachine):
     _: KW_ONLY
     coef0: float = 1.0
     usual_task = "regression"
+    _fewest_rows_for_a_gpu = 1000
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -55,27 +58,24 @@ class _RidgeRefitter(KernelRefitter):
     """A point that stands for w rows has the penalty alpha / w: (K + alpha / w) a = y."""
 
     algorithm: KernelRidge
-    _matrices = ("gram", "_factor", "_inverse_factor", "_inverse")
+    _matrices = ("gram", "_factor", "_inverse")
 
-    def _factorise(self, K: Array, counts: Array) -> Array | None:
+    def _factorise(self, K: Placed, counts: Array) -> Placed | None:
         """None if the system is so near singular that updating its solution would be noise."""
-        system = K.copy().T  # symmetric, and now in LAPACK's order
-        system[np.diag_indices(len(K))] += self.algorithm.alpha / counts
-        size = system.trace()
-        factor, failed = lapack.dpotrf(system, lower=True, overwrite_a=True)
-        surely_fine = self.algorithm.alpha / counts.max() > _LEAST_CONDITION * size
-        if failed or not (
-            surely_fine or lapack.dpocon(factor, size, uplo="L")[0] > _LEAST_CONDITION
-        ):
-            return None
-        return factor
+        algebra, penalties = self.gram.kernel.algebra, self.algorithm.alpha / counts
+        size, factor = float(K.trace()) + penalties.sum(), algebra.cholesky(K, penalties)
+        if factor is None or penalties.min() > _LEAST_CONDITION * size:
+            return factor
+        condition = lapack.dpocon(algebra.fetched(factor), size, uplo="L")[0]
+        return factor if condition > _LEAST_CONDITION else None
 
     @cached_property
     def _factor(self) -> Any:
         return (
-            self._factorise(self.gram.matrix, self.gram.counts) if len(self.gram.counts) else None
+            self._factorise(self.gram.placed, self.gram.counts) if len(self.gram.counts) else None
         )
 
+    @within_gpu_memory()
     def without(self, removals: Any) -> ModelStack:
         if self._factor is not None:
             return super().without(removals)
@@ -93,23 +93,20 @@ class _RidgeRefitter(KernelRefitter):
         )
 
     @cached_property
-    def _inverse_factor(self) -> Array:
+    def _inverse(self) -> Inverse:
         require_gram_memory(len(self._factor), copies=2)
-        return lapack.dtrtri(self._factor, lower=True)[0]
-
-    @cached_property
-    def _inverse(self) -> Array:
-        return self._inverse_factor.T @ self._inverse_factor
+        return self.gram.kernel.algebra.inverse_from(self._factor)
 
     def _solve(self, counts: Array, start: Array | None = None) -> Solution:
         a, kept = np.zeros(self._labels.shape), counts.nonzero()[0]
         if len(kept):
             whole, y = counts is self.gram.counts, self._labels[:, kept].T
-            K = self.gram.matrix if whole else self.gram.matrix[np.ix_(kept, kept)]
+            algebra, K = self.gram.kernel.algebra, self.gram.placed
+            K = K if whole else algebra.block(K, kept, kept)
             if (factor := self._factor if whole else self._factorise(K, counts[kept])) is not None:
-                a[:, kept] = lapack.dpotrs(factor, y, lower=True)[0].T
+                a[:, kept] = algebra.solve(factor, y).T
             else:
-                self._require_precision(K)
+                self._require_precision(K := algebra.fetched(K))
                 a[:, kept] = np.linalg.lstsq(
                     K + np.diag(self.algorithm.alpha / counts[kept]), y, 1e-15
                 )[0].T
@@ -131,26 +128,27 @@ class _RidgeRefitter(KernelRefitter):
         refits, converged = np.arange(len(removed)), np.ones(len(removed), bool)
         if len(edits.new_points) or (removed.sizes != 1).any():
             changes = self._changes(edits, removed, give)
-            return [Moves(refits, change, np.zeros(len(refits))) for change in changes], converged
-        root = self._inverse_factor
-        diagonal = np.einsum("ij,ij->j", root, root)[removed.rows]
+            return [
+                Moves.dense(refits, change, np.zeros(len(refits))) for change in changes
+            ], converged
+        diagonal = self._inverse.diagonal[removed.rows]
         weights = -self.full.coefficients[:, removed.rows] / (diagonal + give)
-        return [_RankOneMoves(root, removed.rows, some) for some in weights], converged
+        return [_RankOneMoves(self._inverse, removed.rows, some) for some in weights], converged
 
     def _held_out(self, removed: RowSets, moves: Sequence[Moves]) -> KnownPairs:
         if not isinstance(moves[0], _RankOneMoves) or (removed.sizes != 1).any():
             return super()._held_out(removed, moves)
         # K = system - penalty, so row i of H K has the diagonal entry 1 - penalty_i H_ii.
-        points, root = self.gram.point_of[removed.rows], self._inverse_factor
+        points = self.gram.point_of[removed.rows]
         penalty = self.algorithm.alpha / self.gram.counts
-        leverage = (1 - penalty * np.einsum("ij,ij->j", root, root))[points]
+        leverage = (1 - penalty * self._inverse.diagonal)[points]
         fitted = (self._labels - penalty * self.full.coefficients).take(points, axis=1)
         weights = np.array([move.weights for move in moves if isinstance(move, _RankOneMoves)])
         return KnownPairs(self.gram.points[points], removed.owners, fitted + weights * leverage)
 
     def _changes(self, edits: Edits, removed: RowSets, give: Array) -> Array:
         """(outputs, refits, old and new points): a block downdate, then a block update."""
-        H, a, old = self._inverse, self.full.coefficients, len(self.gram.counts)
+        H, a, old = self._inverse.whole, self.full.coefficients, len(self.gram.counts)
         kernel, labels = self.algorithm.kernel_function, self.data.coding.columns
         changes = np.zeros((len(a), len(removed), old + len(edits.new_points)))
         cross = kernel(edits.new_points, self.gram.points)
@@ -173,20 +171,25 @@ class _RidgeRefitter(KernelRefitter):
 
 
 class _RankOneMoves(Moves):
-    """Refit j is weights[j] times row removed[j] of the inverse H = root' root, never formed."""
+    """Refit j is weights[j] times row removed[j] of the system's inverse."""
 
-    def __init__(self, root: Array, removed: Rows, weights: Array) -> None:
-        self.refits, self.points = np.arange(len(removed)), np.arange(len(root))
+    def __init__(self, inverse: Inverse, removed: Rows, weights: Array) -> None:
+        self.refits, self.points = np.arange(len(removed)), np.arange(len(inverse.diagonal))
         self.intercepts, self.weights = np.zeros(len(removed)), weights
-        self._root, self._removed = root, removed
+        self._inverse, self._removed = inverse, removed
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_root" in state:  # as the first release saved it
+            state["_inverse"] = Inverse(state.pop("_root"))
+        super().__setstate__(state)
 
     @cached_property
     def coefficients(self) -> Array:
-        return (self._root[:, self._removed] * self.weights).T @ self._root
+        return self._inverse.rows(self._removed) * self.weights[:, None]
 
-    def times(self, values: Array) -> Array:
-        if 2 * len(self.refits) < len(self.points):
+    def times(self, values: Placed, algebra: Algebra) -> Array:
+        if algebra is ON_CPU and 2 * len(self.refits) < len(self.points):
             return self.coefficients @ values
-        half = blas.dtrmm(1.0, self._root, values.T, side=1, lower=1, trans_a=1)
-        whole = blas.dtrmm(1.0, self._root, half, side=1, lower=1, overwrite_b=1).T
-        return whole[self._removed] * self.weights[:, None]
+        moved = self._inverse.rows_times(self._removed, values)
+        moved *= self.weights[:, None]
+        return moved

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from randstab.core.arrays import Array
 from randstab.core.checks import check_choice, check_integer, check_number
 from randstab.core.coding import LARGEST_VALUE
 from randstab.core.errors import DataError, ParameterError, describe
-from randstab.learners.compiled import compiled
+from randstab.learners.compiled import compiled_inner, greater
+from randstab.learners.kernel.algebra import Algebra, Placed, algebra_on
 
 KERNELS = ("linear", "poly", "polynomial", "rbf", "laplacian")
 _FARTHEST_BY_PRODUCT = 1e3
@@ -26,6 +26,7 @@ class Kernel:
     gamma: float | None
     degree: int
     coef0: float
+    device: str = "cpu"
 
     def __post_init__(self) -> None:
         if not callable(self.name):
@@ -40,23 +41,31 @@ class Kernel:
         check_integer("degree", self.degree)
         check_number("coef0", self.coef0)
 
+    @property
+    def algebra(self) -> Algebra:
+        return algebra_on(self.device)
+
     def __call__(self, A: Array, B: Array) -> Array:
+        return self.algebra.fetched(self.placed(A, B))
+
+    def placed(self, A: Array, B: Array) -> Placed:
+        """The matrix, left on the device."""
+        algebra = self.algebra
         if len(A) == 0 or len(B) == 0:
-            return np.empty((len(A), len(B)))
+            return algebra.placed(np.empty((len(A), len(B))))
         gamma = 1 / A.shape[1] if self.gamma is None else float(self.gamma)
         if self.name in ("rbf", "laplacian"):
-            exponents = _exponents(A, B, gamma, squared=self.name == "rbf")
-            return np.exp(exponents, out=exponents)
+            return algebra.exponentiate(_exponents(algebra, A, B, gamma, self.name == "rbf"))
         if callable(self.name):
-            matrix = _of_user(self.name, A, B)
+            matrix = algebra.placed(_of_user(self.name, A, B))
         else:
             with np.errstate(over="ignore", invalid="ignore"):
-                matrix = A @ B.T
+                matrix = algebra.placed(A) @ algebra.placed(B).T
                 if self.name != "linear":
                     matrix *= gamma
                     matrix += self.coef0
                     matrix **= self.degree
-        if not (np.abs([matrix.min(), matrix.max()]) <= LARGEST_VALUE).all():
+        if not (float(matrix.min()) >= -LARGEST_VALUE and float(matrix.max()) <= LARGEST_VALUE):
             raise DataError("The kernel gave NaN or overflowed. Standardise the features.")
         return matrix
 
@@ -72,12 +81,14 @@ def _of_user(function: Callable[[Array, Array], Any], A: Array, B: Array) -> Arr
     return matrix
 
 
-def _exponents(A: Array, B: Array, gamma: float, squared: bool) -> Array:
+def _exponents(algebra: Algebra, A: Array, B: Array, gamma: float, squared: bool) -> Placed:
     if squared:
-        left, right, farthest = _factors(_read_only(A), _read_only(B), gamma)
+        width = A.shape[1]
+        left, right = np.empty((len(A), width + 2)), np.empty((len(B), width + 2))
+        farthest = _factors(_read_only(A), _read_only(B), gamma, left, right, np.zeros(width))
         if farthest <= _FARTHEST_BY_PRODUCT:
-            return left @ right.T
-    exponents = cdist(A, B, "sqeuclidean" if squared else "cityblock")
+            return algebra.placed(left) @ algebra.placed(right).T
+    exponents = algebra.distances(A, B, squared)
     exponents *= -gamma
     return exponents
 
@@ -89,16 +100,15 @@ def _read_only(table: Array) -> Array:
     return view
 
 
-@compiled
-def _factors(A: Array, B: Array, gamma: float) -> tuple[Array, Array, float]:
-    """Two tables whose product is -gamma |a - b|^2, and the largest gamma |x|^2 about B's mean."""
-    width, centre, farthest = A.shape[1], np.zeros(A.shape[1]), 0.0
+@compiled_inner
+def _factors(A: Array, B: Array, gamma: float, left: Array, right: Array, centre: Array) -> float:
+    """Two tables whose product is -gamma |a - b|^2. Returns the most gamma |x|^2 about B's mean."""
+    width, scale, farthest = A.shape[1], np.sqrt(2 * gamma), 0.0
     for i in range(len(B)):
         for k in range(width):
             centre[k] += B[i, k] / len(B)
-    left, right = np.empty((len(A), width + 2)), np.empty((len(B), width + 2))
-    scale = np.sqrt(2 * gamma)
-    for side, (rows, factor) in enumerate(((A, left), (B, right))):
+    for side in range(2):
+        rows, factor = B if side else A, right if side else left
         for i in range(len(rows)):
             size = 0.0
             for k in range(width):
@@ -106,5 +116,5 @@ def _factors(A: Array, B: Array, gamma: float) -> tuple[Array, Array, float]:
                 factor[i, k] = value
                 size += value * value
             factor[i, width + side], factor[i, width + 1 - side] = -size / 2, 1.0
-            farthest = max(farthest, size / 2)
-    return left, right, farthest
+            farthest = greater(farthest, size / 2)
+    return farthest

@@ -1,13 +1,14 @@
 """Support vector machines for classes and for values."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from randstab.core.algorithm import RandomizedAlgorithm, RefitPath
-from randstab.core.arrays import Array
+from randstab.core.arrays import Array, Rows
 from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.checks import check_flag, check_integer, check_number
 from randstab.core.dataset import Dataset, require_dataset
@@ -16,7 +17,8 @@ from randstab.core.model import Model, ModelStack
 from randstab.core.theory import Theory
 from randstab.learners.class_weights import alike, check_class_weight, class_counts, class_weights
 from randstab.learners.joined import joined
-from randstab.learners.kernel.box_problem import BoxProblem
+from randstab.learners.kernel.bagged import BaggedMachines
+from randstab.learners.kernel.box_problem import Anchor, BoxProblem, free_points, origin_of
 from randstab.learners.kernel.box_refits import UNCONVERGED, BoxChanges, solve_changed
 from randstab.learners.kernel.box_solver import solve
 from randstab.learners.kernel.kernel_machine import Edits, KernelMachine, KernelRefitter, Solution
@@ -49,6 +51,33 @@ class _BoxMachine(KernelMachine):
 
     def _objective(self) -> tuple[str, float, bool]:
         return "epsilon_insensitive" if isinstance(self, SVR) else "hinge", self.C, self.intercept
+
+    def box_problem(
+        self, K: Array, lengths: Array, y: Array, counts: Array, C: Array | float
+    ) -> tuple[BoxProblem, Array, Array]:
+        """The dual problem, and the box of a single row at each point."""
+        epsilon = self.epsilon if isinstance(self, SVR) else None
+        high: Array = np.where((y > 0) | (epsilon is not None), C, 0.0)
+        low = high - C if epsilon is None else -high
+        settings = float(epsilon or 0), bool(self.intercept), float(self.tol), int(self.max_iter)
+        return BoxProblem(K, lengths, y, low * counts, high * counts, *settings), low, high
+
+    def require_precision(self, coefficients: Array, lengths: Array, labels: Array) -> None:
+        """The solver stops where rounding hides any gain, which may be far from the optimum."""
+        rounding = 1e-15 * (np.abs(coefficients) @ lengths).max() * lengths.max(initial=0)
+        if rounding > _MOST_ROUNDING * np.abs(labels).max(initial=0):
+            raise FitError(
+                f"{type(self).__name__} cannot be solved on these rows: its kernel reaches "
+                f"{lengths.max() ** 2:.2g}, so rounding alone moves its outputs by about "
+                f"{rounding:.2g}. Standardise the columns (rs.Preprocessed), or lower C."
+            )
+
+    def _bagged(self, data: Dataset, bags: Sequence[Rows]) -> BaggedMachines | None:
+        on_cpu = self.kernel_for(max(map(len, bags))).device == "cpu"
+        weighted = isinstance(self, SVM) and self.class_weight is not None
+        if weighted or data.coding.multiclass or not on_cpu or not all(map(len, bags)):
+            return None
+        return BaggedMachines(self, data, bags)
 
     def _require_task(self, data: Dataset, task: str, other: str) -> None:
         if require_dataset("data", data).task != task:
@@ -89,7 +118,7 @@ class SVM(_BoxMachine):
 
     def refitter(self, data: Dataset, r: Any = None) -> KernelRefitter:
         self._require_task(data, "classification", "SVR")
-        return _BoxRefitter(self, data, r, epsilon=None, class_weight=self.class_weight)
+        return _BoxRefitter(self, data, r, self.class_weight)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,7 +134,7 @@ class SVR(_BoxMachine):
 
     def refitter(self, data: Dataset, r: Any = None) -> KernelRefitter:
         self._require_task(data, "regression", "SVM")
-        return _BoxRefitter(self, data, r, epsilon=self.epsilon)
+        return _BoxRefitter(self, data, r)
 
 
 class _BoxRefitter(KernelRefitter):
@@ -116,54 +145,37 @@ class _BoxRefitter(KernelRefitter):
         algorithm: _BoxMachine,
         data: Dataset,
         r: Any,
-        epsilon: float | None,
         class_weight: Any = None,
     ) -> None:
         super().__init__(algorithm, data, r)
-        self.epsilon, self.class_weight = epsilon, class_weight
+        self.class_weight = class_weight
 
     def _class_weights(self, counts: Array) -> Array:
         return class_weights(self.class_weight, self.data, counts)
 
-    def _costs(self, targets: Array, counts: Array) -> Array:
+    def _costs(self, targets: Array, counts: Array) -> Array | float:
         """The C of a row at each point, in a sample that has `counts` rows there."""
         if self.class_weight is None:
-            return np.full(len(targets), float(self.algorithm.C))
+            return float(self.algorithm.C)
         classes = self.data.coding.positions(targets)
         by_class = np.bincount(classes, counts, max(2, self.data.coding.n_outputs))
         return self.algorithm.C * self._class_weights(by_class)[classes]
 
-    def _problem(
-        self, K: Array, y: Array, counts: Array, C: Array
-    ) -> tuple[BoxProblem, Array, Array]:
-        """The dual problem, and the box of a single row at each point."""
-        machine = self.algorithm
-        high = C if self.epsilon is not None else C * (y > 0)
-        low = -high if self.epsilon is not None else high - C
-        settings = bool(machine.intercept), float(machine.tol), int(machine.max_iter)
-        problem = BoxProblem(K, y, low * counts, high * counts, float(self.epsilon or 0), *settings)
-        return problem, low, high
+    @cached_property
+    def _optima(self) -> list[Anchor]:
+        """The full solution of each output."""
+        residuals = self._labels - self._sums
+        return list(map(Anchor, self.full.coefficients, residuals))
 
     def _solve(self, counts: Array, start: Array | None = None) -> Solution:
-        coefficients = np.zeros(self._labels.shape) if start is None else start.copy()
-        pairs, C = (
-            zip(self._labels, coefficients, strict=True),
-            self._costs(self.gram.targets, counts),
-        )
-        solved = [solve(self._problem(self.gram.matrix, y, counts, C)[0], a) for y, a in pairs]
-        self._require_precision(coefficients)
+        gram, C = self.gram, self._costs(self.gram.targets, counts)
+        coefficients, solved = np.zeros(self._labels.shape) if start is None else start.copy(), []
+        for output, (y, a) in enumerate(zip(self._labels, coefficients, strict=True)):
+            problem = self.algorithm.box_problem(gram.matrix, gram.lengths, y, counts, C)[0]
+            anchor = origin_of(problem) if start is None else self._optima[output]
+            solved.append(solve(problem, a, anchor))
+        self.algorithm.require_precision(coefficients, gram.lengths, self._labels)
         return coefficients, np.array([b for b, _ in solved]), all(done for _, done in solved)
-
-    def _require_precision(self, coefficients: Array) -> None:
-        """The solver stops where rounding hides any gain, which may be far from the optimum."""
-        lengths = np.sqrt(np.abs(self.gram.matrix.diagonal()))
-        rounding = 1e-15 * (np.abs(coefficients) @ lengths).max() * lengths.max(initial=0)
-        if rounding > _MOST_ROUNDING * np.abs(self._labels).max(initial=0):
-            raise FitError(
-                f"{type(self.algorithm).__name__} cannot be solved on these rows: its kernel "
-                f"reaches {lengths.max() ** 2:.2g}, so rounding alone moves its outputs by about "
-                f"{rounding:.2g}. Standardise the columns (rs.Preprocessed), or lower C."
-            )
 
     def _edited(self, edits: Edits) -> ModelStack:
         if self.class_weight != "balanced" or len(edits.removed) == 0:
@@ -174,14 +186,14 @@ class _BoxRefitter(KernelRefitter):
         labels, weights = np.asarray(self.data.classes).tolist(), self._class_weights(counts)
         for some in alike(weights):
             fixed = dict(zip(labels, weights[some[0]], strict=False))
-            machine = _BoxRefitter(self.algorithm, self.data, self.r, None, fixed)
+            machine = _BoxRefitter(self.algorithm, self.data, self.r, fixed)
             machine.gram = self.gram
             parts.append((some, machine._edited(edits.select(some))))
         return joined(parts)
 
     def _moves(self, edits: Edits) -> tuple[list[Moves], Array]:
         K, labels, counts = self.gram.matrix, self._labels, self.gram.counts
-        coefficients = self.full.coefficients
+        optima, lengths = self._optima, self.gram.lengths
         removed, taken = self._removed_points(edits.removed)
         offsets, points, steps = removed.offsets, removed.rows, -taken
         if new := len(edits.new_points):
@@ -192,18 +204,23 @@ class _BoxRefitter(KernelRefitter):
             points = np.concatenate([points, len(counts) + edits.added.rows])[order]
             steps = np.concatenate([steps, np.ones(new)])[order]
             offsets = offsets + edits.added.offsets
-            counts, coefficients = (
-                np.pad(counts, (0, new)),
-                np.pad(coefficients, [(0, 0), (0, new)]),
-            )
+            counts, lengths = np.pad(counts, (0, new)), np.sqrt(np.abs(K.diagonal()))
+            coefficients = np.pad(self.full.coefficients, [(0, 0), (0, new)])
+            optima = list(map(Anchor, coefficients, labels - coefficients @ K))
 
         C = self._costs(np.concatenate([self.gram.targets, edits.new_targets]), counts)
+        algebra = self.gram.kernel.algebra
+        placed = algebra.placed(K) if new else self.gram.placed
         moves, converged = [], np.full(len(removed), self.full.converged)
-        for y, a, intercept in zip(labels, coefficients, self.full.intercepts, strict=True):
-            problem, low, high = self._problem(K, np.ascontiguousarray(y), counts, C)
+        for y, optimum, intercept in zip(labels, optima, self.full.intercepts, strict=True):
+            problem, low, high = self.algorithm.box_problem(
+                K, lengths, np.ascontiguousarray(y), counts, C
+            )
             changes = BoxChanges(offsets, points, steps, counts, low, high)
-            refits, solutions, intercepts, outcomes = solve_changed(problem, a, intercept, changes)
-            solutions -= a
-            moves.append(Moves(refits, solutions, intercepts - intercept))
+            refits, solutions, intercepts, outcomes = solve_changed(
+                problem, optimum, intercept, changes, algebra, placed
+            )
+            usual = free_points(problem, optimum.a)
+            moves.append(Moves.between(optimum.a, solutions, usual, refits, intercepts - intercept))
             converged[refits[outcomes == UNCONVERGED]] = False
         return moves, converged

@@ -1,0 +1,163 @@
+"""SVMs on many small bags. Their mean is one kernel expansion, and so is each refit's."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from randstab.core.arrays import Array, Rows, RowSets
+from randstab.core.dataset import Dataset
+from randstab.core.deadline import check_deadline
+from randstab.learners.kernel.algebra import ON_CPU
+from randstab.learners.kernel.box_problem import Anchor, BoxProblem, origin_of
+from randstab.learners.kernel.box_refits import UNCONVERGED, BoxChanges, solve_changed
+from randstab.learners.kernel.box_solver import solve
+from randstab.learners.kernel.gram import Gram
+from randstab.learners.kernel.kernel_model import KernelModel, KernelStack
+from randstab.learners.kernel.kernel_moves import Moves, Scattered
+
+
+class _Member(NamedTuple):
+    problem: BoxProblem
+    unit_low: Array
+    unit_high: Array
+
+
+class BaggedMachines:
+    """The members' points are *entries*, kept end to end. Each is a point of the union of the bags.
+
+    All members are evaluated on one table of kernel values, and Python does little for each.
+    """
+
+    def __init__(self, machine: Any, data: Dataset, bags: Sequence[Rows]) -> None:
+        self.machine, self.coding, self._total = machine, data.coding, len(data)
+        self._rows = np.concatenate(bags)
+        held, among_held = np.unique(self._rows, return_inverse=True)
+        union = data.take(held)
+        self.gram = Gram.of(union.numbers, union.targets, machine.kernel_function)
+        size, owners = len(self.gram.points), np.arange(len(bags)).repeat([*map(len, bags)])
+        pairs = owners * size + self.gram.point_of[among_held]
+        pairs, self._entry_of, counts = np.unique(pairs, return_inverse=True, return_counts=True)
+        self.entries, self._counts = (
+            RowSets.from_owners(pairs % size, pairs // size, len(bags)),
+            counts * 1.0,
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Matrices are rebuilt where they are needed: that is quicker than sending them.
+        return {name: value for name, value in vars(self).items() if name != "_members"}
+
+    def release(self) -> None:
+        self.__dict__ = self.__getstate__()
+
+    @cached_property
+    def _members(self) -> list[_Member]:
+        members, machine = [], self.machine
+        for points, (first, last) in zip(self.entries, pairwise(self.entries.offsets), strict=True):
+            own = self.gram.points[points]
+            K, y = self.gram.kernel(own, own), self.gram.targets[points]
+            box = machine.box_problem(
+                K, np.sqrt(np.abs(K.diagonal())), y, self._counts[first:last], machine.C
+            )
+            members.append(_Member(*box))
+        return members
+
+    @cached_property
+    def _solutions(self) -> tuple[list[Anchor], Array, Array]:
+        """Each member's optimum, intercept, and whether it converged."""
+        optima, solved = [], []
+        for problem, _, _ in self._members:
+            check_deadline()
+            solved.append(solve(problem, a := np.zeros(len(problem.y)), origin_of(problem)))
+            self.machine.require_precision(a, problem.lengths, problem.y)
+            optima.append(Anchor(a, problem.y - problem.K @ a))
+        intercepts, converged = map(np.array, zip(*solved, strict=True))
+        return optima, intercepts, converged
+
+    def _expansion(self, coefficients: Array, intercept: float) -> KernelModel:
+        gram, parts = self.gram, (coefficients[None], np.array([intercept]), np.ones(1))
+        return KernelModel(self.coding, gram.kernel, gram.points, gram.point_of, *parts)
+
+    def _stack(
+        self,
+        base: KernelModel,
+        owners: Rows,
+        entries: Rows,
+        values: Array,
+        intercepts: Array,
+        converged: Array,
+    ) -> KernelStack:
+        """Model `owners[e]`, which is sorted, adds `values[e]` to the point of `entries[e]`."""
+        models = np.arange(len(intercepts))
+        offsets = owners.searchsorted(np.arange(len(models) + 1))
+        scattered = Scattered(offsets, self.entries.rows[entries], values)
+        moves = Moves(models, intercepts, models[:0], np.empty((len(models), 0)), scattered)
+        return KernelStack(base, self.gram.points, [moves], np.ones((len(models), 1)), converged)
+
+    def members(self) -> KernelStack:
+        optima, intercepts, converged = self._solutions
+        a = np.concatenate([optimum.a for optimum in optima])
+        nothing, support = self._expansion(np.zeros(len(self.gram.points)), 0.0), a.nonzero()[0]
+        return self._stack(
+            nothing, self.entries.owners[support], support, a[support], intercepts, converged
+        )
+
+    @cached_property
+    def _mean(self) -> KernelModel:
+        optima, intercepts, _ = self._solutions
+        a = np.concatenate([optimum.a for optimum in optima])
+        total = np.bincount(self.entries.rows, a, len(self.gram.points))
+        return self._expansion(total / len(optima), intercepts.mean())
+
+    def _changes(self, removed: RowSets) -> tuple[RowSets, Rows, Rows, Array]:
+        """A job is one member's part in one refit. Each member's jobs, as their refits; where each
+        job's changes start; and for each change, its entry and the rows that it takes.
+        """
+        found, members = removed.holders(self._total).select(self._rows), len(self.entries)
+        entries = self._entry_of[found.owners]
+        jobs = self.entries.owners[entries] * len(removed) + found.rows
+        changes, taken = np.unique(jobs * len(self._counts) + entries, return_counts=True)
+        jobs, entries = np.divmod(changes, len(self._counts))
+        starts = np.diff(jobs, prepend=-1).nonzero()[0]
+        owners, refits = np.divmod(jobs[starts], len(removed))
+        return (
+            RowSets.from_owners(refits, owners, members),
+            np.append(starts, len(jobs)),
+            entries,
+            taken,
+        )
+
+    def without(self, removed: RowSets) -> KernelStack:
+        """The mean of the members, for each removal."""
+        (optima, intercepts, converged), count = self._solutions, len(self.entries)
+        refits_of, starts, entries, taken = self._changes(removed)
+        points, steps = entries - self.entries.offsets[self.entries.owners[entries]], -1.0 * taken
+        shifts, finished = np.zeros(len(removed)), np.full(len(removed), converged.all())
+        moved: list[tuple[Rows, Rows, Array]] = [(entries[:0], entries[:0], np.empty(0))]
+        for member in refits_of.sizes.nonzero()[0].tolist():
+            check_deadline()
+            (problem, low, high), optimum = self._members[member], optima[member]
+            first, last = self.entries.offsets[member : member + 2]
+            offsets = starts[refits_of.offsets[member] : refits_of.offsets[member + 1] + 1]
+            own = slice(offsets[0], offsets[-1])
+            changes = BoxChanges(
+                offsets - offsets[0], points[own], steps[own], self._counts[first:last], low, high
+            )
+            solved = solve_changed(problem, optimum, intercepts[member], changes, ON_CPU, problem.K)
+            refits, differences = refits_of[member][solved.jobs], solved.solutions - optimum.a
+            shifts[refits] += solved.intercepts - intercepts[member]
+            finished[refits[solved.outcomes == UNCONVERGED]] = False
+            jobs, places = differs = (differences != 0).nonzero()
+            moved.append((refits[jobs], first + places, differences[differs]))
+        owners, entries, values = map(np.concatenate, zip(*moved, strict=True))
+        order = owners.argsort(kind="stable")
+        return self._stack(
+            self._mean,
+            owners[order],
+            entries[order],
+            values[order] / count,
+            shifts / count,
+            finished,
+        )
