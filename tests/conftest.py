@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 import requests
@@ -13,6 +14,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+if shutil.which("nvidia-smi") is None:  # Triton reads this when it is imported
+    os.environ["TRITON_INTERPRET"] = "1"
 
 
 @pytest.fixture(autouse=True)

@@ -8,6 +8,8 @@ from randstab.core.arrays import Array, Rows
 from randstab.core.checks import check_integer
 from randstab.core.errors import ParameterError
 
+MIX_VALUE, MIX_SALT = 0x9E3779B97F4A7C15, 0xD1B54A32D192ED03
+MIX_ROUNDS = (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)
 SOURCES = {
     "init": "the initial weights",
     "order": "the batch order",
@@ -65,11 +67,11 @@ def stratified_order(classes: Array, rng: np.random.Generator) -> Rows:
 
 def mix(values: Array, salt: Array | int) -> Array:
     """Well-spread 64-bit hashes of (value, salt): SplitMix64's output function."""
-    z = values.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    z = z + np.atleast_1d(salt).astype(np.uint64) * np.uint64(0xD1B54A32D192ED03)
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return (z ^ (z >> np.uint64(31))).view(np.int64)
+    z = values.astype(np.uint64) * np.uint64(MIX_VALUE)
+    z = z + np.atleast_1d(salt).astype(np.uint64) * np.uint64(MIX_SALT)
+    for shift, factor in MIX_ROUNDS:
+        z = (z ^ (z >> np.uint64(shift))) * np.uint64(factor)
+    return z.view(np.int64)
 
 
 def find(known: Array, wanted: Array) -> Rows:

@@ -16,7 +16,8 @@ from torch.optim import lr_scheduler
 from torch.utils.data import ChainDataset, DataLoader, TensorDataset
 
 import randstab as rs
-from randstab.adapters.pytorch.row_dropout import RowDropout
+from randstab.adapters.pytorch.row_dropout import RowDropout, salts_of
+from randstab.core.randomness import mix
 
 FIXED = {"reinitialize": False, "dtype": "float64"}
 
@@ -25,6 +26,10 @@ def network(outputs=1, *ending):
     with torch.random.fork_rng():
         torch.manual_seed(0)
         return nn.Sequential(nn.Linear(3, 5), nn.Tanh(), nn.Linear(5, outputs), *ending).double()
+
+
+class Opaque(nn.Sequential):
+    """A subclass may do anything, so it is not taken for a perceptron."""
 
 
 def own_loop(
@@ -90,8 +95,9 @@ ELEMENTWISE = ["AdamW", "Adamax", "NAdam", "RAdam", "RMSprop", "Rprop", "Adadelt
         (SGD, partial(lr_scheduler.ReduceLROnPlateau, patience=0, threshold=0.3), False),
     ],
 )
-def test_an_optimizer_trains_as_in_a_plain_loop(optimizer, scheduler, fast):
-    data, module = sample("regression"), network()
+@pytest.mark.parametrize("wrap", [nn.Sequential, Opaque], ids=["perceptron", "vmap"])
+def test_an_optimizer_trains_as_in_a_plain_loop(optimizer, scheduler, fast, wrap):
+    data, module = sample("regression"), wrap(network())
     settings = {"optimizer": optimizer, "scheduler": scheduler, "loss": nn.MSELoss(), "epochs": 5}
     learner = rs.TorchModule(module, batch_size=16, **settings, **FIXED)
     each_step = getattr(scheduler, "func", None) is lr_scheduler.OneCycleLR
@@ -266,8 +272,16 @@ def test_images_and_sequences_refit_as_plain_fits_with_r_tied_to_rows(module, da
     assert learner.tied_to_rows(data)
 
 
+def test_masks_hashed_on_the_device_are_those_of_the_release():
+    tags = np.arange(-20, 20)
+    hashes = mix(mix(mix(mix(tags, 7), 3), 1)[:, None], np.arange(50)).view(np.uint64)
+    with RowDropout(salts_of(tags, seed=7, step=3), torch.arange(40)):
+        kept = nn.Dropout(0.6)(torch.ones(40, 50)) > 0
+    assert_array_equal(kept, hashes >= np.uint64(0.6 * 2.0**64))
+
+
 def test_channel_dropout_drops_whole_channels_at_its_rate():
-    with RowDropout(np.arange(500), torch.arange(500), seed=0, step=0):
+    with RowDropout(torch.arange(500), torch.arange(500)):
         dropped = nn.Dropout2d(0.25)(torch.ones(500, 8, 2, 2)).flatten(2)
     assert torch.equal(dropped.amin(2), dropped.amax(2))
     assert_allclose([(dropped == 0).double().mean(), dropped.mean()], [0.25, 1], atol=0.03)
@@ -414,3 +428,55 @@ def test_the_sampler_leaves_a_hole_and_counts_epochs_as_a_loader_uses_them():
         assert [fewer.ids[batch].tolist() for batch in holed] == [b for b in epoch if b != [4]]
     whole.set_epoch(0)
     assert [data.ids[batch].tolist() for batch in whole] == epochs[0]
+
+
+def hooked():
+    module = network()
+    module[0].register_forward_hook(lambda layer, given, output: 2 * output)
+    return module
+
+
+def frozen():
+    module = network()
+    module[0].requires_grad_(False)
+    return module
+
+
+SHARED = nn.Linear(3, 3)
+DEEP = nn.Sequential(
+    nn.Linear(3, 7), nn.GELU(), nn.Identity(), nn.Linear(7, 3), nn.LeakyReLU(), network(2)
+)
+
+
+@pytest.mark.parametrize(
+    ("module", "data", "settings", "recognised"),
+    [
+        (DEEP, BINARY, {"loss": "log", "batch_size": 9, "alpha": 0.3}, True),
+        (DEEP, BINARY, {"loss": functional.cross_entropy, "optimizer": "adamw"}, True),
+        (network(), sample("regression"), {"loss": nn.MSELoss(), "optimizer": "sgd"}, True),
+        (network(3, nn.LogSoftmax(1)), CLASSES, {"loss": nn.NLLLoss(), "optimizer": "cg"}, True),
+        (nn.Sequential(nn.Flatten(), nn.Linear(50, 1)), IMAGES, {}, True),
+        (DEEP, BINARY, {}, False),
+        (network(), sample("regression"), {"loss": nn.MSELoss(reduction="sum")}, False),
+        (network(3), CLASSES, {"loss": nn.CrossEntropyLoss(label_smoothing=0.2)}, False),
+        (network(1, nn.Tanh()), BINARY, {}, False),
+        (hooked(), BINARY, {}, False),
+        (frozen(), BINARY, {}, False),
+        (nn.Sequential(SHARED, nn.Tanh(), SHARED), CLASSES, {}, False),
+        (nn.Linear(3, 1, bias=False), BINARY, {}, False),
+    ],
+)
+def test_a_sequential_is_a_perceptron_only_where_that_is_the_same(
+    module, data, settings, recognised
+):
+    learner = rs.TorchModule(module, steps=5, reinitialize=False, **settings)
+    assert ("perceptron" in learner.refit_path(data).how) == recognised
+    expected = refits(learner.with_params(module=Opaque(module), dtype="float64"), data)
+    assert_allclose(refits(learner, data), expected, atol=1e-4)
+
+
+def test_a_perceptrons_r_is_that_of_any_module():
+    ours, plain = (
+        rs.TorchModule(wrap(network()), steps=3, batch_size=9) for wrap in (nn.Sequential, Opaque)
+    )
+    assert_allclose(refits(ours, BINARY), refits(plain, BINARY), atol=1e-5)

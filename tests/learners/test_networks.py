@@ -1,4 +1,4 @@
-from itertools import islice, pairwise, product
+from itertools import islice, pairwise
 
 import numpy as np
 import pytest
@@ -11,20 +11,34 @@ from torch import nn
 
 import randstab as rs
 from randstab.adapters.pytorch.flat_module import FlatModule
+from randstab.learners.networks.fused_training import FusedPerceptrons
+from randstab.learners.networks.graphs import Replays
+from randstab.learners.networks.layers import Activation, Layers
 from randstab.learners.networks.mlp import initial_weights
-from randstab.learners.networks.mlp_fused import _activate, fused_objective
-from randstab.learners.networks.mlp_objective import layers_of, stacked_objective
+from randstab.learners.networks.perceptrons import stacked_objective
 from randstab.learners.networks.schedule import batches
-from randstab.learners.networks.thin_products import multiply, multiply_transposed
 
-LAYERS = {"tanh": nn.Tanh, "relu": nn.ReLU, "logistic": nn.Sigmoid}
+LAYERS = {
+    Activation("tanh"): nn.Tanh(),
+    Activation("relu"): nn.ReLU(),
+    Activation("logistic"): nn.Sigmoid(),
+    Activation("relu", 0.2): nn.LeakyReLU(0.2),
+    Activation("elu", 0.7): nn.ELU(0.7),
+    Activation("silu"): nn.SiLU(),
+    Activation("gelu"): nn.GELU(),
+    Activation("gelu by tanh"): nn.GELU("tanh"),
+}
 
 
-def torch_twin(widths, weights, activation="tanh"):
+def torch_twin(widths, weights, activation=Activation("tanh")):  # noqa: B008
     linears = [nn.Linear(a, b).double() for a, b in pairwise(widths)]
-    for linear, layer in zip(linears, layers_of(torch.tensor(weights)[None], widths), strict=True):
+    for linear, layer in zip(
+        linears,
+        Layers.alike(widths, "tanh", "log").matrices(torch.tensor(weights)[None]),
+        strict=True,
+    ):
         linear.weight.data, linear.bias.data = layer[0, :, :-1].clone(), layer[0, :, -1].clone()
-    return nn.Sequential(*[m for linear in linears for m in (linear, LAYERS[activation]())][:-1])
+    return nn.Sequential(*[m for linear in linears for m in (linear, LAYERS[activation])][:-1])
 
 
 def torch_loss(network, data, loss):
@@ -39,56 +53,66 @@ def torch_loss(network, data, loss):
 @pytest.mark.parametrize("activation", LAYERS)
 @pytest.mark.parametrize("loss", ["squared", "log"])
 @pytest.mark.parametrize("kind", ["binary", "multiclass"])
-@pytest.mark.parametrize("hidden", [[], [5], [5, 4]])
-@pytest.mark.parametrize("thin", [0, 1024], ids=["blas", "loops"])
-def test_both_objectives_equal_autograd(activation, loss, kind, hidden, thin, monkeypatch):
-    monkeypatch.setattr("randstab.learners.networks.mlp_fused.most_thin_weights", lambda: thin)
-    data = sample(kind)
-    widths = [3, *hidden, data.coding.n_outputs]
-    weights = 2 * initial_weights(widths, 0)
+@pytest.mark.parametrize("hidden", [[], [5], [11, 4]])
+def test_both_objectives_equal_autograd(activation, loss, kind, hidden):
+    data = sample(kind, rows=1200)
+    widths, goals = (3, *hidden, data.coding.n_outputs), data.coding.columns(data.targets)
+    layers, weights = (
+        Layers(widths, (activation,) * len(hidden), loss),
+        2 * initial_weights(widths, 0),
+    )
     overlapping = np.array([[*range(20), 3], [*range(1, 20), -1, -1]])
-    for rows in (overlapping, np.arange(30).reshape(3, 10)):
+    for rows in (overlapping, np.arange(96).reshape(3, 32), np.arange(1200).reshape(2, 600)):
         network = torch_twin(widths, weights, activation)
         expected = torch_loss(network, data.take(rows[1][rows[1] >= 0]), loss)
         expected.backward()
         parts = [torch.column_stack([m.weight.grad, m.bias.grad]).flatten() for m in network[::2]]
-        for build, dtype, near in [
-            (stacked_objective, torch.float64, 1e-12),
-            (fused_objective, torch.float32, 1e-5),
-        ]:
-            X, wanted, stack = (
-                torch.tensor(values, dtype=dtype)
-                for values in (
-                    data.X,
-                    data.coding.columns(data.targets),
-                    np.tile(weights, (len(rows), 1)),
-                )
+        plain = stacked_objective(
+            layers, torch.tensor(data.X), torch.tensor(goals), rows, Replays()
+        )
+        fused = FusedPerceptrons(layers, data.X, goals).objective_on(rows)
+        for objective, dtype, near in [(plain, torch.float64, 1e-12), (fused, torch.float32, 1e-5)]:
+            losses, gradients = objective(
+                torch.tensor(np.tile(weights, (len(rows), 1)), dtype=dtype), None
             )
-            objective = build(X, wanted, rows, widths, activation, loss)
-            losses, gradients = objective(stack, np.ones(len(rows), bool))
             assert_allclose(losses[1], expected.item(), atol=near)
             assert_allclose(gradients[1], torch.cat(parts), atol=near)
 
 
-def test_thin_products_equal_numpys_at_every_edge():
-    rng = np.random.default_rng(0)
-    for units, count, length in product(range(1, 6), range(1, 8), (1, 16, 67)):
-        weights, lines, slopes = (
-            rng.standard_normal(shape, np.float32)
-            for shape in [(units, count), (count, length), (units, length)]
-        )
-        above, gradient = np.full_like(slopes, np.nan), np.full_like(weights, np.nan)
-        multiply(weights, lines, above)
-        multiply_transposed(slopes, lines, gradient)
-        assert_allclose(above, weights @ lines, atol=2e-5)
-        assert_allclose(gradient, slopes @ lines.T, atol=2e-5)
+@pytest.mark.parametrize("activation", LAYERS)
+def test_a_fused_activation_and_its_slope_are_accurate_everywhere(activation):
+    x = torch.cat([torch.linspace(-12, 12, 5000), torch.tensor([-1e4, -80, -30, 30, 80, 1e4])])
+    # With the inputs 0 and the goal -1, the last weight's gradient is the unit's value.
+    weights = torch.column_stack([0 * x, x, 0 * x, 0 * x])
+    fused = FusedPerceptrons(
+        Layers((1, 1, 1), (activation,), "squared"), np.zeros((1, 1)), -np.ones((1, 1))
+    )
+    objective = fused.objective_on(np.zeros((len(x), 1), int))
+    values = objective(weights, None)[1][:, 2]
+    weights[:, 2] = 2.0**-40
+    slopes = objective(weights, None)[1][:, 1] * 2.0**40
+    (expected := LAYERS[activation](x := x.double().requires_grad_())).sum().backward()
+    assert_allclose(values, expected.detach(), atol=3e-7, rtol=3e-7)
+    assert_allclose(slopes, x.grad, atol=3e-6)
 
 
-def test_the_fused_tanh_is_accurate():
-    x = np.linspace(-30, 30, 200_001, dtype=np.float32)
-    values = x.copy()
-    _activate(values, 0)
-    assert np.abs(values - np.tanh(x.astype(float))).max() < 4e-7
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"optimizer": "cg", "alpha": 0.5},
+        {"optimizer": "adam", "batch_size": 7, "alpha": 0.5},
+        {"optimizer": "sgd", "batch_size": 1, "momentum": 0.8},
+    ],
+)
+def test_compiled_training_equals_the_plain_path_at_every_stop(settings):
+    data, mlp = sample("multiclass", rows=30), rs.MLP([6, 5], steps=9, loss="log", **settings)
+    r, other = mlp.draw(data, 0), mlp.draw(data, 1)
+    jobs = [(np.arange(30), r), (np.arange(1, 30), other), (np.arange(40) % 17, r), ([], r)]
+    paths = (
+        one.fit_along(data, jobs, [0, 4, 4, 99]) for one in (mlp, mlp.with_params(dtype="float64"))
+    )
+    for compiled, plain in zip(*paths, strict=True):
+        assert_allclose(compiled.weights, plain.weights, atol=2e-4)
 
 
 @pytest.mark.parametrize(
@@ -126,7 +150,8 @@ def test_a_linear_network_reaches_the_convex_optimum():
 def test_conjugate_gradient_gets_as_far_as_scipys():
     data, widths, mlp = sample(rows=200), [3, 8, 1], rs.MLP(8, steps=60)
     wanted, rows = torch.tensor(data.targets[:, None]), np.arange(200)[None]
-    objective = stacked_objective(torch.tensor(data.X), wanted, rows, widths, "tanh", "squared")
+    layers = Layers.alike(widths, "tanh", "squared")
+    objective = stacked_objective(layers, torch.tensor(data.X), wanted, rows, Replays())
     ours, theirs = [], []
     for seed in range(5):
         r = mlp.draw(data, seed)
@@ -244,7 +269,7 @@ def test_batch_norm_survives_an_odd_batch():
         assert np.isfinite(stack.decision_function(data.X)).all()
 
 
-@pytest.mark.parametrize("learner", [rs.MLP(2), rs.TorchModule(nn.Linear(3, 1))])
+@pytest.mark.parametrize("learner", [rs.MLP(2), rs.TorchModule(Branching(3, 1))])
 def test_a_gpu_too_full_for_the_rows_is_a_clear_error(learner, monkeypatch):
     def refuse(self, values):
         raise torch.OutOfMemoryError

@@ -66,3 +66,9 @@ def test_svr_without_a_group_has_libsvms_intercept_when_no_point_is_free(C, size
     for outputs, rest in zip(found, map(data.without, data.units), strict=True):
         expected = SVR(C=C, gamma=1 / 3, tol=1e-9).fit(rest.X, rest.y).predict(DATA.X[:3])
         assert_allclose(outputs, expected, atol=1e-6)
+
+
+def test_a_ridge_so_slight_that_its_coefficients_cancel_is_refused():
+    data = rs.Synthetic("friedman")(60)
+    with pytest.raises(rs.FitError, match="rounding alone moves its outputs"):
+        rs.KernelRidge(1e-12, kernel="linear").fit(data)

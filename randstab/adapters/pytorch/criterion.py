@@ -1,7 +1,7 @@
 """A user's loss function, and the form in which it takes outputs and targets."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
@@ -114,21 +114,24 @@ class Criterion:
             raise ParameterError(f"For {rows} rows it returns the shape {tuple(loss.shape)}")
         return loss.mean()
 
-    def stacked(self, outputs: Tensor, goals: Tensor, counts: Array) -> Tensor:
-        """Each model's loss on its first `counts` rows: the function never sees the padding."""
+    def stacked(
+        self, outputs: Tensor, goals: Tensor, counts: Tensor, sizes: Sequence[int]
+    ) -> Tensor:
+        """Each model's loss on its first `counts` rows. `sizes` lists the counts above 0."""
         if len(outputs) == 1:
-            return self(outputs[0, : counts[0]], goals[0, : counts[0]])[None]
+            return self(outputs[0, : sizes[0]], goals[0, : sizes[0]])[None]
         losses = outputs.new_zeros(len(outputs))
-        for count in np.unique(counts[counts > 0]):
-            models = torch.from_numpy(np.flatnonzero(counts == count)).to(outputs.device)
-            losses[models] = vmap(self)(outputs[models, :count], goals[models, :count])
+        for size in sizes:
+            losses = torch.where(
+                counts == size, vmap(self)(outputs[:, :size], goals[:, :size]), losses
+            )
         return losses
 
     def maps(self, like: Tensor) -> bool:
         goals = self.goals(_some_targets(self.coding, 4), like)
         outputs = like.new_full((2, 4, like.shape[1]), 0.5)
         try:
-            self.stacked(outputs, torch.stack([goals, goals]), np.array([4, 4]))
+            self.stacked(outputs, torch.stack([goals, goals]), like.new_full((2,), 4), [4])
         except Exception:  # vmap refuses in many ways
             return False
         return True

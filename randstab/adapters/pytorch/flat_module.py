@@ -3,8 +3,8 @@
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.autograd.graph import saved_tensors_hooks
@@ -12,19 +12,8 @@ from torch.func import functional_call, vmap
 
 from randstab.adapters.pytorch.reading import Reading
 from randstab.adapters.pytorch.row_dropout import RowDropout
-from randstab.core.arrays import Array
 from randstab.core.coding import Coding
 from randstab.core.errors import ParameterError
-
-
-@dataclass(frozen=True, eq=False)
-class Masks:
-    """Which dropout masks a step uses: those of the rows at `places`, (models, rows), in `tags`."""
-
-    tags: Array
-    places: Tensor
-    seed: int
-    step: int
 
 
 class FlatModule:
@@ -84,33 +73,45 @@ class FlatModule:
             )
         return outputs
 
-    def stacked(self, weights: Tensor, X: Tensor, masks: Masks | None = None) -> Tensor:
-        """(models, rows, outputs), each model on its own rows."""
-        if masks is None:
-            return self(weights[0], X[0])[None] if len(weights) == 1 else vmap(self)(weights, X)
-        one = partial(self._dropping, masks)
-        if len(weights) == 1:
-            return one(weights[0], X[0], masks.places[0])[None]
-        return vmap(one)(weights, X, masks.places)
+    def stacked(self, weights: Tensor, X: Tensor, *masks: Tensor) -> Tensor:
+        """(models, rows, outputs), each model on its own rows.
 
-    def _dropping(self, masks: Masks, weights: Tensor, X: Tensor, places: Tensor) -> Tensor:
-        with RowDropout(masks.tags, places, masks.seed, masks.step):
+        `masks`, for dropout, are the salts and each model's places among them.
+        """
+        one: Any = partial(self._dropping, masks[0]) if masks else self
+        own = weights, X, *masks[1:]
+        return one(*(part[0] for part in own))[None] if len(weights) == 1 else vmap(one)(*own)
+
+    def _dropping(self, salts: Tensor, weights: Tensor, X: Tensor, places: Tensor) -> Tensor:
+        with RowDropout(salts, places):
             return self(weights, X)
+
+    def predicts_together(self, sample: Tensor) -> bool:
+        """Whether, out of training, it treats rows apart and draws nothing."""
+        weights = self.weights()
+        try:
+            with torch.no_grad():
+                self.module.eval()
+                whole = vmap(self, (0, None))(weights.repeat(2, 1), sample)[0]
+                apart = vmap(self)(weights.repeat(len(sample), 1), sample[:, None])[:, 0]
+        except Exception:  # vmap refuses in many ways
+            return False
+        return torch.allclose(apart, whole, rtol=1e-4, atol=1e-6)
 
     def traits(self, sample: Tensor) -> Traits:
         """Found by trying the module in training mode, which spoils its running statistics."""
         self.module.train()
         sample = torch.cat([sample, sample])
-        tags, places = np.arange(len(sample)), torch.arange(len(sample), device=sample.device)
+        places = torch.arange(len(sample), device=sample.device)
         if not self.tokens:
             sample = sample + places.view(-1, *[1] * (sample.ndim - 1)) / 10
         weights, buffers = self.weights(), deepcopy(list(self.module.buffers()))
 
         def attempt(rows: slice, models: int = 1) -> Tensor | None:
-            masks = Masks(tags, places[rows].repeat(models, 1), 0, 0)
+            masks = places, places[rows].repeat(models, 1)
             inputs = torch.stack([sample[rows]] * models)
             try:
-                return self.stacked(weights.repeat(models, 1), inputs, masks)[0]
+                return self.stacked(weights.repeat(models, 1), inputs, *masks)[0]
             except Exception:  # vmap refuses control flow on values and more, each its own way
                 return None
 
@@ -118,7 +119,7 @@ class FlatModule:
         with (
             torch.enable_grad(),
             saved_tensors_hooks(lambda saved: kept.append(saved.numel()), lambda saved: saved),
-            RowDropout(tags, places, 0, 0) as dropout,
+            RowDropout(places, places) as dropout,
         ):
             whole = self(weights.clone().requires_grad_(), sample).detach()
         with torch.no_grad():

@@ -16,28 +16,26 @@ from torch import Tensor, nn
 from randstab.adapters.pytorch.criterion import is_likelihood
 from randstab.adapters.pytorch.flat_module import FlatModule
 from randstab.adapters.pytorch.initialisation import lost_scheme, reinitialize
+from randstab.adapters.pytorch.module_stack import ModuleStack, outputs_of_one
+from randstab.adapters.pytorch.sequential import Sequential
 from randstab.adapters.pytorch.stack_training import StackLoss, State, stopped_early
 from randstab.adapters.pytorch.torch_optimizer import TorchOptimizer, optimizer_factory
 from randstab.adapters.pytorch.trial import Trial
 from randstab.adapters.seeding import global_seed, prediction_seed
-from randstab.core.algorithm import Job, RandomizedAlgorithm, RefitPath
-from randstab.core.arrays import Array, Features, Rows, as_rows
+from randstab.core.algorithm import RandomizedAlgorithm, RefitPath
+from randstab.core.arrays import Array, Rows
 from randstab.core.checks import check_choice, check_flag, check_integer, check_number
 from randstab.core.dataset import Dataset
 from randstab.core.errors import FitError, ParameterError, RandstabError, describe
-from randstab.core.features import as_shaped_numbers, take_rows
-from randstab.core.model import FunctionModel, Model, ModelList, Snapshot
+from randstab.core.features import as_shaped_numbers, flattened, take_rows
+from randstab.core.model import ModelList, Snapshot
 from randstab.core.randomness import Streams, stream
-from randstab.learners.networks.network import (
-    LOSSES,
-    OPTIMIZERS,
-    Network,
-    network_outputs,
-    within_gpu_memory,
-)
-from randstab.learners.networks.schedule import NetworkDraw
-
-_MOST_PREDICTED_ENTRIES = 2**20
+from randstab.learners.devices import in_batches, within_gpu_memory
+from randstab.learners.joined import joined
+from randstab.learners.networks.mlp import snapshots
+from randstab.learners.networks.network import LOSSES, OPTIMIZERS, Network
+from randstab.learners.networks.perceptrons import Perceptrons
+from randstab.learners.networks.schedule import NetworkDraw, jobs_by_draw
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +64,8 @@ class TorchModule(Network):
     loss : {"squared", "log"} or callable
         A function takes (outputs, targets) as PyTorch's losses do, and gives one number or one
         for each row. Classes come as positions, or as 0 and 1 for a single output.
-    device, dtype : str
+    device : {"cpu", "cuda", "auto"}
+    dtype : {"float32", "float64"}
     reinitialize : bool
         Whether each r redraws an instance's weights, by its layers' `reset_parameters`.
     scheduler : callable, optional
@@ -159,77 +158,136 @@ class TorchModule(Network):
 
     @property
     def stack_size(self) -> int:
-        return 64 if self.device == "cpu" else 1024
+        return 1024 if self._may_use_a_gpu else 64
 
     def draw(self, data: Dataset, seed: int) -> NetworkDraw:
         r = super().draw(data, seed)
         return r.holding_back(data, self.validation_fraction) if self.early_stopping else r
 
     def tied_to_rows(self, data: Dataset) -> bool:
-        return not self._trial(data, 0).traits.other_randomness
+        learner = self._placed(data)
+        return (
+            bool(learner._sequential(data, 0))
+            or not learner._trial(data, 0).traits.other_randomness
+        )
 
     def refit_path(self, data: Dataset) -> RefitPath:
-        trial = self._trial(data, 0)
+        learner = self._placed(data)
+        if learner._sequential(data, 0):
+            return RefitPath(
+                True, "the module is a perceptron, so they train together as rs.MLP's do"
+            )
+        trial = learner._trial(data, 0)
         if not (obstacle := self._obstacle(trial)):
             return RefitPath(True, "they train together, under vmap")
         remedy = "" if trial.traits.stackable else "Leave out BatchNorm and control flow on values"
         return RefitPath(False, obstacle, remedy)
 
     def _obstacle(self, trial: Trial) -> str:
-        optimizer = self._torch_optimizer(trial.flat)
+        optimizer = self._torch_optimizer(trial.flat.parameters())
         return trial.obstacle or (optimizer.obstacle if optimizer else "")
 
-    def _torch_optimizer(self, flat: FlatModule) -> TorchOptimizer | None:
+    def _torch_optimizer(self, parameters: Sequence[Tensor]) -> TorchOptimizer | None:
         if self.optimizer in OPTIMIZERS and self.scheduler is None:
             return None
         factory = optimizer_factory(self.optimizer, self.learning_rate, self.momentum)
-        return TorchOptimizer(factory, self.scheduler, self.scheduler_interval, flat.parameters())
+        return TorchOptimizer(factory, self.scheduler, self.scheduler_interval, parameters)
 
-    @within_gpu_memory()
-    def fit_along(self, data: Dataset, jobs: Sequence[Job], stops: Sequence[int]) -> list[Snapshot]:
-        samples = [as_rows(rows, len(data)) for rows, _ in jobs]
-        jobs_of: dict[NetworkDraw, list[int]] = {}
-        for job, draw in enumerate(self._draws(data, [r for _, r in jobs])):
-            jobs_of.setdefault(draw, []).append(job)
+    def _fit_along(
+        self,
+        data: Dataset,
+        samples: Sequence[Rows],
+        draws: Sequence[NetworkDraw],
+        stops: Sequence[int],
+    ) -> list[Snapshot]:
+        if (as_perceptrons := self._as_perceptrons(data, samples, draws, stops)) is not None:
+            return as_perceptrons
         X = self.tensor(as_shaped_numbers(data.X, data.X.shape[1:]))
-        paths: dict[int, list[tuple[Model, Tensor]]] = {}
+        parts: list[tuple[Rows, list[Snapshot]]] = []
+
+        def train(draw: NetworkDraw, trial: Trial, jobs: Sequence[int]) -> None:
+            trained, held = zip(*(draw.parted(data, samples[n]) for n in jobs), strict=True)
+            with self._seeded(stream(draw.seed, "init")):
+                states = self._train(data, X, trained, held, draw, trial, stops)
+            parts.append(
+                (
+                    np.array(jobs),
+                    [self._snapshot(data, trained, draw, trial, one) for one in states],
+                )
+            )
+
         # Only jobs that share r are stacked: a module may hold random state outside its weights.
-        for draw, numbers in jobs_of.items():
+        for draw, jobs in jobs_by_draw(draws).items():
             trial = self._trial(data, draw.seed)
-            seed = prediction_seed(trial.seed_of_noise(draw.seed))
-            rows = min(max(len(samples[job]) for job in numbers), self.batch_size or len(data))
+            rows = min(max(len(samples[job]) for job in jobs), self.batch_size or len(data))
             entries = rows * (data.n_features + trial.traits.activations) + trial.traits.weights
             together = 1 if self._obstacle(trial) else max(1, self._most_entries // (2 * entries))
-            for part in (numbers[n : n + together] for n in range(0, len(numbers), together)):
-                trained, held = zip(*(draw.parted(data, samples[n]) for n in part), strict=True)
-                with self._seeded(stream(draw.seed, "init")):
-                    states = self._train(data, X, trained, held, draw, trial, stops)
-                for place, job in enumerate(part):
-                    paths[job] = self._models(data, trained[place], seed, states, place)
-        ordered = [paths[job] for job in range(len(jobs))]
+            in_batches(jobs, together, partial(train, draw, trial))
         return [
-            Snapshot(ModelList(data, [p[stop][0] for p in ordered]), [p[stop][1] for p in ordered])
+            _joined(data, [(jobs, path[stop]) for jobs, path in parts])
             for stop in range(len(stops))
         ]
+
+    @within_gpu_memory()
+    def _sequential(self, data: Dataset, seed: int) -> Sequential | None:
+        """The module as a perceptron, if it is one and all its refits can train together."""
+        if self.early_stopping:
+            return None
+        with self._seeded(stream(seed, "init")):
+            found = Sequential.of(self._module_for(data), self.loss, data.X.shape[1:], data.coding)
+        optimizer = found and self._torch_optimizer(found.parameters)
+        return None if optimizer and optimizer.obstacle else found
+
+    def _as_perceptrons(
+        self,
+        data: Dataset,
+        samples: Sequence[Rows],
+        draws: Sequence[NetworkDraw],
+        stops: Sequence[int],
+    ) -> list[Snapshot] | None:
+        starts: dict[NetworkDraw, Tensor] = {}
+        first = None
+        for draw in jobs_by_draw(draws):
+            found = self._sequential(data, draw.seed)
+            first = first or found
+            if found is None or first is None or found.layers != first.layers:
+                return None
+            starts[draw] = found.weights()
+        if first is None:
+            return None
+        own = self._torch_optimizer(first.parameters) is None
+        descend = None if own else partial(first.descend, self._torch_optimizer)
+        X = flattened(as_shaped_numbers(data.X, data.X.shape[1:]))
+        perceptrons = Perceptrons(self, first.layers, data, X, descend)
+        perceptrons.require_room(samples, stops)
+        with self._seeded(0):
+            weights = perceptrons.train(
+                samples, draws, torch.stack([starts[r] for r in draws]), stops
+            )
+        return snapshots(first.layers, data, samples, weights)
 
     @contextmanager
     def _seeded(self, seed: int) -> Iterator[None]:
         if self.device != "cpu":
             torch.cuda.init()  # makes the GPUs' generators
         try:
-            with within_gpu_memory(), global_seed(seed):
+            with global_seed(seed):
                 yield
-        except RandstabError:
+        except (RandstabError, torch.OutOfMemoryError):
             raise
         except Exception as error:
             raise FitError(f"The module failed to train. {describe(error)}") from error
 
+    @within_gpu_memory()
     def _trial(self, data: Dataset, seed: int) -> Trial:
         sample = as_shaped_numbers(take_rows(data.X, slice(8)), data.X.shape[1:])
         with self._seeded(stream(seed, "init")):
             return Trial.of(partial(self._build, data), self.tensor(sample), self.loss)
 
     def _build(self, data: Dataset, sample: Tensor) -> FlatModule:
+        return FlatModule(self._module_for(data), data.coding, sample)
+
+    def _module_for(self, data: Dataset) -> nn.Module:
         if isinstance(self.module, nn.Module):
             module = deepcopy(self.module)
             if self.reinitialize:
@@ -243,8 +301,7 @@ class TorchModule(Network):
                     "that is a plain function takes three arguments: (X, y, rng)."
                 )
             module = deepcopy(module)  # the factory may hand out parts that the user keeps
-        module.to(self.device, getattr(torch, self.dtype))
-        return FlatModule(module, data.coding, sample)
+        return module.to(self.device, getattr(torch, self.dtype))
 
     def _train(
         self,
@@ -264,7 +321,10 @@ class TorchModule(Network):
         objectives = self._objectives(data, samples, draws, objective_on, flat.penalised())
         start, validation = flat.weights().repeat(len(samples), 1), stack.validation(held_back)
         stops = [min(stop, self.steps_with(draw)) for stop in stops]
-        per_epoch, optimizer = draw.batches_per_epoch(self.batch_size), self._torch_optimizer(flat)
+        per_epoch, optimizer = (
+            draw.batches_per_epoch(self.batch_size),
+            self._torch_optimizer(flat.parameters()),
+        )
 
         def descend(steps: Sequence[int]) -> Iterator[Tensor]:
             if optimizer is None:
@@ -281,29 +341,30 @@ class TorchModule(Network):
             path = zip(stops, descend(stops), strict=True)
             return [stack.state(weights, last=stop == stops[-1]) for stop, weights in path]
 
-    def _models(
-        self, data: Dataset, rows: Rows, seed: int, states: Sequence[State], place: int
-    ) -> list[tuple[Model, Tensor]]:
-        present = data.coding.present(data.targets[rows])
-        found: list[tuple[Model, Tensor]] = []
-        for flat, weights in states:
-            flat.module.eval()
-            outputs = partial(self._outputs, flat, seed, weights[place], present)
-            found.append((FunctionModel(data.coding, outputs), weights[place]))
-        return found
-
-    def _outputs(
-        self, flat: FlatModule, seed: int, weights: Tensor, present: Array, X: Features
-    ) -> Array:
-        numbers = as_shaped_numbers(X, flat.row_shape)
-        blocks = np.array_split(
-            numbers, min(len(numbers), 1 + numbers.size // _MOST_PREDICTED_ENTRIES)
+    def _snapshot(
+        self, data: Dataset, samples: Sequence[Rows], draw: NetworkDraw, trial: Trial, state: State
+    ) -> Snapshot:
+        (flat, weights), seed = state, prediction_seed(trial.seed_of_noise(draw.seed))
+        present = np.array([data.coding.present(data.targets[rows]) for rows in samples])
+        flat.module.eval()
+        stack = ModuleStack(
+            flat, seed, weights, present, data.n_features + trial.traits.activations
         )
-        with within_gpu_memory(), global_seed(seed), torch.no_grad():
-            inputs = (one.long() if flat.tokens else one for one in map(self.tensor, blocks))
-            outputs = torch.cat([flat(weights, one) for one in inputs])
-        raw = flat.reading.raw(outputs.double(), flat.coding).cpu().numpy()
-        return network_outputs(raw, present, flat.coding, "log" if is_likelihood(self.loss) else "")
+        together = trial.predicts_together and len(stack) > 1
+        return Snapshot(stack if together else ModelList(data, list(stack)), weights)
+
+    def _outputs(self, flat: FlatModule, seed: int, *rest: Any) -> Array:
+        """What the models that the first release saved call."""
+        return outputs_of_one(flat, seed, self.loss == "log", *rest)
+
+
+def _joined(data: Dataset, parts: Sequence[tuple[Rows, Snapshot]]) -> Snapshot:
+    """Each part has the places of its jobs."""
+    weights = {
+        job: one for jobs, part in parts for job, one in zip(jobs, part.weights, strict=True)
+    }
+    stack = joined([(jobs, part.models) for jobs, part in parts]) if parts else ModelList(data, [])
+    return Snapshot(stack, [weights[job] for job in range(len(weights))])
 
 
 def _needs_arguments(factory: Any) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -10,11 +11,13 @@ import torch
 from torch import Tensor
 
 from randstab.adapters.pytorch.criterion import Criterion
-from randstab.adapters.pytorch.flat_module import FlatModule, Masks
+from randstab.adapters.pytorch.flat_module import FlatModule
+from randstab.adapters.pytorch.row_dropout import salts_of
 from randstab.adapters.seeding import global_seed, prediction_seed
 from randstab.core.arrays import Array, Rows
 from randstab.core.dataset import Dataset
-from randstab.learners.networks.network import row_losses
+from randstab.learners.networks.graphs import Replays
+from randstab.learners.networks.layers import row_losses
 from randstab.learners.networks.optimizers import Objective
 from randstab.learners.networks.schedule import ABSENT, padded
 
@@ -41,41 +44,57 @@ class StackLoss:
             self.step = step
             yield objective
 
-    def _on(self, rows: Rows) -> Callable[[Tensor, Masks | None], Tensor]:
+    def _batch(self, rows: Rows) -> tuple[tuple[int, ...], tuple[Tensor, ...]]:
+        """The sizes of the models' batches; and their inputs, goals and counts."""
         present = rows != ABSENT
         counts = present.sum(1)
         # Padding repeats a model's own first row, so that a removed row is never computed on.
         index = torch.from_numpy(np.where(present, rows, rows[:, :1])).to(self.X.device)
-        inputs, goals = self.X[index], self.goals[index]
-        shares = torch.from_numpy(present / np.maximum(counts, 1)[:, None])
+        tensors = self.X[index], self.goals[index], torch.from_numpy(counts).to(self.X.device)
+        return tuple(np.unique(counts[counts > 0]).tolist()), tensors
 
-        def losses(weights: Tensor, masks: Masks | None) -> Tensor:
-            outputs = self.flat.stacked(weights, inputs, masks)
-            if isinstance(self.loss, Criterion):
-                return self.loss.stacked(outputs, goals, counts)
-            raw = self.flat.reading.raw(outputs, self.flat.coding)
-            return (row_losses(self.loss, raw.mT, goals.mT)[0] * shares.to(raw)).sum(1)
+    def _losses(self, sizes: Sequence[int], weights: Tensor, *batch: Tensor) -> Tensor:
+        inputs, goals, counts, *masks = batch
+        outputs = self.flat.stacked(weights, inputs, *masks)
+        if isinstance(self.loss, Criterion):
+            return self.loss.stacked(outputs, goals, counts, sizes)
+        raw = self.flat.reading.raw(outputs, self.flat.coding)
+        present = torch.arange(raw.shape[1], device=raw.device) < counts[:, None]
+        shares = present.double() / counts.clamp(min=1)[:, None]
+        return (row_losses(self.loss, raw.mT, goals.mT)[0] * shares.to(raw)).sum(1)
 
-        return losses
+    @torch.enable_grad()
+    def _with_gradient(self, sizes: Sequence[int], weights: Tensor, *batch: Tensor) -> list[Tensor]:
+        losses = self._losses(sizes, weights := weights.detach().requires_grad_(), *batch)
+        return [losses.detach(), *torch.autograd.grad(losses.sum(), weights)]
 
     def objectives_of(self, data: Dataset, samples: Sequence[Rows]) -> Callable[..., Objective]:
         tags = padded([data.tags_of(rows) for rows in samples]) if self.traits.dropout else None
+        replays, device = Replays(), self.X.device
 
         def objective_on(rows: Rows, places: Rows) -> Objective:
-            losses_with = self._on(rows)
+            (sizes, batch), count = self._batch(rows), (rows != ABSENT).sum()
+            step = partial(self._with_gradient, sizes)
             if tags is not None:
                 distinct, which = np.unique(
                     np.take_along_axis(tags, places, 1), return_inverse=True
                 )
-                among = torch.from_numpy(which.reshape(rows.shape)).to(self.X.device)
+                among = torch.from_numpy(which.reshape(rows.shape)).to(device)
 
             def objective(weights: Tensor, _: Array) -> tuple[Tensor, Tensor]:
-                if (rows != ABSENT).sum() < self.traits.fewest_rows:
+                if count < self.traits.fewest_rows:
                     return weights.new_zeros(len(weights)), torch.zeros_like(weights)
-                masks = None if tags is None else Masks(distinct, among, self.seed, self.step)
-                with torch.enable_grad():
-                    losses = losses_with(weights := weights.detach().requires_grad_(), masks)
-                    return losses.detach(), torch.autograd.grad(losses.sum(), weights)[0]
+                masks = (
+                    ()
+                    if tags is None
+                    else (salts_of(distinct, self.seed, self.step).to(device), among)
+                )
+                given = weights, *batch, *masks
+                # Capturing repeats the step, which would disturb a module that keeps state.
+                losses, gradient = (
+                    replays(step, *given, key=sizes) if self.traits.stackable else step(*given)
+                )
+                return losses, gradient
 
             return objective
 
@@ -83,19 +102,16 @@ class StackLoss:
 
     def validation(self, samples: Sequence[Rows]) -> Callable[[Tensor], Tensor] | None:
         """The losses on these rows, out of training mode. NaN for a model that has none."""
-        empty = torch.tensor([len(rows) == 0 for rows in samples], device=self.X.device)
-        if empty.all():
-            return None
-        losses_with = self._on(padded(samples))
+        sizes, batch = self._batch(padded(samples))
 
         def losses(weights: Tensor) -> Tensor:
             self.flat.module.eval()
             with global_seed(prediction_seed(self.seed)), torch.no_grad():
-                found = losses_with(weights, None)
+                found = self._losses(sizes, weights, *batch)
             self.flat.module.train()
-            return found.masked_fill(empty, torch.nan)
+            return found.masked_fill(batch[2] == 0, torch.nan)
 
-        return losses
+        return losses if sizes else None
 
     def state(self, weights: Tensor, last: bool = False) -> State:
         """One that further training leaves alone."""

@@ -23,6 +23,7 @@ class Trial:
     loss: str | Criterion
     outputs: Tensor
     """On those rows."""
+    predicts_together: bool
 
     @classmethod
     def of(cls, build: Callable[[Tensor], FlatModule], sample: Tensor, loss: object) -> "Trial":
@@ -43,12 +44,12 @@ class Trial:
             flat.module.eval()
             with torch.no_grad():
                 scale = scale_of(lambda weights: flat(weights, sample), flat.weights())
-        reading = Reading(scale, is_likelihood(loss))
+        reading, together = Reading(scale, is_likelihood(loss)), flat.predicts_together(sample)
         if isinstance(loss, str):
-            return cls(flat, traits, reading, loss, outputs)
+            return cls(flat, traits, reading, loss, outputs, together)
         with torch.enable_grad():
             criterion = Criterion.tried(loss, flat.coding, reading, outputs)
-        return cls(flat, traits, criterion.reading, criterion, outputs)
+        return cls(flat, traits, criterion.reading, criterion, outputs, together)
 
     @property
     def obstacle(self) -> str:

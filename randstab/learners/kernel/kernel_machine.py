@@ -11,6 +11,7 @@ import numpy as np
 from randstab.core.algorithm import Job, RandomizedAlgorithm, Refitter
 from randstab.core.arrays import Array, Rows, RowSets, as_rows
 from randstab.core.dataset import Dataset, require_dataset
+from randstab.core.errors import FitError
 from randstab.core.model import Model, ModelList, ModelStack
 from randstab.core.theory import KernelFit, Theory, kernel_family
 from randstab.learners.devices import checked_device, chosen_device, within_gpu_memory
@@ -22,6 +23,8 @@ from randstab.learners.kernel.kernels import Kernel
 Solution: TypeAlias = tuple[Array, Array, bool]
 """Coefficients (outputs, points), intercepts, and whether the solver converged."""
 
+_MOST_ROUNDING = 2e-4
+"""In an output, as a share of the largest target."""
 _SHARE_WORTH_A_GRAM = 0.55
 """Folds and bootstrap samples hold more of the rows than this; subagging's bags hold fewer."""
 
@@ -75,6 +78,16 @@ class KernelMachine(RandomizedAlgorithm):
             for name, kernels in users.items()
             if kernel not in kernels and getattr(self, name) != getattr(type(self), name)
         ]
+
+    def require_precision(self, coefficients: Array, lengths: Array, labels: Array) -> None:
+        """Large coefficients that cancel leave outputs, and a solver's progress, to rounding."""
+        rounding = 1e-15 * (np.abs(coefficients) @ lengths).max() * lengths.max(initial=0)
+        if rounding > _MOST_ROUNDING * np.abs(labels).max(initial=0):
+            raise FitError(
+                f"{type(self).__name__} cannot be solved on these rows: its kernel reaches "
+                f"{lengths.max() ** 2:.2g}, so rounding alone moves its outputs by about "
+                f"{rounding:.2g}. Standardise the columns (rs.Preprocessed), or regularise it more."
+            )
 
     def draw(self, data: Dataset, seed: int) -> int:
         return 0

@@ -110,6 +110,7 @@ class _RidgeRefitter(KernelRefitter):
                 a[:, kept] = np.linalg.lstsq(
                     K + np.diag(self.algorithm.alpha / counts[kept]), y, 1e-15
                 )[0].T
+                self.algorithm.require_precision(a, self.gram.lengths, self._labels)
         return a, np.zeros(len(a)), True
 
     def _require_precision(self, K: Array) -> None:

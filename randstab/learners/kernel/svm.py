@@ -12,7 +12,7 @@ from randstab.core.arrays import Array, Rows
 from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.checks import check_flag, check_integer, check_number
 from randstab.core.dataset import Dataset, require_dataset
-from randstab.core.errors import DataError, FitError
+from randstab.core.errors import DataError
 from randstab.core.model import Model, ModelStack
 from randstab.core.theory import Theory
 from randstab.learners.class_weights import alike, check_class_weight, class_counts, class_weights
@@ -23,9 +23,6 @@ from randstab.learners.kernel.box_refits import UNCONVERGED, BoxChanges, solve_c
 from randstab.learners.kernel.box_solver import solve
 from randstab.learners.kernel.kernel_machine import Edits, KernelMachine, KernelRefitter, Solution
 from randstab.learners.kernel.kernel_moves import Moves
-
-_MOST_ROUNDING = 2e-4
-"""In an output, as a share of the largest target."""
 
 
 @dataclass(frozen=True)
@@ -61,16 +58,6 @@ class _BoxMachine(KernelMachine):
         low = high - C if epsilon is None else -high
         settings = float(epsilon or 0), bool(self.intercept), float(self.tol), int(self.max_iter)
         return BoxProblem(K, lengths, y, low * counts, high * counts, *settings), low, high
-
-    def require_precision(self, coefficients: Array, lengths: Array, labels: Array) -> None:
-        """The solver stops where rounding hides any gain, which may be far from the optimum."""
-        rounding = 1e-15 * (np.abs(coefficients) @ lengths).max() * lengths.max(initial=0)
-        if rounding > _MOST_ROUNDING * np.abs(labels).max(initial=0):
-            raise FitError(
-                f"{type(self).__name__} cannot be solved on these rows: its kernel reaches "
-                f"{lengths.max() ** 2:.2g}, so rounding alone moves its outputs by about "
-                f"{rounding:.2g}. Standardise the columns (rs.Preprocessed), or lower C."
-            )
 
     def _bagged(self, data: Dataset, bags: Sequence[Rows]) -> BaggedMachines | None:
         on_cpu = self.kernel_for(max(map(len, bags))).device == "cpu"

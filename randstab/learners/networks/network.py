@@ -3,10 +3,10 @@
 import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
 from itertools import repeat
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -14,17 +14,19 @@ from scipy.special import softmax
 from torch import Tensor
 
 from randstab.core.algorithm import Job, RandomizedAlgorithm, as_draw
-from randstab.core.arrays import Array, Rows
+from randstab.core.arrays import Array, Rows, as_rows
 from randstab.core.checks import check_choice, check_integer, check_number
 from randstab.core.coding import Coding, demote_lost_classes
 from randstab.core.dataset import Dataset, require_dataset
-from randstab.core.errors import ParameterError, ResourceError
+from randstab.core.errors import ParameterError
 from randstab.core.model import Model, ModelStack, Snapshot
 from randstab.core.randomness import derive_seed
+from randstab.learners.devices import checked_device, chosen_device, within_gpu_memory
 from randstab.learners.networks.optimizers import Objective, adam, conjugate_gradient, sgd
 from randstab.learners.networks.schedule import ABSENT, NetworkDraw, batches, padded
 
 OPTIMIZERS, LOSSES = ("cg", "adam", "sgd"), ("squared", "log")
+_LEAST_WORK_FOR_A_GPU = 2e7
 _TAKEN_BY = {"learning_rate": ("adam", "sgd"), "momentum": ("sgd",)}
 
 
@@ -60,14 +62,7 @@ class Network(RandomizedAlgorithm):
         dtype = getattr(self.dtype, "__name__", str(self.dtype)).removeprefix("torch.")
         check_choice("dtype", dtype, ("float32", "float64"))
         object.__setattr__(self, "dtype", dtype)
-        object.__setattr__(self, "device", str(self.device))
-        kind, _, number = self.device.partition(":")
-        check_choice("device", kind, ("cpu", "cuda"))
-        if kind == "cuda" and (number or "0") not in map(str, range(torch.cuda.device_count())):
-            raise ParameterError(
-                f"device={self.device}, but PyTorch sees no such GPU here. Set device=cpu, or "
-                "install a CUDA build of PyTorch."
-            )
+        object.__setattr__(self, "device", checked_device(self.device))
         if self.batch_size is not None:
             check_integer("batch_size", self.batch_size)
             if self.optimizer == "cg":
@@ -89,9 +84,41 @@ class Network(RandomizedAlgorithm):
     def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
         return self.fit_along(data, jobs, [sys.maxsize])[0].models
 
-    @abstractmethod
+    @within_gpu_memory()
     def fit_along(self, data: Dataset, jobs: Sequence[Job], stops: Sequence[int]) -> list[Snapshot]:
         """`fit_many` as it stands after each of these steps, or at its end if that is sooner."""
+        samples, draws = (
+            [as_rows(rows, len(data)) for rows, _ in jobs],
+            self._draws(data, [r for _, r in jobs]),
+        )
+        return self._placed(data)._fit_along(data, samples, draws, stops)
+
+    @abstractmethod
+    def _fit_along(
+        self,
+        data: Dataset,
+        samples: Sequence[Rows],
+        draws: Sequence[NetworkDraw],
+        stops: Sequence[int],
+    ) -> list[Snapshot]: ...
+
+    def _placed(self, data: Dataset) -> Self:
+        """With "auto" settled, by the inputs that all the leave-one-out refits would read."""
+        if self.device != "auto":
+            return self
+        rows = len(data)
+        seen = (
+            self.steps * min(self.batch_size or rows, rows)
+            if self.epochs is None
+            else self.epochs * rows
+        )
+        device = chosen_device(self.device, rows * seen * data.n_features >= _LEAST_WORK_FOR_A_GPU)
+        object.__setattr__(placed := copy(self), "device", device)
+        return placed
+
+    @property
+    def _may_use_a_gpu(self) -> bool:
+        return chosen_device(self.device, worth_a_gpu=True) != "cpu"
 
     def steps_with(self, r: NetworkDraw) -> int:
         if self.epochs is None:
@@ -170,29 +197,6 @@ class Network(RandomizedAlgorithm):
         if self.optimizer == "adam":
             return adam(weights, objectives, stops, self.learning_rate)
         return sgd(weights, objectives, stops, self.learning_rate, self.momentum)
-
-
-@contextmanager
-def within_gpu_memory() -> Iterator[None]:
-    try:
-        yield
-    except torch.OutOfMemoryError:
-        raise ResourceError(
-            "The GPU ran out of memory. Lower n_jobs, removals or the network's size, or set "
-            "device=cpu."
-        ) from None
-
-
-def row_losses(loss: str, raw: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
-    """Losses (models, rows) and their slopes in `raw`, which is (models, outputs, rows)."""
-    if loss == "squared":
-        misfit = raw - wanted
-        return (misfit * misfit).sum(1) / 2, misfit
-    if raw.shape[1] == 1:
-        wrong = -wanted * raw
-        return torch.logaddexp(wrong, wrong.new_zeros(()))[:, 0], -wanted * torch.sigmoid(wrong)
-    logs, right = torch.log_softmax(raw, 1), (wanted + 1) / 2
-    return -(logs * right).sum(1), logs.exp() - right
 
 
 def network_outputs(raw: Array, present: Array, coding: Coding, loss: str) -> Array:

@@ -16,9 +16,9 @@ from randstab.core.arrays import Array
 Objective: TypeAlias = Callable[[Tensor, Array], tuple[Tensor, Tensor]]
 """(weights, which models are wanted) -> (losses, gradients). It may give 0 for the others."""
 
-_DECREASE, _CURVATURE = 1e-4, 0.4
-_TRIALS_BEFORE_SETTLING, _MOST_TRIALS = 8, 20
-_FLAT_GRADIENT = 1e-6
+DECREASE, CURVATURE = 1e-4, 0.4
+TRIALS_BEFORE_SETTLING, MOST_TRIALS = 8, 20
+FLAT_GRADIENT = 1e-6
 
 
 def in_steps(
@@ -85,7 +85,7 @@ def conjugate_gradient(
     losses, gradient = objective(weights, np.ones(count, bool))
     loss, direction = _numbers(losses), -gradient
     norm = _dot(gradient, gradient)
-    moving = norm > _FLAT_GRADIENT**2
+    moving = norm > FLAT_GRADIENT**2
     taken, trials = np.zeros(count, int), np.zeros(count, int)
     slope, length = -norm, np.maximum(norm, 1.0) ** -0.5
     # Each end of a bracket is (length, loss, slope).
@@ -97,9 +97,9 @@ def conjugate_gradient(
                 losses, new_gradient = objective(trial, live)
                 point = np.array([length, _numbers(losses), _dot(new_gradient, direction)])
                 trials += live
-                lower = point[1] <= loss + _DECREASE * length * slope
-                level = np.abs(point[2]) <= -_CURVATURE * slope
-                accept = live & lower & (level | (trials >= _TRIALS_BEFORE_SETTLING))
+                lower = point[1] <= loss + DECREASE * length * slope
+                level = np.abs(point[2]) <= -CURVATURE * slope
+                accept = live & lower & (level | (trials >= TRIALS_BEFORE_SETTLING))
 
                 short = lower & (point[2] < 0) & (point[1] <= near[1])
                 near, far = np.where(live & short, point, near), np.where(live & ~short, point, far)
@@ -120,7 +120,7 @@ def conjugate_gradient(
                     near = np.where(accept, [np.zeros(count), loss, slope], near)
                     far[:, accept], trials[accept] = np.inf, 0
                     taken += accept
-                moving &= (trials < _MOST_TRIALS) & (norm > _FLAT_GRADIENT**2) & (length > 0)
+                moving &= (trials < MOST_TRIALS) & (norm > FLAT_GRADIENT**2) & (length > 0)
         # A loss that overflows at the start never moves; that must not pass for a trained model.
         yield weights * column(np.where(np.isfinite(loss + norm), 1.0, np.nan))
 

@@ -32,6 +32,13 @@ class NetworkDraw:
         rng = generator(stream(self.seed, "order"), "batches", epoch)
         return rng.permutation(len(self.tags)) * batches // len(self.tags)
 
+    def epochs(self, steps: int, size: int) -> Rows:
+        """(epochs, rows): `batch_numbers` for each epoch that these steps begin."""
+        batches = self.batches_per_epoch(size)
+        return np.array(
+            [self.batch_numbers(n, batches) for n in range(max(1, -(-steps // batches)))]
+        )
+
     def holding_back(self, data: Dataset, share: float) -> "NetworkDraw":
         """Whole groups are held back, and a row with its copies, but never all of them."""
         total = len(data.units)
@@ -54,6 +61,13 @@ class NetworkDraw:
         return require_drawn(np.where(places < 0, find(self.tags, data.keys[rows]), places))
 
 
+def jobs_by_draw(draws: Sequence[NetworkDraw]) -> dict[NetworkDraw, list[int]]:
+    jobs: dict[NetworkDraw, list[int]] = {}
+    for job, draw in enumerate(draws):
+        jobs.setdefault(draw, []).append(job)
+    return jobs
+
+
 def padded(samples: Sequence[Rows]) -> Rows:
     """(models, longest sample), with ABSENT after the end of each shorter one."""
     table = np.full((len(samples), max(1, *map(len, samples))), ABSENT)
@@ -70,11 +84,8 @@ def batches(
     Batches are dealt from the rows that r was drawn for. A removed row leaves a hole in its
     batch, and every other row stays where it was.
     """
-    jobs: dict[NetworkDraw, list[int]] = {}
-    for model, draw in enumerate(draws):
-        jobs.setdefault(draw, []).append(model)
     dealers = []
-    for draw, models in jobs.items():
+    for draw, models in jobs_by_draw(draws).items():
         places = padded([draw.places(data, samples[model]) for model in models])
         dealers.append((models, _batches_of(draw, places, size)))
     while True:

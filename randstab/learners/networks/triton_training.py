@@ -1,0 +1,168 @@
+"""Launching the Triton kernel, once it has been seen to agree with the plain path."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from randstab.core.arrays import Array, Rows
+from randstab.core.dataset import Dataset
+from randstab.core.errors import describe
+from randstab.learners.networks.layers import Activation, Layers
+from randstab.learners.networks.network import Network
+from randstab.learners.networks.schedule import ABSENT, NetworkDraw, jobs_by_draw, padded
+
+_ACTIVATIONS = tuple(map(Activation, ("tanh", "logistic", "relu")))
+_MOST_IN_REGISTERS, _WIDEST, _CHECKED_STEPS = 4096, 128, 3
+_verdicts: dict[Any, bool] = {}
+"""Whether each variant of the kernel passed its check."""
+
+
+def _padded_size(size: int) -> int:
+    """The tensor cores take no side under 16."""
+    return max(16, 1 << (size - 1).bit_length())
+
+
+def suits_triton(layers: Layers) -> bool:
+    if len(layers.widths) != 3 or layers.activations[0] not in _ACTIVATIONS:
+        return False
+    inputs, units = (_padded_size(width + 1) for width in layers.widths[:2])
+    fits = inputs * units <= _MOST_IN_REGISTERS and max(inputs, units) <= _WIDEST
+    return fits and layers.widths[2] <= 16
+
+
+@dataclass(frozen=True, eq=False)
+class TritonPerceptrons:
+    network: Network
+    layers: Layers
+    data: Dataset
+    X: Array
+    goals: Array
+
+    def train(
+        self,
+        samples: Sequence[Rows],
+        draws: Sequence[NetworkDraw],
+        start: Tensor,
+        stops: Sequence[int],
+        plainly: Callable[..., Tensor],
+    ) -> Tensor:
+        """(stops, models, weights). `plainly` takes the same arguments."""
+        job = samples, draws, start, stops
+        if (batches := self._batches(samples, draws, stops[-1])) is None:
+            return plainly(*job)
+        variant = (*self._constants(batches[1].shape[2]).items(), start.device)
+        if variant not in _verdicts and stops[-1]:
+            _verdicts[variant] = self._agrees(batches, job, plainly)
+        return self._launch(batches, start, stops) if _verdicts.get(variant) else plainly(*job)
+
+    def _agrees(self, batches: tuple[Rows, ...], job: Any, plainly: Callable[..., Tensor]) -> bool:
+        """On the last models' first steps, before training has amplified any rounding."""
+        (samples, draws, start), stops = (
+            (part[-2:] for part in job[:3]),
+            [min(_CHECKED_STEPS, job[3][-1])],
+        )
+        row_at, orders, draw_of = batches
+        try:
+            found = self._launch((row_at[-2:], orders, draw_of[-2:]), start, stops)
+        except ImportError:
+            why = "Triton is not installed"
+        except torch.OutOfMemoryError:
+            raise
+        except Exception as error:  # the compiler has errors of many kinds
+            why = f"it failed ({describe(error)})"
+        else:
+            expected = plainly(samples, draws, start, stops)
+            if (found - expected).norm() <= 0.01 * (expected - start).norm() + 1e-6 * start.norm():
+                return True
+            why = "its first steps differ from the plain path's"
+        warnings.warn(
+            f"Networks train without the fused GPU kernel, and slower: {why}.", stacklevel=2
+        )
+        return False
+
+    def _batches(
+        self, samples: Sequence[Rows], draws: Sequence[NetworkDraw], steps: int
+    ) -> tuple[Rows, Rows, Rows] | None:
+        """Each model's row at each place; each draw's places at each step; each model's draw.
+
+        None if a model has two rows at one place, as it does with copies made after the draw.
+        """
+        size, draw_of = self.network.batch_size, np.zeros(len(samples), np.int64)
+        if size is None:
+            row_at = padded(samples)
+            return row_at, np.arange(row_at.shape[1])[None, None], draw_of
+        by_draw, most = jobs_by_draw(draws), max(len(draw.tags) for draw in draws)
+        row_at = np.full((len(samples), most), ABSENT)
+        orders = np.full((len(by_draw), max(steps, 1), min(size, most)), ABSENT, np.int32)
+        for number, (draw, models) in enumerate(by_draw.items()):
+            draw_of[models] = number
+            for model in models:
+                row_at[model, draw.places(self.data, samples[model])] = samples[model]
+            count = draw.batches_per_epoch(size)
+            for epoch, numbers in enumerate(draw.epochs(steps, size)):
+                places = np.argsort(numbers, kind="stable")
+                batches = numbers[places]
+                slots = np.arange(len(places)) - np.searchsorted(batches, batches)
+                taken = epoch * count + batches < steps
+                orders[number, epoch * count + batches[taken], slots[taken]] = places[taken]
+        return (
+            (row_at, orders, draw_of)
+            if (row_at != ABSENT).sum() == sum(map(len, samples))
+            else None
+        )
+
+    def _constants(self, batch: int) -> dict[str, Any]:
+        inputs, units, outputs = self.layers.widths
+        return {
+            "INPUTS": _padded_size(inputs + 1),
+            "UNITS": _padded_size(units + 1),
+            "OUTPUTS": 1 if outputs == 1 else 16,
+            "BLOCK": min(_padded_size(batch), 128),
+            "ACTIVATION": self.layers.activations[0].name,
+            "LOG": self.layers.loss == "log",
+            "OPTIMIZER": self.network.optimizer,
+        }
+
+    def _launch(self, batches: tuple[Rows, ...], start: Tensor, stops: Sequence[int]) -> Tensor:
+        from randstab.learners.networks.triton_kernel import train
+
+        network, (row_at, orders, draw_of) = self.network, batches
+        constants, length = self._constants(orders.shape[2]), orders.shape[2]
+        X, Y = (
+            np.zeros((len(self.X), constants["INPUTS"])),
+            np.zeros((len(self.X), constants["OUTPUTS"])),
+        )
+        X[:, : self.X.shape[1]], X[:, self.X.shape[1]], Y[:, : self.goals.shape[1]] = (
+            self.X,
+            1,
+            self.goals,
+        )
+        steps = np.arange(1, stops[-1] + 1)
+        rates, rests = (
+            np.full(len(steps), network.learning_rate),
+            np.full(len(steps), network.momentum),
+        )
+        if network.optimizer == "adam":
+            rates, rests = rates / (1 - 0.9**steps), (1 - 0.999**steps) ** -0.5
+        decays = network.alpha / np.maximum((row_at != ABSENT).sum(1), 1)
+        reached = start.new_empty((len(stops), *start.shape))
+
+        def whole(values: Any, dtype: torch.dtype = torch.int64) -> Tensor:
+            return torch.tensor(values, dtype=dtype, device=start.device)
+
+        with torch.cuda.device_of(start):
+            train[(len(start),)](
+                *(network.tensor(X), network.tensor(Y), whole(row_at), whole(orders, torch.int32)),
+                *(whole(draw_of * orders[0].size), start.contiguous(), network.tensor(decays)),
+                *(network.tensor(rates), network.tensor(rests), whole(stops, torch.int32), reached),
+                *(float(self.layers.scale), *start.shape, row_at.shape[1], length),
+                *(0 if network.batch_size is None else length, len(stops), *self.layers.widths),
+                **constants,
+                num_warps=4,
+            )
+        return reached
