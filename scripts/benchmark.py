@@ -14,6 +14,7 @@ import platform
 import torch
 from benchmarks import (
     audit_budget,
+    gpu,
     kernel_machines,
     networks,
     other_estimators,
@@ -25,7 +26,15 @@ from threadpoolctl import threadpool_limits
 
 CASES = {
     name: case
-    for module in (kernel_machines, recognised, networks, other_estimators, scale, audit_budget)
+    for module in (
+        kernel_machines,
+        recognised,
+        networks,
+        gpu,
+        other_estimators,
+        scale,
+        audit_budget,
+    )
     for name, case in module.CASES.items()
 }
 

@@ -9,7 +9,6 @@ show() {
     printf '\n$ randstab %s\n' "$*"
     .venv/bin/randstab "$@"
 }
-echo "The first run compiles the solvers, which takes about 20 seconds."
 show study=stability data=breast_cancer "hydra.run.dir=$out/stability"
 show study=subagging data=breast_cancer "hydra.run.dir=$out/subagging"
 show study=audit data=breast_cancer study.calibrate=true "hydra.run.dir=$out/audit"

@@ -7,4 +7,5 @@ degree: 3
 coef0: 0.0
 tol: 1.0e-8
 max_iter: 100000
+device: cpu  # cuda or auto
 grid: {C: [0.1, 1, 10], gamma: [0.003, 0.03, 0.3]}  # what study=selection tries

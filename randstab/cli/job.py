@@ -30,7 +30,7 @@ from randstab.reporting.shown import Result
 from randstab.reporting.text import printable
 from randstab.storage.checkpoint import Checkpoint, discard
 from randstab.storage.folder_lock import locked, remove_if_unused
-from randstab.storage.migrations import as_first_released
+from randstab.storage.migrations import as_first_released, without_later_defaults
 from randstab.storage.run_folder import RESULT_FILE, write_json
 from randstab.storage.sweep_folder import OUTCOME_FILE
 from randstab.studies.stored import load_result
@@ -158,5 +158,5 @@ def _identity(settings: dict[str, Any], facts: dict[str, Any]) -> dict[str, Any]
         for key, value in values.items():
             if key not in RESOURCE_KEYS and (section, key) != ("study", "costs"):
                 job[f"{section}.{key}"] = value
-    job = job if "fast" in settings else as_first_released(job)
+    job = without_later_defaults(job if "fast" in settings else as_first_released(job))
     return {key: value for key, value in job.items() if value is not None}

@@ -14,6 +14,15 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.extending import intrinsic
 
+from randstab.runtime.progress import announce_compiling
+
+_FAMILIES = {
+    "kernel": "the kernel machines' solvers",
+    "linear": "the linear models' solvers",
+    "neighbors": "the search for neighbours",
+    "networks": "the networks' training",
+    "trees": "the trees' growth",
+}
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _FAST = {"reassoc", "contract", "arcp", "nsz"}
 _NO_WRAPPERS = {"no_cpython_wrapper": True}
@@ -45,6 +54,8 @@ class _LeanLibrary(JITCodeLibrary):
 class _LeanCompiler(Compiler):
     def define_pipelines(self) -> Any:
         state = self.state
+        family = Path(state.func_id.filename).parent.name
+        announce_compiling(_FAMILIES.get(family, "code"))
         state.library = _LeanLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
         return super().define_pipelines()

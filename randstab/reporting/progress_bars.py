@@ -1,5 +1,6 @@
 """Progress on standard error: bars in a terminal, an early estimate of the time in a log."""
 
+import logging
 import sys
 import time
 from collections.abc import Iterator
@@ -10,10 +11,21 @@ from functools import partial
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from randstab.runtime.progress import Advance, Watcher, watcher
+from randstab.runtime.progress import Advance, Watcher, notices, watcher
 
 _WORTH_A_LINE = 10.0
 _BETWEEN_LINES = 60.0
+
+
+class _EachOnce(logging.Handler):
+    def __init__(self, console: Console) -> None:
+        super().__init__()
+        self._console, self._shown = console, set[str]()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (text := record.getMessage()) not in self._shown:
+            self._shown.add(text)
+            self._console.print(text, markup=False, highlight=False)
 
 
 @contextmanager
@@ -23,10 +35,20 @@ def show_progress() -> Iterator[None]:
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     bars = Progress(*columns, console=console, transient=True, redirect_stdout=False)
     chosen: Watcher = partial(_bar, bars) if console.is_terminal or console.is_jupyter else _lines
-    token = watcher.set(chosen)
+    token, handler, before = (
+        watcher.set(chosen),
+        _EachOnce(console),
+        (notices.level, notices.propagate),
+    )
+    notices.addHandler(handler)
+    notices.setLevel(logging.INFO)
+    notices.propagate = False
     try:
         yield
     finally:
+        notices.removeHandler(handler)
+        notices.setLevel(before[0])
+        notices.propagate = before[1]
         watcher.reset(token)
 
 

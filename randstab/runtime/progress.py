@@ -1,5 +1,6 @@
 """How long loops tell whoever is watching how far they are."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -11,8 +12,14 @@ Advance: TypeAlias = Callable[[int], None]
 Watcher: TypeAlias = Callable[[str, int], AbstractContextManager[Advance]]
 
 watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+notices = logging.getLogger("randstab.progress")
 Curves: TypeAlias = Callable[[], Sequence[Point]]
 viewer: ContextVar[Callable[[Curves], None] | None] = ContextVar("viewer", default=None)
+
+
+def announce_compiling(what: str) -> None:
+    """Through logging, which reaches whoever watches from any thread or task."""
+    notices.info(f"Compiling {what}. This is done once.")
 
 
 def publish(curves: Curves) -> None:

@@ -29,7 +29,13 @@ def current_job(stored: dict[str, Any]) -> dict[str, Any]:
     job = dict(stored)
     if job.pop("randstab version", None) is not None:
         job = as_first_released(job) | {FORMAT_KEY: CHECKPOINT_FORMAT}
-    return job
+    return without_later_defaults(job)
+
+
+def without_later_defaults(job: dict[str, Any]) -> dict[str, Any]:
+    """A job is the same whether or not its config had these keys yet."""
+    later = {"algorithm.device": "cpu", "ensemble.disjoint": False}
+    return {key: value for key, value in job.items() if key not in later or value != later[key]}
 
 
 def as_first_released(job: dict[str, Any]) -> dict[str, Any]:

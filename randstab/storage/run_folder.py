@@ -102,6 +102,8 @@ def _inert(value: Any) -> Any:
 
 
 def _strict(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.dtype.kind in "iuf":
+        return np.ma.masked_invalid(value).tolist()
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, Mapping):

@@ -1,6 +1,5 @@
 """Networks trained on the full batch: 10 tanh units on diabetis, unless a case says more."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,14 @@ from torch import nn
 from torch.func import functional_call, grad, vmap
 
 import randstab as rs
-from benchmarks.timing import Bench, agree, median_time, ours, report, timed
+from benchmarks.timing import Bench, agree, median_time, ours, report
 from randstab.learners.networks.mlp import initial_weights
 
 STEPS, RATE = 100, 0.01
+
+
+class _Own(nn.Sequential):
+    """A subclass is not taken for a perceptron."""
 
 
 def _start(train: rs.Dataset) -> Any:
@@ -65,15 +68,13 @@ def adam(bench: Bench) -> None:
     report("MLP against the loop", seconds, theirs, agree(loo.outputs[rows], expected, 1e-2))
     by_vmap, table = median_time(mapped)
     report("MLP against vmap", seconds, by_vmap, agree(loo.outputs, table, 1e-2))
-    seconds, loo = ours(
-        rs.TorchModule(_network(start), reinitialize=False, **options), train, test.X
-    )
-    report(
-        "a user's module against the loop",
-        seconds,
-        theirs,
-        agree(loo.outputs[rows], expected, 1e-2),
-    )
+    for label, module in [
+        ("a user's Sequential", _network(start)),
+        ("any other module", _Own(_network(start))),
+    ]:
+        own, loo = ours(rs.TorchModule(module, reinitialize=False, **options), train, test.X)
+        more = f"; {own / seconds:.2f} times the MLP's time"
+        report(label, own, theirs, agree(loo.outputs[rows], expected, 1e-2), more)
 
 
 def conjugate_gradient(bench: Bench) -> None:
@@ -102,25 +103,4 @@ def conjugate_gradient(bench: Bench) -> None:
     report("MLP", seconds, theirs, agree(mine, losses.mean(), 0.05 * losses.mean()), more)
 
 
-def gpu(bench: Bench) -> None:
-    """100 Adam steps on the GPU, against the same call on one CPU thread"""
-    if not torch.cuda.is_available():
-        print("  PyTorch sees no GPU.")
-        return
-    print(f"  {torch.cuda.get_device_name()}")
-    options = {"optimizer": "adam", "steps": STEPS, "learning_rate": RATE}
-    diabetis = rs.load_split("diabetis", 1)
-    module = rs.TorchModule(_network(_start(diabetis[0])), reinitialize=False, **options)
-    wide = rs.MLP(100, **options | {"learning_rate": RATE / 10})
-    for label, learner, (train, test) in [
-        ("10 units, diabetis", rs.MLP(10, **options), diabetis),
-        ("the same as a user's module", module, diabetis),
-        ("100 units, image", wide, rs.load_split("image", 1)),
-    ]:
-        seconds, loo = ours(learner.with_params(device="cuda"), train, test.X)
-        rs.leave_one_out(learner, train.take(slice(8)))  # compiles
-        theirs, on_cpu = timed(partial(rs.leave_one_out, learner, train, test.X))
-        report(label, seconds, theirs, agree(loo.outputs, on_cpu.outputs, 1e-2))
-
-
-CASES = {case.__name__: case for case in (adam, conjugate_gradient, gpu)}
+CASES = {case.__name__: case for case in (adam, conjugate_gradient)}

@@ -8,6 +8,7 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,7 @@ JOBS = {
     "30 SVMs of 1,000 rows, all rows": f"{SUBAGGED} data.test_size=2000 draws=1",
     "the same with 30% as test rows": f"{SUBAGGED} draws=1",
 }
+MILLION = "data=moons data.test_size=1000 ensemble=subagging ensemble.max_samples=1000 draws=1"
 COMMAND = [sys.executable, "-m", "randstab"]
 
 
@@ -117,4 +119,52 @@ def start_up(bench: Bench) -> None:
     print(f"  randstab --help {seconds:.2f} s; the default job {_measure('')[0]:.1f} s")
 
 
-CASES = {case.__name__: case for case in (scale, reading, wide, start_up)}
+def first_run(bench: Bench) -> None:
+    """the command with nothing compiled, against the next"""
+    for arguments in (
+        "",
+        "algorithm=mlp draws=1",
+        "algorithm=logistic",
+        "algorithm=random_forest draws=1",
+    ):
+        with (
+            tempfile.TemporaryDirectory() as cache,
+            mock.patch.dict(os.environ, NUMBA_CACHE_DIR=cache),
+        ):
+            first, second = _measure(arguments)[0], _measure(arguments)[0]
+        print(
+            f"  {arguments or 'the default job':40}{first:6.1f} s, then {second:.1f} s: "
+            f"{first / second:.1f} times",
+            flush=True,
+        )
+
+
+def million(bench: Bench) -> None:
+    """30 SVMs on bags of 1,000 synthetic rows, every row removed; and the same through Dask"""
+    from distributed import LocalCluster
+
+    _measure("data=moons ensemble=subagging")
+    with tempfile.TemporaryDirectory() as folder:
+
+        def job(name: str, rows: int, more: str = "") -> pd.DataFrame:
+            arguments = f"{MILLION} data.rows={rows + 1000} {more} hydra.run.dir={folder}/{name}"
+            seconds, peak = _peak([*COMMAND, *arguments.split()])
+            print(f"  {rows:9,} rows, {name:23}{seconds:7.1f} s, peak {peak:.2f} GB", flush=True)
+            result = rs.load_result(f"{folder}/{name}")
+            return pd.concat([result.to_frame(), result.tables["influential_rows"].frame])
+
+        job("a-tenth", 100_000)
+        alone = job("one-worker", 1_000_000)
+        local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+        with LocalCluster(n_workers=2, **local) as cluster:
+            shared = job(
+                "two-dask-workers",
+                1_000_000,
+                f"engine=dask engine.address={cluster.scheduler_address}",
+            )
+        if not alone.equals(shared):
+            raise SystemExit("Dask's numbers differ.")
+        print("  Every figure, and every row's influence, is equal.")
+
+
+CASES = {case.__name__: case for case in (scale, reading, wide, start_up, first_run, million)}

@@ -7,6 +7,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import randstab as rs
+from randstab.learners.kernel.kernel_model import KernelStack
 from randstab.measure.member_correlation import member_correlation
 
 
@@ -162,3 +163,23 @@ def test_member_correlation_is_the_mean_of_numpys_with_the_jackknifes_error(kind
     wrapped = rs.stability(rs.Preprocessed(bagging, refit=False), train, test, removals=2)
     assert 0 < wrapped.metrics()["member_correlation"].value < 1
     assert rs.stability(rs.KernelRidge(), train, test).member_correlation is None
+
+
+@pytest.mark.parametrize(
+    ("machine", "kind"),
+    [(rs.SVM(3), "binary"), (rs.SVM(intercept=False), "binary"), (rs.SVR(), "regression")],
+)
+@pytest.mark.parametrize("groups", [None, np.arange(44) // 3])
+@pytest.mark.parametrize("size", [3, 0.5])
+def test_fused_machines_equal_their_members_one_by_one(machine, kind, groups, size, monkeypatch):
+    twins = sample(kind).take([*range(40), 0, 0, 1, 2])
+    data, bagging = (
+        rs.Dataset(twins.X, twins.y, groups=groups),
+        rs.Bagging(machine, 7, max_samples=size),
+    )
+    assert isinstance(bagging.fit(data, 0).members, KernelStack)
+    fused = rs.leave_one_out(bagging, data, data.X)
+    monkeypatch.setattr(type(machine), "_bagged", lambda *arguments: None)
+    plain = rs.leave_one_out(bagging, data, data.X)
+    for part in ("full", "outputs", "held_out"):
+        assert_allclose(getattr(fused, part), getattr(plain, part), atol=1e-9)

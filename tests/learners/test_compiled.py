@@ -4,7 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
+
 import randstab as rs
+from randstab.learners.compiled import compiled_loop
 
 
 def test_the_cache_follows_a_function_called_from_another_file(tmp_path):
@@ -39,3 +42,16 @@ def test_compiled_code_is_cached_from_an_install_that_cannot_be_written(tmp_path
 
     assert [hits(tmp_path / "home"), hits(tmp_path / "home")] == [0, 1]
     assert hits(package / "__init__.py") == 0  # nowhere to write: slower, but it works
+
+
+def test_compiling_is_announced_once_and_a_constant_compiles_nothing_more(
+    capsys, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    part = compiled_loop(lambda n: n + 1)
+    whole = numba.njit(lambda: part(1) + part(2))
+    with rs.show_progress():
+        assert whole() == 5
+        compiled_loop(lambda: 0).compile(())
+    assert capsys.readouterr().err.count("Compiling") == 1
+    assert len(part.signatures) == 1

@@ -85,3 +85,29 @@ def test_the_command_takes_the_device(study, tmp_path):
         assert run(*job, f"algorithm.device={device}", f"hydra.run.dir={tmp_path / device}") == 0
         errors.append(result_in(tmp_path / device)["metrics"]["test_error"]["value"])
     assert errors[0] == pytest.approx(errors[1])
+
+
+@pytest.mark.parametrize("machine", [rs.SVM(3), rs.KernelRidge(0.1)])
+def test_a_kernel_machine_gives_the_same_refits_on_both_devices(machine):
+    data = sample("multiclass", rows=300)
+    assert_allclose(
+        outputs(machine.with_params(device="cuda"), data), outputs(machine, data), atol=1e-6
+    )
+
+
+@pytest.mark.filterwarnings("error:.*without (the fused GPU kernel|a CUDA graph)")
+@pytest.mark.parametrize(
+    "learner",
+    [
+        rs.MLP(steps=4),
+        rs.MLP(100, optimizer="adam", steps=10, loss="log"),
+        rs.MLP(optimizer="sgd", steps=10, batch_size=32),
+        rs.MLP([5, 5], optimizer="adam", steps=10),
+        rs.TorchModule(nn.Sequential(nn.Dropout(0.2), nn.Linear(3, 3)), steps=10, batch_size=64),
+    ],
+)
+def test_the_fused_kernel_and_the_graphs_pass_their_checks(learner):
+    data = sample("multiclass", rows=200)
+    assert_allclose(
+        outputs(learner.with_params(device="cuda"), data), outputs(learner, data), atol=1e-3
+    )

@@ -100,6 +100,20 @@ def test_a_kernel_that_is_wrong_or_absent_gives_way_with_one_warning(
     assert launches == [2]
 
 
+def test_a_card_too_small_for_a_block_gets_a_smaller_one(launches, monkeypatch):
+    launch = TritonPerceptrons._launch
+
+    def cramped(*arguments):
+        if arguments[-1] > 32:
+            raise RuntimeError("out of resource: shared memory")
+        return launch(*arguments)
+
+    monkeypatch.setattr(TritonPerceptrons, "_launch", cramped)
+    data, mlp = sample(), rs.MLP(3, optimizer="sgd", steps=5)
+    assert_allclose(path_of(mlp, data), path_of(mlp.with_params(dtype="float64"), data), atol=1e-5)
+    assert launches == [2, 3]
+
+
 COMPILES = """
 from types import SimpleNamespace
 
@@ -120,7 +134,7 @@ triton.runtime.driver.set_active(
 run = triton_kernel.train.run
 triton_kernel.train.run = lambda *a, **k: print("mma" in run(*a, **k | {"warmup": True}).asm["ptx"])
 perceptrons.uses_triton = lambda network: True
-triton_training.TritonPerceptrons._agrees = lambda *arguments: True
+triton_training.TritonPerceptrons._checked_block = lambda *arguments: 128
 rs.MLP(optimizer="adam", batch_size=8).fit(sample(), 0)
 rs.MLP(loss="log").fit(sample("multiclass", rows=20), 0)
 """

@@ -15,6 +15,7 @@ from samples import sample
 
 import randstab as rs
 from randstab.refit import tasks
+from randstab.storage.migrations import current_job
 from released.learners import SAVED
 from released.studies import ANSWERS, STUDIES, answers
 
@@ -128,3 +129,9 @@ def test_a_released_audit_opens_and_an_interrupted_one_finishes(tmp_path):
         assert getattr(stored, part).keys() <= getattr(resumed, part).keys()
     for name in ("hypothesis_stability", "output_hypothesis_stability", "test_error"):
         assert resumed.metrics[name].value == pytest.approx(stored.metrics[name].value)
+
+
+def test_a_key_added_at_its_default_leaves_a_job_the_same():
+    old = {"algorithm.C": 1, "checkpoint format": 2}
+    assert current_job(old | {"algorithm.device": "cpu", "ensemble.disjoint": False}) == old
+    assert current_job(old | {"algorithm.device": "cuda"}) != old

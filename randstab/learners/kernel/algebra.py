@@ -36,9 +36,11 @@ class Inverse:
 
 
 class Algebra:
-    def block_height(self, width: int) -> int:
-        """Of a temporary matrix: within a core's cache, unless products would then be slow."""
-        return max(64, 2**16 // max(width, 1), min(width // 4, 2**22 // max(width, 1)))
+    def block_height(self, width: int, shared: int) -> int:
+        """Of a temporary matrix. It fits a core's cache, unless each block is multiplied by
+        another matrix whose side, `shared`, is so long that reading it again would cost more.
+        """
+        return max(64, 2**16 // max(width, 1), min(shared // 4, 2**22 // max(width, 1)))
 
     def placed(self, matrix: Array) -> Placed:
         return matrix

@@ -73,7 +73,7 @@ def build_tableau(
         if (inverse := algebra.inverse(columns[:basic, :basic])) is None:
             return None
         answers = columns[basic:, :basic] @ inverse
-        step = algebra.block_height(watched)
+        step = algebra.block_height(watched, basic)
         for first in range(0, len(answers), step):
             explained = answers[first : first + step] @ columns[:basic, basic:]
             columns[basic + first : basic + first + step, basic:] -= explained

@@ -96,7 +96,7 @@ def solve_changed(
             break
         released, scratch = np.empty((len(pending), len(free))), scratch_for(tableau)
         _follow_all(problem, a, error, changes, tableau, scratch, pending, solved, released)
-        of_free, step = algebra.rows(K, free), algebra.block_height(len(a))
+        of_free, step = algebra.rows(K, free), algebra.block_height(len(a), len(free))
         for first in range(0, len(pending), step):
             block = slice(first, first + step)
             moved = algebra.product(released[block], of_free)

@@ -16,9 +16,9 @@ from randstab.learners.kernel.kernel_moves import Moves
 from randstab.learners.kernel.kernels import Kernel
 
 
-def _blocks(rows: int, points: int, kernel: Kernel) -> Iterator[slice]:
+def _blocks(rows: int, points: int, kernel: Kernel, shared: int = 0) -> Iterator[slice]:
     """Slices of the rows, whose kernel values against the points make one block."""
-    step = kernel.algebra.block_height(points)
+    step = kernel.algebra.block_height(points, shared)
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
@@ -108,19 +108,15 @@ class KernelStack(ModelStack):
     def converged(self) -> Array:
         return self._converged
 
-    def _values(self, X: Array) -> Iterator[tuple[slice, Placed, Array]]:
-        """For each block of X: the kernel values of the points in use, and the base's outputs."""
-        kernel, support = self.base.kernel, self._place[self.base.support]
-        for block in _blocks(len(X), len(self._used), kernel):
-            values = kernel.placed(self._used, X[block])
-            yield block, values, self.base.expand(values, support)
-
     @within_gpu_memory()
     def decision_function(self, X: Any) -> Array:
         X, algebra = as_numbers(X, self._used.shape[1]), self.base.kernel.algebra
         outputs = np.empty((len(self.moves), len(self), len(X)))
         is_scattered = any(len(move.scattered.points) for move in self.moves)
-        for block, values, unmoved in self._values(X):
+        shared = max(len(move.points) for move in self.moves)
+        for block in _blocks(len(X), len(self._used), self.base.kernel, shared):
+            values = self.base.kernel.placed(self._used, X[block])
+            unmoved = self.base.expand(values, self._place[self.base.support])
             fetched = algebra.fetched(values) if is_scattered else np.empty((0, 0))
             for output, move, base in zip(outputs, self.moves, unmoved, strict=True):
                 places = self._place[move.points]
@@ -142,8 +138,10 @@ class KernelStack(ModelStack):
             outputs = known.outputs.copy()
         else:
             outputs = np.empty((len(self.moves), len(X)))
-            for block, values, unmoved in self._values(X):
-                by_row = np.ascontiguousarray(self.base.kernel.algebra.fetched(values).T)
+            for block in _blocks(len(X), len(self._used), self.base.kernel):
+                values = self.base.kernel.placed(X[block], self._used)
+                unmoved = self.base.expand(values.T, self._place[self.base.support])
+                by_row = self.base.kernel.algebra.fetched(values)
                 rows = np.arange(len(by_row))
                 for move, output in zip(self.moves, unmoved, strict=True):
                     move.add_paired(output, model_of_row[block], by_row, rows, self._place)

@@ -32,7 +32,7 @@ class TorchAlgebra(Algebra):
     def __init__(self, device: str) -> None:
         self.device = device
 
-    def block_height(self, width: int) -> int:
+    def block_height(self, width: int, shared: int) -> int:
         return max(64, 2**26 // max(width, 1))
 
     def placed(self, matrix: Array) -> Tensor:

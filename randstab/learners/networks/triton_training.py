@@ -15,11 +15,14 @@ from randstab.core.errors import describe
 from randstab.learners.networks.layers import Activation, Layers
 from randstab.learners.networks.network import Network
 from randstab.learners.networks.schedule import ABSENT, NetworkDraw, jobs_by_draw, padded
+from randstab.runtime.progress import announce_compiling
 
 _ACTIVATIONS = tuple(map(Activation, ("tanh", "logistic", "relu")))
 _MOST_IN_REGISTERS, _WIDEST, _CHECKED_STEPS = 4096, 128, 3
-_verdicts: dict[Any, bool] = {}
-"""Whether each variant of the kernel passed its check."""
+_BLOCKS = 128, 32
+"""Rows at a time. The first is for an H100; a wide network then overfills a smaller card."""
+_verdicts: dict[Any, int | None] = {}
+"""For each variant of the kernel, the block with which it passed its check, if any."""
 
 
 def _padded_size(size: int) -> int:
@@ -55,35 +58,41 @@ class TritonPerceptrons:
         job = samples, draws, start, stops
         if (batches := self._batches(samples, draws, stops[-1])) is None:
             return plainly(*job)
-        variant = (*self._constants(batches[1].shape[2]).items(), start.device)
+        variant = (*self._constants(batches[1].shape[2], _BLOCKS[0]).items(), start.device)
         if variant not in _verdicts and stops[-1]:
-            _verdicts[variant] = self._agrees(batches, job, plainly)
-        return self._launch(batches, start, stops) if _verdicts.get(variant) else plainly(*job)
+            _verdicts[variant] = self._checked_block(batches, job, plainly)
+        block = _verdicts.get(variant)
+        return plainly(*job) if block is None else self._launch(batches, start, stops, block)
 
-    def _agrees(self, batches: tuple[Rows, ...], job: Any, plainly: Callable[..., Tensor]) -> bool:
-        """On the last models' first steps, before training has amplified any rounding."""
+    def _checked_block(
+        self, batches: tuple[Rows, ...], job: Any, plainly: Callable[..., Tensor]
+    ) -> int | None:
+        """Tries the last models' first steps, before training has amplified any rounding."""
+        announce_compiling("the GPU's kernel")
         (samples, draws, start), stops = (
             (part[-2:] for part in job[:3]),
             [min(_CHECKED_STEPS, job[3][-1])],
         )
-        row_at, orders, draw_of = batches
-        try:
-            found = self._launch((row_at[-2:], orders, draw_of[-2:]), start, stops)
-        except ImportError:
-            why = "Triton is not installed"
-        except torch.OutOfMemoryError:
-            raise
-        except Exception as error:  # the compiler has errors of many kinds
-            why = f"it failed ({describe(error)})"
-        else:
-            expected = plainly(samples, draws, start, stops)
+        (row_at, orders, draw_of), expected = batches, plainly(samples, draws, start, stops)
+        for block in _BLOCKS:
+            try:
+                found = self._launch((row_at[-2:], orders, draw_of[-2:]), start, stops, block)
+            except ImportError:
+                why = "Triton is not installed"
+                break
+            except torch.OutOfMemoryError:
+                raise
+            except Exception as error:  # the compiler has errors of many kinds
+                why = f"it failed ({describe(error)})"
+                continue
             if (found - expected).norm() <= 0.01 * (expected - start).norm() + 1e-6 * start.norm():
-                return True
+                return block
             why = "its first steps differ from the plain path's"
+            break
         warnings.warn(
             f"Networks train without the fused GPU kernel, and slower: {why}.", stacklevel=2
         )
-        return False
+        return None
 
     def _batches(
         self, samples: Sequence[Rows], draws: Sequence[NetworkDraw], steps: int
@@ -116,23 +125,25 @@ class TritonPerceptrons:
             else None
         )
 
-    def _constants(self, batch: int) -> dict[str, Any]:
+    def _constants(self, batch: int, block: int) -> dict[str, Any]:
         inputs, units, outputs = self.layers.widths
         return {
             "INPUTS": _padded_size(inputs + 1),
             "UNITS": _padded_size(units + 1),
             "OUTPUTS": 1 if outputs == 1 else 16,
-            "BLOCK": min(_padded_size(batch), 128),
+            "BLOCK": min(_padded_size(batch), block),
             "ACTIVATION": self.layers.activations[0].name,
             "LOG": self.layers.loss == "log",
             "OPTIMIZER": self.network.optimizer,
         }
 
-    def _launch(self, batches: tuple[Rows, ...], start: Tensor, stops: Sequence[int]) -> Tensor:
+    def _launch(
+        self, batches: tuple[Rows, ...], start: Tensor, stops: Sequence[int], block: int
+    ) -> Tensor:
         from randstab.learners.networks.triton_kernel import train
 
         network, (row_at, orders, draw_of) = self.network, batches
-        constants, length = self._constants(orders.shape[2]), orders.shape[2]
+        constants, length = self._constants(orders.shape[2], block), orders.shape[2]
         X, Y = (
             np.zeros((len(self.X), constants["INPUTS"])),
             np.zeros((len(self.X), constants["OUTPUTS"])),
