@@ -23,6 +23,7 @@ quick: false     # an experiment at a small size, to try it
 data:
   path: null        # a file of your own, in place of the named set
   test_path: null   # a second file with the test rows
+  new_path: null    # a file of rows without labels, to predict
   target: null
   positive: null    # of two classes, the event; null is the one that sorts last
   id: null

@@ -27,6 +27,7 @@ from .ensembles.calibrated import Calibrated as Calibrated
 from .ensembles.ensemble import Ensemble as Ensemble
 from .ensembles.feature_subset import FeatureSubset as FeatureSubset
 from .ensembles.output_code import OutputCode as OutputCode
+from .ensembles.pick_to_learn import PickToLearn as PickToLearn
 from .guarantees.table import error_bounds as error_bounds
 from .learners.kernel.crammer_singer import CrammerSinger as CrammerSinger
 from .learners.kernel.kernel_ridge import KernelRidge as KernelRidge
@@ -38,6 +39,9 @@ from .learners.networks.mlp import MLP as MLP
 from .measure.bias_variance import bias_variance as bias_variance
 from .measure.blocks import stability_test as stability_test
 from .measure.bootstrap import bootstrap_error as bootstrap_error
+from .measure.conclusions.features import feature_stability as feature_stability
+from .measure.conclusions.flipping import flipping_rows as flipping_rows
+from .measure.conclusions.predict import predict as predict
 from .measure.cross_validation import cross_validate as cross_validate
 from .measure.expected_stability import expected_stability as expected_stability
 from .measure.leave_one_out import leave_one_out as leave_one_out
@@ -56,6 +60,9 @@ from .studies.audit.audit import audit as audit
 from .studies.bias_variance import bias_variance_study as bias_variance_study
 from .studies.bounds import bound_curves_study as bound_curves_study
 from .studies.bounds import bounds_study as bounds_study
+from .studies.conclusions import feature_stability_study as feature_stability_study
+from .studies.conclusions import flipping_rows_study as flipping_rows_study
+from .studies.conclusions import predict_study as predict_study
 from .studies.hidden_units import hidden_units_study as hidden_units_study
 from .studies.memorization import memorization_study as memorization_study
 from .studies.selection import quantized_study as quantized_study

@@ -3,6 +3,7 @@ _target_: randstab.bounds_study
 takes: raw
 delta: 0.05
 methods: null        # a list of names; null is all
+unlabelled: null     # taken from data.new_path
 loss_bound: null     # clips an unbounded loss
 feature_bound: null  # a known limit on |x|, after preprocessing
 target_bound: null   # a known limit on |y|

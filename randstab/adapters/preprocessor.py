@@ -8,7 +8,7 @@ from scipy import sparse
 
 from randstab.core.arrays import Array, Features
 from randstab.core.errors import DataError
-from randstab.core.features import as_features, like, require_table, take_rows
+from randstab.core.features import as_features, like, require_table, take_rows, text_columns
 from randstab.runtime.memory import require_memory
 
 
@@ -23,7 +23,7 @@ class Preprocessor:
     def __init__(self, X: Features, impute: bool = True) -> None:
         self._impute = impute
         self._template = take_rows(require_table(X), np.empty(0, np.int64))
-        self._is_text = _text_columns(X)
+        self._is_text = text_columns(X)
         numbers, texts = self._split(X)
         self._categories = [pd.Index(np.unique(text)) for text in texts]
         gaps = np.isnan(numbers)
@@ -91,12 +91,6 @@ class Preprocessor:
             row = np.argwhere(np.isinf(numbers))[0, 0]
             raise DataError(f"X is infinite at row {row}. Correct the value, or drop the row.")
         return numbers, texts
-
-
-def _text_columns(X: Features) -> Array:
-    if not isinstance(X, pd.DataFrame) and X.dtype.kind in "biuf":
-        return np.zeros(X.shape[1], bool)
-    return np.array([kind.kind not in "biufMm" for kind in pd.DataFrame(X).infer_objects().dtypes])
 
 
 def _as_text(column: pd.Series) -> Array:

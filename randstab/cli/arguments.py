@@ -9,6 +9,8 @@ SAVED_CONFIG_FOLDER = ".hydra"
 _TEXT_KEYS = (
     "data.path",
     "data.test_path",
+    "data.new_path",
+    "study.coefficient",
     "data.sheet",
     "data.delimiter",
     "data.target",

@@ -15,6 +15,7 @@ from randstab.core.dataset import Dataset
 from randstab.core.errors import DataError, ParameterError, listing
 from randstab.core.randomness import derive_seed, generator
 from randstab.data.load import FILE_OPTIONS, load_named
+from randstab.data.new_rows import read_new_rows
 from randstab.data.suspects import shared_rows
 from randstab.data.synthetic import GENERATORS, Synthetic
 from randstab.data.table_file import TableFile, read_table
@@ -41,6 +42,8 @@ class Inputs:
     file: TableFile | None
     given_split: bool
     """Whether the test rows are a file's or an official split's, and so never to be trained on."""
+    new: pd.DataFrame | None
+    """Rows without labels."""
 
     @property
     def unspent(self) -> Dataset:
@@ -51,6 +54,10 @@ class Inputs:
     def facts(self) -> dict[str, Any]:
         roles = {"\0target": self.whole.y, "\0id": self.whole.ids, "\0group": self.whole.groups}
         table = pd.DataFrame(self.whole.X).reset_index(drop=True).assign(**roles)
+        parts = (
+            [table] if self.new is None else [table, self.new.reset_index(allow_duplicates=True)]
+        )
+        hashes = np.concatenate([pd.util.hash_pandas_object(part, index=False) for part in parts])
         return {
             "name": self.name,
             "rows": len(self.whole),
@@ -59,9 +66,7 @@ class Inputs:
             "classes": self.whole.classes,
             "train_rows": len(self.train),
             "test_rows": len(self.test),
-            "sha256": hashlib.sha256(
-                pd.util.hash_pandas_object(table, index=False).to_numpy()
-            ).hexdigest(),
+            "sha256": hashlib.sha256(hashes.tobytes()).hexdigest(),
         }
 
 
@@ -70,10 +75,13 @@ def read_inputs(config: dict[str, Any], seed: int) -> Inputs:
     name, official = config["name"], None
     generate: Generate | None = None
     notes: list[str] = []
-    file = None
+    file = new = None
     if config["path"] is not None:
         paths = Path(config["path"]), config["test_path"] and Path(config["test_path"])
-        file = read_table(*paths, task=config["task"], **{key: config[key] for key in FILE_OPTIONS})
+        options = {key: config[key] for key in FILE_OPTIONS}
+        file = read_table(*paths, task=config["task"], **options)
+        if config["new_path"] is not None:
+            new = read_new_rows(Path(config["new_path"]), paths[0], file, **options)
         name, whole, official = paths[0].name, file.data, file.train_rows
         notes += file.notes
         if (
@@ -83,7 +91,9 @@ def read_inputs(config: dict[str, Any], seed: int) -> Inputs:
             raise ParameterError(
                 "data.test_path gives the test rows. Leave test_size, rows and split out."
             )
-    elif given := [key for key in (*FILE_OPTIONS, "test_path") if config[key] not in (None, [])]:
+    elif given := [
+        key for key in (*FILE_OPTIONS, "test_path", "new_path") if config[key] not in (None, [])
+    ]:
         raise ParameterError(f"data.{given[0]} is for a file of your own. Set data.path too.")
     elif name in GENERATORS:
         generate = Synthetic(name, config.get("features"), config.get("noise"))
@@ -123,7 +133,17 @@ def read_inputs(config: dict[str, Any], seed: int) -> Inputs:
     # HAR's rows are overlapping windows from a few people.
     random_split = not config["stratify"] and name != "har"
     return Inputs(
-        name, whole, train, test, generate, tuple(notes), set_aside, random_split, file, given_split
+        name,
+        whole,
+        train,
+        test,
+        generate,
+        tuple(notes),
+        set_aside,
+        random_split,
+        file,
+        given_split,
+        new,
     )
 
 

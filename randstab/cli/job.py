@@ -92,7 +92,7 @@ def _run(config: DictConfig, folder: Path, start: Path, board: Path, sweeping: b
     settings = completed(given)
     saved: Any = OmegaConf.to_container(config)
     saved["overwrite"] = False
-    for key in ("path", "test_path"):
+    for key in ("path", "test_path", "new_path"):
         if (path := settings["data"][key]) is not None:
             settings["data"][key] = str(start / Path(str(path)).expanduser())
             saved["data"][key] = literal(settings["data"][key])

@@ -71,6 +71,10 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
         arguments = algorithms, inputs.train, inputs.test
     elif takes == "source":
         arguments = algorithms[""], inputs.generate or inputs.unspent
+    elif takes == "whole":
+        arguments = algorithms[""], inputs.unspent
+    elif takes == "new" and (inputs.new is not None or config["study"].get("coefficient")):
+        arguments = algorithms[""], inputs.unspent, inputs.new
     elif takes or preprocess == "none":
         arguments = algorithms[""], inputs.train, inputs.test
     else:
@@ -78,12 +82,14 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
     extra = {"grid": config["study"]["grid"]} if "grid" in config["study"] and not several else {}
     if "independent" in config["study"] and not inputs.random_split:
         extra["independent"] = False
+    if "unlabelled" in config["study"]:
+        extra["unlabelled"] = inputs.new
     if study.func is audit and not inputs.given_split:
         extra["whole"] = inputs.unspent
     with _engine(config["engine"]):
         result = study(*arguments, **extra)
     sizes = f" ({facts['train_rows']} to train, {facts['test_rows']} to test)"
-    split = "" if takes == "source" else sizes
+    split = sizes if any(part is inputs.train for part in arguments) or not takes else ""
     kind = "regression" if facts["classes"] is None else f"{len(facts['classes'])} classes"
     opening = (
         f"{_label(config, inputs)} on {inputs.name}: {facts['rows']} rows{split}, "
@@ -123,7 +129,9 @@ def _unread(config: dict[str, Any]) -> list[str]:
     usual, study = defaults(), config["study"]
     keys = ("loss", "margin", "epsilon", "draws", "removals", "memory_budget")
     names = [key for key in keys if config[key] != usual[key] and key not in study]
-    if study.get("takes") == "source":
+    if config["data"]["new_path"] and study.get("takes") != "new" and "unlabelled" not in study:
+        names.append("data.new_path")
+    if study.get("takes") in ("source", "whole"):
         names += [
             f"data.{key}"
             for key in ("test_size", "test_path", "split", "stratify")

@@ -56,6 +56,7 @@ _OPTIONAL: dict[str, Callable[[str, Any], None]] = {
     "data.name": _text,
     "data.path": _kind(str | int | float, "a path"),
     "data.test_path": _kind(str | int | float, "a path"),
+    "data.new_path": _kind(str | int | float, "a path"),
     "data.task": partial(check_choice, options=("classification", "regression")),
     "data.split": check_integer,
     "algorithm.name": _text,
@@ -67,7 +68,9 @@ _OPTIONAL: dict[str, Callable[[str, Any], None]] = {
     "study.grid": _mapping,
     "study.when_quick": _mapping,
     "study.own_ensembles": check_flag,
-    "study.takes": partial(check_choice, options=("raw", "candidates", "source", "nothing")),
+    "study.takes": partial(
+        check_choice, options=("raw", "candidates", "source", "whole", "new", "nothing")
+    ),
 }
 
 

@@ -21,7 +21,11 @@ def _make_room(folder: Path, result: Result) -> None:
         f"{name}.json" for name in result.documents
     ]
     record = folder / SAVED_CONFIG_FOLDER / "files.json"
-    inputs = [Path(path) for key in ("path", "test_path") if (path := result.config["data"][key])]
+    inputs = [
+        Path(path)
+        for key in ("path", "test_path", "new_path")
+        if (path := result.config["data"][key])
+    ]
     ours = [
         folder / Path(name).name
         for name in (json.loads(record.read_text("utf-8")) if record.exists() else [])

@@ -91,6 +91,9 @@ class RowSets:
         places = np.searchsorted(rows, self.rows[held])
         return indices, RowSets.from_owners(places, owners, len(indices))
 
+    def largest(self, values: Array) -> Array:
+        return np.maximum.reduceat(values, self.offsets[:-1])
+
     def means(self, values: Array) -> Array:
         """The mean over each set of `values`, whose last axis has one entry for each of `rows`."""
         return np.add.reduceat(values, self.offsets[:-1], axis=-1) / self.sizes

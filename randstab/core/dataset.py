@@ -241,6 +241,10 @@ class Dataset:
         }
         return self._with(X=join_rows([part.X for part in parts]), **fields), kept
 
+    def renumbered(self) -> "Dataset":
+        """The same rows, with keys that tell nothing but their order here."""
+        return self._with(keys=pd.factorize(self.keys)[0], tags=np.arange(len(self)))
+
     def with_features(self, X: Features) -> "Dataset":
         """The same rows, described by other columns."""
         return self._with(X=X)

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from randstab.core.arrays import Array, Features, Rows
-from randstab.core.errors import DataError
+from randstab.core.errors import DataError, listing
 
 FLATTEN = "Flatten the rows with X.reshape(len(X), -1), or use rs.TorchModule."
 _PREPROCESS = "wrap the learner in rs.Preprocessed, which imputes, encodes and standardises"
@@ -89,6 +89,29 @@ def like(X: Any, template: Features, name: str) -> Features:
     if isinstance(template, pd.DataFrame):
         return pd.DataFrame(X, columns=template.columns).infer_objects()
     return np.asarray(X)
+
+
+def text_columns(X: Features) -> Array:
+    if not isinstance(X, pd.DataFrame) and X.dtype.kind in "biuf":
+        return np.zeros(X.shape[1], bool)
+    return np.array([kind.kind not in "biufMm" for kind in pd.DataFrame(X).infer_objects().dtypes])
+
+
+def require_columns(given: Sequence[Any], wanted: Sequence[Any], name: str) -> None:
+    lacking, extra = (
+        [repr(c) for c in one if c not in other]
+        for one, other in ((wanted, set(given)), (given, set(wanted)))
+    )
+    faults = [
+        f"{verb} {listing(names)}"
+        for verb, names in (("lacks", lacking), ("also has", extra))
+        if names
+    ]
+    if faults:
+        raise DataError(
+            f"{name} differs from the training columns: it {', and '.join(faults)}. Rename, add or "
+            "remove those."
+        )
 
 
 def as_numbers(X: Any, columns: int | None = None, *, gaps: bool = False) -> Array:

@@ -20,8 +20,8 @@ NOT_ARGUMENTS = (
     "when_quick",
 )
 """A config's keys that speak to the command line. A study `takes` the split after preprocessing
-(the default), the `raw` split, that with `candidates`, a `source` of training sets, or
-`nothing`."""
+(the default), the `raw` split, that with `candidates`, a `source` of training sets, the
+`whole` table, that with `new` rows, or `nothing`."""
 
 
 @dataclass(frozen=True, eq=False)

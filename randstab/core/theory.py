@@ -25,6 +25,8 @@ class KernelFit:
     intercept: float | None
     loss: str
     C: float
+    weighted: bool = False
+    """Whether C is the largest of several, one for each class."""
 
     @cached_property
     def diagonal(self) -> Array:
@@ -64,6 +66,15 @@ class Descent:
     decay: float
 
 
+@dataclass(frozen=True)
+class Picks:
+    """Pick-to-Learn took, or left wrong, `count` of the `among` units that it did not reserve."""
+
+    count: int
+    among: int
+    tolerance: float | None
+
+
 @dataclass(frozen=True, eq=False)
 class Bags:
     """An equally weighted ensemble whose members were fitted on random bags of `size` units."""
@@ -93,6 +104,8 @@ class Theory:
     linear_weights: int | None = None
     """The outputs are linear in this many weights, the offset included."""
     neighbours: int | None = None
+    equal_votes: bool = False
+    picks: Picks | None = None
     descent: Descent | None = None
     bags: Bags | None = None
     parts: Sequence[tuple["Theory", Array]] = ()

@@ -60,9 +60,9 @@ def read_table(
         del raw.columns[str(name)]
     trains = np.ones(len(raw.lines), bool)
     if test_path is not None:
-        _extend(raw, read_raw(test_path, reading), test_path.name)
+        extend(raw, read_raw(test_path, reading), test_path.name)
         trains, file = np.arange(len(raw.lines)) < len(trains), f"{file} or {test_path.name}"
-    columns = _typed_columns(raw, reading, {id, group} - {target}, as_text, file)
+    columns = typed_columns(raw, reading, {id, group} - {target}, as_text, file)
     lines, notes = raw.lines, raw.notes
     if reading.missing_target == "drop" and not (kept := ~pd.isna(columns[target])).all():
         notes.append(f"Dropped {(~kept).sum()} rows whose {target!r} is missing.")
@@ -101,7 +101,7 @@ def read_table(
     )
 
 
-def _extend(raw: RawTable, other: RawTable, file: str) -> None:
+def extend(raw: RawTable, other: RawTable, file: str) -> None:
     """Adds the test file's rows, so that a column is understood alike in both."""
     if (raw.delimiter is None) != (other.delimiter is None):
         raise DataError(f"{file} is in another format than the training file. Save both alike.")
@@ -119,7 +119,7 @@ def _extend(raw: RawTable, other: RawTable, file: str) -> None:
     raw.notes += [f"{file}: {note}" for note in other.notes if note not in raw.notes]
 
 
-def _typed_columns(
+def typed_columns(
     raw: RawTable, reading: Reading, names: set[Any], as_text: set[str], file: str
 ) -> dict[str, Array]:
     """`names` are the columns that name rows or groups, and keep their spelling."""

@@ -13,11 +13,13 @@ from randstab.core.estimate import Estimate
 from randstab.core.randomness import generator
 from randstab.core.result import Chart, Series, Table
 from randstab.ensembles.bagging import Bagging
-from randstab.experiments import formula_trials
-from randstab.experiments.formula_trials import CONTROL
-from randstab.experiments.interval_coverage import interval_coverage
-from randstab.experiments.known_risk import IN_EXPECTATION, LearnerTrial, NoisySign, Trial
-from randstab.experiments.score_coverage import score_coverage
+from randstab.ensembles.pick_to_learn import PickToLearn
+from randstab.experiments.trials import formula_trials
+from randstab.experiments.trials.certificate_trials import false_certificates
+from randstab.experiments.trials.formula_trials import CONTROL
+from randstab.experiments.trials.interval_coverage import interval_coverage
+from randstab.experiments.trials.known_risk import IN_EXPECTATION, LearnerTrial, NoisySign, Trial
+from randstab.experiments.trials.score_coverage import score_coverage
 from randstab.learners.kernel.svm import SVM
 from randstab.learners.networks.mlp import MLP
 from randstab.refit.chunks import chunks_of
@@ -54,7 +56,7 @@ def _trials() -> dict[str, Trial]:
         "pac_bayes_gibbs",
     )
     on_loo = ("zhang", "jaakkola_haussler", "margin_count")
-    votes = ("out_of_bag_first_order", "out_of_bag_tandem")
+    votes = ("out_of_bag_first_order", "out_of_bag_tandem", "out_of_bag_mean", "out_of_bag_vote")
     descent = MLP(0, optimizer="sgd", loss="log", batch_size=1, steps=60, learning_rate=0.05)
     return {
         "overfitted SVM": LearnerTrial(
@@ -72,7 +74,11 @@ def _trials() -> dict[str, Trial]:
             SVM(kernel="linear"), easy, 200, ("vc", "compression", "marg"), {}
         ),
         "1-NN": LearnerTrial(
-            KNeighborsClassifier(1, algorithm="brute"), easy, 90, ("nearest_neighbors",), {}
+            KNeighborsClassifier(1, algorithm="brute"),
+            easy,
+            90,
+            ("nearest_neighbors", "nearest_neighbors_sharp"),
+            {},
         ),
         "subagged SVM": LearnerTrial(
             Bagging(theory(C=0.01), 10, max_samples=0.2, bootstrap=False),
@@ -97,6 +103,22 @@ def _trials() -> dict[str, Trial]:
         "convex SGD": LearnerTrial(
             descent, hard, 30, ("convex_sgd",), {"loss": "log", "feature_bound": 1.0}
         ),
+        "SVM, certified": LearnerTrial(SVM(gamma=2.0), easy, 200, ("support", "surrogate"), {}),
+        "SVM with no free row": LearnerTrial(
+            SVM(C=0.03, kernel="linear"), clean, 150, ("support",), {}
+        ),
+        "picking 1-NN": LearnerTrial(
+            PickToLearn(KNeighborsClassifier(1), 10),
+            NoisySign(0.0, 0.03),
+            100,
+            ("pick_to_learn",),
+            {},
+        ),
+        "picking SVM, stopped": LearnerTrial(
+            PickToLearn(SVM(gamma=2.0), 40, max_picks=3), hard, 140, ("pick_to_learn",), {}
+        ),
+        "3-NN": LearnerTrial(KNeighborsClassifier(3), hard, 200, ("nearest_neighbors_sharp",), {}),
+        "false certificates": false_certificates,
         "thresholds": formula_trials.thresholds,
         "huge sample": formula_trials.huge_sample,
         "memoriser": formula_trials.pointwise_only,

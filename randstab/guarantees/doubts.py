@@ -66,10 +66,10 @@ def scaled_on(*parts: Dataset) -> bool:
 
 
 def of_earlier_scaling(
-    train: Dataset, test: Dataset
+    train: Dataset, test: Dataset | None
 ) -> tuple[tuple[Doubt, ...], tuple[Doubt, ...]]:
     """Doubts for the training rows, and for the test rows."""
-    if scaled_on(train, test):
+    if test is not None and scaled_on(train, test):
         doubt = (Doubt(ESTIMATE, "the columns were scaled on all the rows, before the split"),)
         return doubt, doubt
     on_training_rows = Doubt(ESTIMATE, "the columns were scaled on the training rows")

@@ -10,7 +10,7 @@ import numpy as np
 from randstab import bounds
 from randstab.adapters.nesting import cautions
 from randstab.core.algorithm import RandomizedAlgorithm
-from randstab.core.arrays import Array
+from randstab.core.arrays import Array, Features
 from randstab.core.bound import CONDITIONAL, ESTIMATE, Doubt
 from randstab.core.checks import check_flag, check_integer, check_number
 from randstab.core.dataset import Dataset
@@ -54,6 +54,7 @@ class Settings:
     independent: bool = True
     removals: int | None = None
     seed: int = 0
+    unlabelled: Features = None
 
     def __post_init__(self) -> None:
         check_integer("folds", self.folds, at_least=2)
@@ -69,11 +70,13 @@ class Evidence:
         self,
         algorithm: RandomizedAlgorithm,
         train: Dataset,
-        test: Dataset,
+        test: Dataset | None,
         loss: Loss,
         settings: Settings,
         resources: Resources,
     ) -> None:
+        self.has_test = test is not None
+        test = train if test is None else test  # refits are then watched on the training rows
         self.algorithm, self.train, self.test = algorithm, train, test
         self.loss, self.settings, self.resources = loss, settings, resources
         self.m, self.seed = len(train.units), settings.seed
@@ -167,6 +170,9 @@ class Evidence:
     def is_zero_one(self) -> bool:
         return self.loss.builtin == "zero_one"
 
+    def require_test(self) -> None:
+        require(self.has_test, "it needs test rows")
+
     def require_binary(self) -> None:
         require(
             self.train.coding.binary and self.is_zero_one, "it is for two classes and the 0-1 loss"
@@ -251,9 +257,9 @@ class Evidence:
     @cached_property
     def _scaling(self) -> tuple[tuple[Doubt, ...], tuple[Doubt, ...]]:
         # Standardising anew cancels any earlier shift and scale.
-        return (
-            ((), ()) if self.theory.transform else doubts.of_earlier_scaling(self.train, self.test)
-        )
+        if self.theory.transform:
+            return (), ()
+        return doubts.of_earlier_scaling(self.train, self.test if self.has_test else None)
 
     @cached_property
     def test_row_doubts(self) -> tuple[Doubt, ...]:

@@ -110,6 +110,7 @@ def tail_curve(evidence: Evidence) -> tuple[Array, Array, Array] | None:
     bags, width = evidence.theory.bags, evidence.theory.output_range
     if (
         bags is None
+        or not evidence.has_test
         or not bags.uniform
         or width is None
         or evidence.train.coding.multiclass
@@ -150,6 +151,25 @@ def _vote(tandem: bool, evidence: Evidence) -> Candidate:
     )
 
 
+def _mean_member(evidence: Evidence) -> Candidate:
+    found, B = out_of_bag(evidence), evidence.B
+    errors, counts = found.member_errors(evidence.loss)
+    require(counts.min() > 0, "some bag holds every row")
+    doubts = evidence.unit_doubts + found.bags.doubts + evidence.theory.transform_doubts
+    return Candidate(
+        partial(bounds.out_of_bag_mean, min(errors.mean(), B), int(counts.min()), B=B), doubts
+    )
+
+
+def out_of_bag_vote(evidence: Evidence) -> Candidate:
+    target = "risk" if _bags(evidence).vote else "vote_risk"
+    require(evidence.is_zero_one, "it is for the 0-1 loss")
+    mean = _mean_member(evidence)
+    return replace(
+        mean, at=lambda delta: replace(one := mean.at(delta), value=2 * one.value, target=target)
+    )
+
+
 def soloff_barber_willett(evidence: Evidence) -> Candidate:
     return Candidate(
         change_quantile(evidence), _bags(evidence).doubts + evidence.theory.transform_doubts
@@ -164,6 +184,8 @@ METHODS = {
     ),
     "soloff_barber_willett": Method(soloff_barber_willett),
     "out_of_bag_error": Method(out_of_bag_error),
+    "out_of_bag_mean": Method(_mean_member),
+    "out_of_bag_vote": Method(out_of_bag_vote, contends=True),
     "out_of_bag_first_order": Method(partial(_vote, False), contends=True),
     "out_of_bag_tandem": Method(partial(_vote, True), contends=True),
 }

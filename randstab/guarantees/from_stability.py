@@ -66,7 +66,7 @@ def _proven(
     )
 
 
-def nearest_neighbors(evidence: Evidence) -> Candidate:
+def _neighbours(evidence: Evidence) -> tuple[int, tuple[Doubt, ...]]:
     k = evidence.theory.neighbours
     require(
         k is not None and evidence.is_zero_one,
@@ -78,6 +78,19 @@ def nearest_neighbors(evidence: Evidence) -> Candidate:
     )
     ties = Doubt(ESTIMATE, "some distances tie", by_chance=True)
     doubts = evidence.row_doubts + ties.when(len(np.unique(distances.round(12))) < len(distances))
+    return k, doubts
+
+
+def nearest_neighbors_sharp(evidence: Evidence) -> Candidate:
+    k, doubts = _neighbours(evidence)
+    require(evidence.m >= k + 2, f"it needs {k + 2} rows")
+    even_split = evidence.train.coding.binary and evidence.theory.equal_votes
+    formula = partial(bounds.nearest_neighbors_sharp, two_classes=even_split)
+    return Candidate(partial(formula, evidence.loo_error(), evidence.m, k), doubts)
+
+
+def nearest_neighbors(evidence: Evidence) -> Candidate:
+    k, doubts = _neighbours(evidence)
     stability = bounds.nearest_neighbors_stability(k, evidence.m)
     return Candidate(
         partial(bounds.polynomial_loo, evidence.loo_error(), evidence.m, stability), doubts
@@ -100,6 +113,7 @@ def convex_sgd(evidence: Evidence) -> Candidate:
 
 
 def _measured(name: str, evidence: Evidence) -> Candidate:
+    evidence.require_test()
     B, changes = evidence.B, evidence.changes
     hypothesis = changes.hypothesis_stability()
     pointwise = Estimate(float(changes.pointwise_in_loss().mean()))
@@ -120,6 +134,7 @@ def _measured(name: str, evidence: Evidence) -> Candidate:
 
 
 def measured_replace(evidence: Evidence) -> Candidate:
+    evidence.require_test()
     B, plan = evidence.B, replace(evidence.plan, perturbation="replace")
     require(
         len(evidence.changes.on_test) == 1 or np.ptp(evidence.changes.on_test, axis=0).max() == 0,
@@ -215,6 +230,7 @@ METHODS = {
     "second_moment_train": _from_uniform(bounds.second_moment_train, Errors.TRAINING, 1),
     "near_optimal": _from_uniform(bounds.near_optimal, Errors.TRAINING, 2),
     "nearest_neighbors": _on_loo(nearest_neighbors, contends=True),
+    "nearest_neighbors_sharp": _on_loo(nearest_neighbors_sharp, contends=True),
     "convex_sgd": Method(convex_sgd),
     "measured_polynomial_loo": _on_loo(partial(_measured, "loo")),
     "measured_polynomial_train": _on_train(partial(_measured, "train")),

@@ -17,6 +17,7 @@ from randstab.core.estimate import Estimate
 from randstab.core.losses import LossLike, clipped, make_loss
 from randstab.core.result import Chart, Series
 from randstab.guarantees import (
+    certificates,
     from_bags,
     from_complexity,
     from_one_fit,
@@ -25,7 +26,8 @@ from randstab.guarantees import (
 )
 from randstab.guarantees.best import best_bound
 from randstab.guarantees.evidence import Evidence, Inapplicable, Settings
-from randstab.guarantees.method import finished
+from randstab.guarantees.method import Errors, finished
+from randstab.measure.conclusions.predict import new_rows_like
 from randstab.measure.uncertainty import error_on
 from randstab.refit.designs import require_removable
 from randstab.refit.problem import algorithm_for
@@ -35,7 +37,14 @@ from randstab.runtime.progress import track
 
 METHODS = {
     name: method
-    for family in (out_of_sample, from_stability, from_one_fit, from_bags, from_complexity)
+    for family in (
+        out_of_sample,
+        certificates,
+        from_stability,
+        from_one_fit,
+        from_bags,
+        from_complexity,
+    )
     for name, method in family.METHODS.items()
 }
 
@@ -91,8 +100,12 @@ class ErrorBounds(Shown):
             Series(k, values[kinds == k], np.flatnonzero(kinds == k)) for k in KINDS if k in kinds
         ]
         series += [
-            Series.level("test error", self.test_error.value),
-            Series.level("always guessing", self.guess_error.value),
+            Series.level(name, error.value)
+            for name, error in (
+                ("test error", self.test_error),
+                ("always guessing", self.guess_error),
+            )
+            if not np.isnan(error.value)
         ]
         wide = bool(len(values) and values.min() > 0 and values.max() > 2 * self.guess_error.value)
         return Chart(
@@ -116,8 +129,9 @@ class ErrorBounds(Shown):
 def error_bounds(
     algorithm: Any,
     train: Dataset,
-    test: Dataset,
+    test: Dataset | None = None,
     *,
+    unlabelled: Any = None,
     delta: float = 0.05,
     methods: Sequence[str] | None = None,
     loss: LossLike = None,
@@ -136,13 +150,50 @@ def error_bounds(
     n_jobs: int = 1,
     memory_budget: float = DEFAULT_MEMORY_BUDGET,
 ) -> ErrorBounds:
-    """Bounds for the model `algorithm.fit(train, algorithm.draw(train, seed))`.
+    """Every bound that applies to the model `algorithm.fit(train, algorithm.draw(train, seed))`.
 
-    loss_bound: clips the loss, so that an unbounded one has guarantees.
-    feature_bound, target_bound: limits on |x|, as the learner sees it, and on |y| that you know
-        to hold for every possible row.
-    independent: false if the rows depend on each other, or `test` is not a random part of them.
-    tolerance: the change in an output that the Kim-Barber test counts as too large.
+    Parameters
+    ----------
+    algorithm : any learner
+    train : Dataset
+    test : Dataset, optional
+        Without it there is no hold-out bound, and the others share all of delta.
+    unlabelled : array or DataFrame, optional
+        Rows that the model never saw, for `surrogate`. By default the test rows, without labels.
+    delta : float
+        The chance with which a bound may fail.
+    methods : list of str, optional
+        By default all.
+    loss, margin, epsilon
+        As in `rs.stability`.
+    loss_bound : float, optional
+        Clips the loss, so that an unbounded one has guarantees.
+    feature_bound, target_bound : float, optional
+        Limits on |x|, as the learner sees it, and on |y| that you know to hold for every row.
+    independent : bool
+        False if the rows depend on each other, or `test` is not a random part of them.
+    folds, splitter
+        As in `rs.cross_validate`.
+    resamples : int
+        Of the bootstrap.
+    tolerance : float
+        The change in an output that the Kim-Barber test counts as too large.
+    removals, seed, n_jobs, memory_budget
+        As in `rs.stability`.
+
+    Returns
+    -------
+    ErrorBounds
+        `found[name]` is one `Bound`, which holds at delta on its own. `best` is the least on the
+        risk, with delta split among them. `not_applicable` says why the others do not apply.
+        `test_error`, `train_error` and `guess_error` are estimates.
+
+    Examples
+    --------
+    >>> train, test = rs.Synthetic("moons")(400).split()
+    >>> found = rs.error_bounds(rs.SVM(gamma=2.0), train, test, methods=["holdout_kl", "support"])
+    >>> found.best.name, found["support"].kind
+    ('holdout_kl', 'guarantee')
     """
     check_number("delta", delta, above=0, below=1)
     require_removable(require_dataset("train", train))
@@ -160,8 +211,12 @@ def error_bounds(
         independent,
         removals,
         seed,
+        None if unlabelled is None else new_rows_like(unlabelled, train, "unlabelled")[0],
     )
-    test, resources = train.conform(test, "test"), Resources(n_jobs, memory_budget)
+    test, resources = (
+        None if test is None else train.conform(test, "test"),
+        Resources(n_jobs, memory_budget),
+    )
     evidence = Evidence(algorithm_for(algorithm, loss), train, test, loss, settings, resources)
     return bounds_from(evidence, names, delta)
 
@@ -172,6 +227,8 @@ def bounds_from(evidence: Evidence, names: Sequence[str], delta: float) -> Error
         for name in names:
             check_deadline()
             try:
+                if METHODS[name].starts_from is Errors.TEST:
+                    evidence.require_test()
                 candidates[name] = METHODS[name].candidate(evidence)
             except Inapplicable as reason:
                 skipped.append(NotApplicable(name, str(reason)))
@@ -183,6 +240,9 @@ def bounds_from(evidence: Evidence, names: Sequence[str], delta: float) -> Error
     found = tuple(finished(name, candidate, delta) for name, candidate in candidates.items())
     guess = evidence.test.unit_means(evidence.loss(_guess(evidence), evidence.test.targets))
     test_error, guess_error = (error_on(v, evidence.loss) for v in (evidence.test_losses, guess))
+    if not evidence.has_test:
+        test_error = Estimate(np.nan, note="there are no test rows")
+        guess_error = Estimate(guess_error.value, note="on the training rows")
     return ErrorBounds(
         found,
         tuple(skipped),

@@ -37,6 +37,14 @@ class OutOfBag:
         means = (totals.T / np.maximum(counts, 1)).T
         return self.data.unit_means(np.where(counts > 0, loss(means, self.data.targets), np.nan))
 
+    def member_errors(self, loss: Loss) -> tuple[Array, Array]:
+        """Each member's mean loss on the units outside its bag, and the number of those."""
+        shares = self.unseen * self.data.row_weights
+        counts = np.rint(shares.sum(1))
+        return (shares * loss(self.outputs, self.data.targets)).sum(1) / np.maximum(
+            counts, 1
+        ), counts
+
     def joint_errors(self) -> tuple[Array, Array]:
         """For each pair of members: the share of the units outside both bags that both get wrong,
         and the number of those units.

@@ -61,7 +61,7 @@ class Chunk(ABC):
                 except FitError as error:
                     raise self.traced(error, X, memory_budget) from error.__cause__
                 self._require_finite(outputs, held_out)
-            yield Refits(stack, rows, outputs, self.full[rows], held_out)
+            yield Refits(stack, rows, outputs, self.full[rows], held_out, self.held_out)
 
     def _require_finite(self, outputs: Array, held_out: Array) -> None:
         flat = outputs.ravel("K")

@@ -1,7 +1,7 @@
 """What is refitted: a learner, its rows, the rows to predict, and the draws of r."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -35,6 +35,12 @@ class Problem:
     ) -> "Problem":
         seeds = (seed_of_draw(seed, number) for number in range(draws))
         return cls(algorithm, train, X, [algorithm.draw(train, one) for one in seeds])
+
+    def on(self, X: Features) -> "Problem":
+        """With other rows to predict, and the same full models."""
+        other = replace(self, X=X)
+        vars(other)["refitters"] = self.refitters
+        return other
 
     @cached_property
     def refitters(self) -> list[Refitter]:

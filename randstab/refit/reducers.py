@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from randstab.core.arrays import Array
+from randstab.core.arrays import Array, RowSets
 from randstab.core.model import ModelStack
 from randstab.refit.records import per_refit, per_refit_and_row, per_row
 
@@ -29,6 +29,8 @@ class Refits:
     """(rows,): the outputs of the full model with the same r. Empty if each refit has its own r."""
     held_out: Array
     """Each refit's outputs on the training rows that it held out, end to end."""
+    held_out_rows: RowSets
+    """Which those are."""
 
 
 class Reducer(ABC, Generic[Record]):

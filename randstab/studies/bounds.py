@@ -33,7 +33,9 @@ _CURVES = (
 _SELDOM = " That is usual: without many rows and a strong penalty, stability promises little."
 
 
-def bounds_study(algorithm: Any, train: Dataset, test: Dataset, **options: Any) -> Result:
+def bounds_study(
+    algorithm: Any, train: Dataset, test: Dataset | None = None, **options: Any
+) -> Result:
     """`rs.error_bounds`, with its tables and charts. It takes the same options."""
     found = error_bounds(algorithm, train, test, **checked(options, error_bounds))
     return with_path(bounds_result(found), found.path)
@@ -63,11 +65,8 @@ def bounds_result(found: ErrorBounds) -> Result:
     return Result(
         "bounds",
         _summary(found, table),
-        {
-            "test_error": found.test_error,
-            "train_error": found.train_error,
-            "guess_error": found.guess_error,
-        },
+        ({"test_error": found.test_error} if found._evidence.has_test else {})
+        | {"train_error": found.train_error, "guess_error": found.guess_error},
         tables={
             "bounds": Table(
                 "Bounds", table, ("name", "value", "kind", "target", "vacuous", "beats_guessing")
@@ -95,6 +94,8 @@ def _summary(found: ErrorBounds, table: pd.DataFrame) -> tuple[str, ...]:
         f"This model's test error is {figure(found.test_error)}; always guessing errs "
         f"{figure(found.guess_error)}."
     ]
+    if not found._evidence.has_test:
+        sentences = [f"No rows were held out. Always guessing errs {figure(found.guess_error)}."]
     if (best := found.best) is None:
         sentences.append(
             "Nothing can be promised: every figure on the risk is an estimate. The tables say why."

@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import randstab as rs
 from randstab import bounds
-from randstab.experiments.formula_trials import memoriser, pointwise_only
+from randstab.experiments.trials.formula_trials import memoriser, pointwise_only
 from randstab.measure.blocks import mean_loss_change
 from randstab.refit.problem import Problem
 

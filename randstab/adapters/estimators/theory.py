@@ -45,7 +45,9 @@ def estimator_theory(fitted: Any, data: Dataset, X: Any) -> Theory:
     name = type(fitted).__name__ if type(fitted).__module__.startswith("sklearn.") else ""
     theory = Theory(data, doubts=doubts)
     if name == "KNeighborsClassifier" and fitted.effective_metric_ == "euclidean":
-        return replace(theory, neighbours=fitted.n_neighbors)
+        return replace(
+            theory, neighbours=fitted.n_neighbors, equal_votes=fitted.weights == "uniform"
+        )
     if data.coding.multiclass:
         return theory
     if name in _LINEAR or (name == "SVC" and fitted.kernel == "linear"):
@@ -80,4 +82,5 @@ def _with_kernel(theory: Theory, name: str, fitted: Any) -> Theory:
         loss = "hinge" if name == "SVC" else "epsilon_insensitive"
         C = fitted.C * np.max(getattr(fitted, "class_weight_", 1) if name == "SVC" else 1)
         fit = KernelFit(kernel, family, points, coefficients, float(fitted.intercept_[0]), loss, C)
+        fit = replace(fit, weighted=getattr(fitted, "class_weight", None) is not None)
     return replace(theory, kernel=fit, doubts=doubts)

@@ -100,7 +100,9 @@ class SVM(_BoxMachine):
         C = self.C * class_weights(self.class_weight, data, class_counts(data)).max()
         weighted = Doubt(ESTIMATE, "the classes are weighted, and the proofs weigh rows alike")
         return replace(
-            theory, kernel=replace(theory.kernel, C=C), doubts=weighted.when(not self.intercept)
+            theory,
+            kernel=replace(theory.kernel, C=C, weighted=True),
+            doubts=weighted.when(not self.intercept),
         )
 
     def refitter(self, data: Dataset, r: Any = None) -> KernelRefitter:

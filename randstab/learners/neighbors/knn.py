@@ -59,7 +59,8 @@ class Neighbors(StandIn):
         return _NeighborsStack(self, data, np.minimum(copies, 2**15 - 1).astype(np.int16), samples)
 
     def theory(self, model: Model, data: Dataset) -> Theory:
-        return Theory(data, neighbours=self.k if self.classifier and not self.manhattan else None)
+        k = self.k if self.classifier and not self.manhattan else None
+        return Theory(data, neighbours=k, equal_votes=not self.by_distance)
 
 
 class _NeighborsRefitter(Refitter):

@@ -60,7 +60,7 @@ class Perceptrons:
         require_memory(
             8 * size * len(samples) * len(stops) + 32 * self._entries(samples) + 64 * size,
             f"Training {len(samples)} networks of {size:,} weights",
-            "Make the network smaller, or lower the number of removals.",
+            "Lower hidden_units or the module's widths, or the number of removals.",
         )
 
     def train(

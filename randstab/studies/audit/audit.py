@@ -21,6 +21,7 @@ from randstab.refit.resources import Resources
 from randstab.reporting.shown import Result
 from randstab.runtime.checkpoints import chapter
 from randstab.studies.audit.case import Answer, Case
+from randstab.studies.audit.features import which_features
 from randstab.studies.audit.hyperparameters import Candidates, which_hyperparameters
 from randstab.studies.audit.learners import which_learner
 from randstab.studies.audit.methods import methods_paragraph, opening, too_few_events
@@ -202,10 +203,12 @@ def _answered(
         "Which hyperparameters?": which_hyperparameters(case, candidates, found),
         "What error can be promised?": what_can_be_promised(case, *promise, scored.unseen),
     }
-    risks, mape = {}, None
+    further, mape = {}, None
     if case.subject.of_risks is not None and not data.coding.multiclass:
-        risks["How stable are the predicted risks?"] = answer = how_stable_are_the_risks(case)
+        further["How stable are the predicted risks?"] = answer = how_stable_are_the_risks(case)
         mape = answer.details.metrics.get("mape")
+    if data.X.ndim == 2:
+        further["Which features does it rest on?"] = which_features(case)
     five = {
         "How stable is it?": how_stable(case, found, effects, mape),
         "Which rows are responsible?": rows,
@@ -219,7 +222,7 @@ def _answered(
         ),
     )
     merged = _merged(
-        terms, five | risks | more | {"How was it measured?": methods}, upfront={*five, *more}
+        terms, five | further | more | {"How was it measured?": methods}, upfront={*five, *more}
     )
     findings: dict[str, Any] = {
         "verdicts": [answer.verdict for answer in five.values()],

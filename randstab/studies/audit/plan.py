@@ -26,7 +26,16 @@ from randstab.refit.tasks import Arrays, Task, run
 from randstab.runtime.checkpoints import chapter
 from randstab.studies.audit.subject import Subject
 
-STEPS = ("rows", "performance", "learners", "subagging", "hyperparameters", "bounds", "risks")
+STEPS = (
+    "rows",
+    "performance",
+    "learners",
+    "subagging",
+    "hyperparameters",
+    "bounds",
+    "risks",
+    "features",
+)
 """What may be left out. Stability on the split and the hold-out bounds never are."""
 FEWEST_REMOVALS = 4
 _FEWEST_FITS = 11

@@ -103,6 +103,8 @@ class LearnerTrial:
                 problem, table = Problem(evidence.algorithm, train, grid), Outputs()
                 outcome = refit(problem, evidence.fold_design, [table], ONE_WORKER)
                 return self._risk(evidence, outcome[table].outputs[0])
+            case "gibbs_risk" if evidence.theory.bags is not None:
+                return self._risk(evidence, evidence.theory.bags.members.decision_function(grid))
             case "gibbs_risk":  # for an RBF machine without intercept
                 scaled = (
                     bound.details["scale"] * outputs / evidence.kernel_fit().squared_norm ** 0.5

@@ -1,0 +1,11 @@
+name: predict
+_target_: randstab.predict_study
+takes: new       # the rows of data.new_path; without one, the test rows
+coverage: 0.9    # the guarantee is 2 * coverage - 1
+method: auto     # jackknife+ or cv+
+folds: 10
+inflation: null  # for an ensemble, adds the inflated argmax
+draws: ${draws}
+seed: ${seed}
+n_jobs: ${n_jobs}
+memory_budget: ${memory_budget}

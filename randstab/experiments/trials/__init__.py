@@ -1,0 +1,1 @@
+"""The problems and repeats of the coverage experiment."""

@@ -1,0 +1,1 @@
+"""Predictions for new rows, and the rows and features that a conclusion rests on."""

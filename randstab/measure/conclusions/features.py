@@ -1,0 +1,234 @@
+"""How each feature's part in a model varies over half-samples."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from randstab import bounds
+from randstab.adapters.convert import as_algorithm
+from randstab.adapters.nesting import cautions
+from randstab.core.algorithm import Refitted
+from randstab.core.arrays import Array, RowSets
+from randstab.core.bound import ESTIMATE, Bound, Doubt
+from randstab.core.checks import check_integer, check_number
+from randstab.core.dataset import Dataset, require_dataset
+from randstab.core.estimate import Estimate
+from randstab.core.model import ModelList, ModelStack
+from randstab.core.randomness import generator
+from randstab.core.result import Chart, Series
+from randstab.measure.conclusions.probes import Probes
+from randstab.refit.chunks import NOT_CONVERGED
+from randstab.refit.designs import Samples, require_removable
+from randstab.refit.engine import refit
+from randstab.refit.problem import Problem
+from randstab.refit.records import per_refit
+from randstab.refit.reducers import Reducer, Refits
+from randstab.refit.resources import Resources
+from randstab.refit.tasks import in_sequence
+from randstab.reporting.shown import Shown
+
+_MOST_CHARTED = 20
+_OBSERVED = Doubt(ESTIMATE, "the number picked is an observed mean, and no limit: set top")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FeatureStability(Shown, Refitted):
+    """The ranges are over half-samples of this table. They are no confidence intervals."""
+
+    table: pd.DataFrame
+    linear: bool
+    index: Estimate
+    """Nogueira, Sechidis and Brown's: 1 if every half selects the same, and 0 as by chance."""
+    false_picks: Bound
+    resamples: int
+    warnings: tuple[str, ...]
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.table.copy()
+
+    def metrics(self) -> dict[str, Estimate]:
+        stable = {"stable_features": Estimate(float(self.table["stable"].sum()))}
+        return stable | ({} if np.isnan(self.index.value) else {"nogueira_index": self.index})
+
+    def _chart(self) -> Chart:
+        top = self.table.loc[
+            self.table["effect"]
+            .abs()
+            .sort_values(ascending=False, kind="stable")
+            .index[:_MOST_CHARTED]
+        ]
+        lines = np.arange(len(top))
+        ends = Series(
+            "2.5% and 97.5% of the halves", np.r_[top["low"], top["high"]], np.r_[lines, lines]
+        )
+        series = (
+            Series("all the rows", top["effect"].to_numpy(), lines),
+            ends,
+            Series.level("no effect", 0),
+        )
+        names = tuple(f"{name} ({share:.0%})" for name, share in top["selected"].items())
+        label = (
+            "change in the output for one standard deviation"
+            if self.linear
+            else "mean change in the output when it is shuffled"
+        )
+        return Chart(
+            "Features, and how often each is selected", label, "", series, "dots", names=names
+        )
+
+    def __repr__(self) -> str:
+        warnings = (f"Warning: {text}" for text in self.warnings)
+        table = self.table.to_string(float_format="{:.3g}".format, max_rows=60)
+        return "\n".join([table, f"Nogueira's index: {self.index}", *warnings])
+
+
+def feature_stability(
+    algorithm: Any,
+    data: Dataset,
+    *,
+    resamples: int = 100,
+    top: int | None = None,
+    threshold: float = 0.9,
+    seed: int = 0,
+    n_jobs: int = 1,
+) -> FeatureStability:
+    """How each feature's coefficient or importance varies, and how often it is selected.
+
+    The learner is refitted on both halves of random splits. A model whose outputs are linear in
+    the columns gives coefficients. Any other gives importances: the mean change in its outputs when
+    a column is shuffled. A category's levels count as one feature.
+
+    Parameters
+    ----------
+    algorithm : any learner
+    data : Dataset
+    resamples : int
+        How many halves, rounded up to an even number.
+    top : int, optional
+        A half selects its `top` largest effects. By default it selects all that are not 0, which
+        suits the lasso or a tree.
+    threshold : float
+        A feature is `stable` if at least this share of the halves selects it.
+    seed, n_jobs : int
+
+    Returns
+    -------
+    FeatureStability
+        `to_frame()` has a line for each feature: its `coefficient`, or `importance`, on all the
+        rows; its `effect`, which for a coefficient is for one standard deviation; `low` and
+        `high`, between which 95% of the halves' effects lie; `same_sign`, the share of the halves
+        with the full fit's sign; `selected`; and `stable`. A feature with several coefficients
+        has an effect without a sign. `index` is Nogueira's, and `false_picks` is stability
+        selection's bound on the expected number of stable features that are seldom picked.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Lasso
+    >>> data = rs.Synthetic("friedman", features=10)(300)
+    >>> table = rs.feature_stability(Lasso(0.2), data).to_frame()
+    >>> list(table.index[table["stable"]])
+    ['x0', 'x1', 'x3', 'x4']
+    """
+    algorithm, resources = as_algorithm(algorithm), Resources(n_jobs)
+    require_removable(require_dataset("data", data))
+    check_integer("resamples", resamples, at_least=2)
+    check_number("threshold", threshold, above=0.5, at_most=1)
+    if top is not None:
+        check_integer("top", top)
+    problem, probes = Problem.seeded(algorithm, data, data.no_rows, seed), Probes(data, seed)
+    _ = probes.names
+    with in_sequence():
+        (model,) = problem.models
+        reducer = _Effects(probes, probes.is_linear(model))
+        full = reducer.of(ModelList(data, [model]))[0]
+    outcome = refit(problem, _halves(data, resamples, seed), [reducer], resources)
+    effects = outcome[reducer].effects[0]
+    selected = effects != 0
+    if top is not None:
+        selected &= np.argsort(np.argsort(-np.abs(effects), kind="stable")) < top
+    table = _table(reducer, full, effects).assign(selected=selected.mean(0))
+    table["stable"] = table["selected"] >= threshold
+    picked = float(selected.sum(1).mean()) if top is None else min(top, len(full))
+    bound = bounds.false_picks(picked, len(full), threshold).doubted(*_OBSERVED.when(top is None))
+    warnings = cautions(data, algorithm)
+    if not outcome.converged.all():
+        warnings.append(f"{NOT_CONVERGED} on some halves. Raise max_iter.")
+    found = FeatureStability(
+        table, reducer.linear, nogueira_index(selected), bound, len(effects), tuple(warnings)
+    )
+    return found._made_by(algorithm, data)
+
+
+def _halves(data: Dataset, resamples: int, seed: int) -> Samples:
+    size, halves = len(data.units) // 2, []
+    for split in range(-(-resamples // 2)):
+        order = generator(seed, "halves", split).permutation(len(data.units))
+        halves += [np.sort(order[:size]), np.sort(order[size : 2 * size])]
+    return Samples.of_units("Half-samples", data, halves, seed)
+
+
+@dataclass(frozen=True, eq=False)
+class _EffectsRecord:
+    effects: Array = per_refit()
+
+
+@dataclass(eq=False)
+class _Effects(Reducer[_EffectsRecord]):
+    probes: Probes
+    linear: bool
+    record = _EffectsRecord
+
+    @property
+    def terms(self) -> RowSets:
+        columns = self.probes.column_of_term
+        return RowSets.from_owners(np.arange(len(columns)), columns, len(self.probes.names))
+
+    @property
+    def is_signed(self) -> Array:
+        return (self.terms.sizes == 1) & self.linear & (not self.probes.data.coding.multiclass)
+
+    def of(self, models: ModelStack) -> Array:
+        """(models, features)."""
+        if not self.linear:
+            return self.probes.importances(models)
+        coefficients, terms = self.probes.coefficients(models), self.terms
+        effects = coefficients[:, terms.first_rows, 0] * self.probes.spreads[terms.first_rows]
+        for column in np.flatnonzero(~self.is_signed).tolist():
+            own = coefficients[:, terms[column]]
+            variance = np.einsum("mtk,tu,muk->mk", own, self.probes.covariance(terms[column]), own)
+            effects[:, column] = np.sqrt(variance.clip(0)).max(1)
+        return effects
+
+    def reduce(self, refits: Refits) -> _EffectsRecord:
+        return _EffectsRecord(self.of(refits.models))
+
+
+def _table(reducer: _Effects, full: Array, effects: Array) -> pd.DataFrame:
+    signed, probes = reducer.is_signed, reducer.probes
+    spreads = probes.spreads[reducer.terms.first_rows]
+    own = {"importance": full}
+    if reducer.linear:
+        own = {"coefficient": np.where(signed, full / np.where(spreads > 0, spreads, 1), np.nan)}
+    low, high = np.quantile(effects, [0.025, 0.975], axis=0)
+    same = np.where(signed & (full != 0), (np.sign(effects) == np.sign(full)).mean(0), np.nan)
+    columns = own | {"effect": full, "low": low, "high": high, "same_sign": same}
+    return pd.DataFrame(columns, pd.Index(probes.names, name="feature"))
+
+
+def nogueira_index(selected: Array) -> Estimate:
+    """From a table of runs by features (Nogueira, Sechidis and Brown 2018)."""
+    runs, shares, sizes = len(selected), selected.mean(0), selected.mean(1)
+    if not (chance := (mean := sizes.mean()) * (1 - mean)):
+        return Estimate(np.nan, note="every half selects all the features, or none: set top")
+    index = 1 - runs / (runs - 1) * np.mean(shares * (1 - shares)) / chance
+    parts = (
+        (selected * shares).mean(1)
+        - mean * sizes
+        + index * (2 * mean * sizes - sizes - mean + 1) / 2
+    )
+    stderr = float(np.sqrt(4 * (parts / chance).var() / runs))
+    return Estimate(
+        float(index), stderr if stderr > 1e-12 else None, ("half-samples",), dof=runs - 1
+    )

@@ -1,0 +1,370 @@
+"""Predictions for new rows, with how firm each is."""
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from randstab import bounds
+from randstab.adapters.convert import as_algorithm
+from randstab.adapters.nesting import cautions, unwrapped
+from randstab.adapters.preprocessed import Preprocessed
+from randstab.core.algorithm import RandomizedAlgorithm
+from randstab.core.arrays import Array, Features, Rows
+from randstab.core.checks import check_choice, check_integer, check_number
+from randstab.core.dataset import Dataset, require_dataset
+from randstab.core.errors import DataError, ParameterError, listing
+from randstab.core.features import as_features, like, require_columns, take_rows, text_columns
+from randstab.ensembles.bagging import Bagging
+from randstab.measure.conclusions.conformal import (
+    ClassSupport,
+    IntervalEnds,
+    class_chances,
+    inflated_argmax,
+    rank_for,
+)
+from randstab.measure.cross_validation import make_folds
+from randstab.measure.gauge import Gauge, link_of
+from randstab.measure.removals.change_reducers import output_change
+from randstab.measure.removals.changes import Plan
+from randstab.refit.chunks import convergence_warnings
+from randstab.refit.designs import Removals, Samples, require_removable
+from randstab.refit.engine import refit
+from randstab.refit.problem import Problem
+from randstab.refit.records import per_row
+from randstab.refit.reducers import Reducer, Refits
+from randstab.refit.resources import DEFAULT_MEMORY_BUDGET, Resources
+from randstab.runtime.memory import MEGABYTE
+
+_MOST_LOOPED, _SAMPLED_REMOVALS = 100, 20
+_KEPT_PREPROCESSING = (
+    " The refits share the preprocessing of all the training rows, so this is only approximate."
+)
+
+
+def predict(
+    algorithm: Any,
+    train: Dataset,
+    X_new: Any,
+    *,
+    coverage: float = 0.9,
+    method: str = "auto",
+    folds: int = 10,
+    inflation: float | None = None,
+    draws: int = 5,
+    seed: int = 0,
+    n_jobs: int = 1,
+    memory_budget: float = DEFAULT_MEMORY_BUDGET,
+) -> pd.DataFrame:
+    """Predicts new rows, says how firm each prediction is, and gives an interval or a class set.
+
+    With s_i the residual of row i under the model f_i fitted without it, and j = floor((1 -
+    coverage) (m + 1)), jackknife+ runs from the j-th smallest f_i(x) - s_i to the j-th largest
+    f_i(x) + s_i (Barber, Candes, Ramdas and Tibshirani 2021). With groups, whole groups are left
+    out and each gives its largest residual.
+
+    Parameters
+    ----------
+    algorithm : any learner
+    train : Dataset
+    X_new : array, DataFrame or Dataset
+        With the training columns.
+    coverage : float
+        What is usually reached. **The guarantee is 2 coverage - 1**, so 0.8 for 0.9. It is an
+        average over training sets and new rows, and no promise about any one row.
+    method : {"auto", "jackknife+", "cv+"}
+        "auto" takes CV+, on `folds` folds, when refits are a loop over more than 100 rows.
+    folds : int
+    inflation : float, optional
+        For `Bagging`, adds `stable_classes`: those within this distance of being the most
+        probable. A removal seldom gives a set that shares no class with it.
+    draws : int
+        How many values of r to compare.
+    seed, n_jobs, memory_budget
+        As in `rs.stability`.
+
+    Returns
+    -------
+    DataFrame
+        A line for each new row: `prediction`; `probability` if the learner has one, of the
+        positive class or else of the predicted one; `flip_rate` and `seed_flip_rate`, the shares
+        of removals and of other seeds that change the class (NaN for values); `removal_change`
+        and `seed_change`, their mean effect on the value or the probability; and `lower` and
+        `upper`, or `classes`. Under CV+ the removals are a sample of 20. `attrs["promise"]` says
+        in words what is guaranteed, and `attrs["guarantee"]` as a number.
+
+    Examples
+    --------
+    >>> train, new = rs.Synthetic("linear")(120).split(20)
+    >>> found = rs.predict(rs.KernelRidge(kernel="linear"), train, new.X)
+    >>> float(((found["lower"] < new.y) & (new.y < found["upper"])).mean()) > 0.7
+    True
+    >>> found.attrs["method"], found.attrs["guarantee"]
+    ('jackknife+', 0.8)
+    """
+    table, notes = predictions(
+        as_algorithm(algorithm),
+        train,
+        X_new,
+        Request(coverage, method, folds, inflation, Plan(draws=draws, seed=seed)),
+        Resources(n_jobs, memory_budget),
+    )
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    return table
+
+
+@dataclass(frozen=True)
+class Request:
+    coverage: float
+    method: str
+    folds: int
+    inflation: float | None
+    plan: Plan
+
+    def __post_init__(self) -> None:
+        check_number("coverage", self.coverage, at_least=0.5, below=1)
+        check_choice("method", self.method, ("auto", "jackknife+", "cv+"))
+        check_integer("folds", self.folds, at_least=2)
+        if self.inflation is not None:
+            check_number("inflation", self.inflation, above=0)
+
+
+def predictions(
+    algorithm: RandomizedAlgorithm,
+    train: Dataset,
+    X_new: Any,
+    request: Request,
+    resources: Resources,
+) -> tuple[pd.DataFrame, list[str]]:
+    """The table, and warnings."""
+    require_removable(require_dataset("train", train))
+    X, index = new_rows_like(X_new, train)
+    job = _Job(algorithm, train, request, resources)
+    promise = job.promise()
+    # A row keeps j values for each end. Past the budget, the refits are made again for more rows.
+    step = max(
+        1,
+        int(resources.memory_budget * MEGABYTE // (64 * (job.rank + 16 * train.coding.n_outputs))),
+    )
+    parts = [job.lines(take_rows(X, slice(n, n + step))) for n in range(0, X.shape[0], step)]
+    table = pd.concat(parts).set_axis(index)
+    table.attrs |= promise | {"path": str(algorithm.refit_path(train))}
+    notes = [*_unseen_categories(X, train), *cautions(train, algorithm), *job.warnings]
+    if job.rank == 0:
+        needed = int(np.ceil(round(request.coverage / (1 - request.coverage), 9)))
+        notes.append(
+            f"coverage={request.coverage:g} needs at least {needed} {train.unit_name}s, so nothing "
+            "is ruled out. Lower it, or give more data."
+        )
+    return table, list(dict.fromkeys(notes))
+
+
+def new_rows_like(X_new: Any, train: Dataset, name: str = "X_new") -> tuple[Features, pd.Index]:
+    X = X_new.X if isinstance(X_new, Dataset) else as_features(X_new)
+    if X.shape[0] == 0:
+        raise DataError(f"{name} has no rows. Give at least one.")
+    index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(X.shape[0])
+    if isinstance(X, pd.DataFrame) and isinstance(train.X, pd.DataFrame):
+        require_columns(list(X.columns), list(train.X.columns), name)
+    return like(X, train.X, name), pd.Index(X_new.ids) if isinstance(X_new, Dataset) else index
+
+
+def _unseen_categories(X: Features, train: Dataset) -> list[str]:
+    if not (
+        is_text := text_columns(train.no_rows if isinstance(X, pd.DataFrame) else train.X)
+    ).any():
+        return []
+    notes, new, old = [], pd.DataFrame(X), pd.DataFrame(train.X)
+    for name in old.columns[is_text]:
+        if len(unseen := new[name][~new[name].isin(old[name])]):
+            values = listing(map(repr, unseen.astype(object).fillna("a gap").unique()), most=5)
+            notes.append(
+                f"In {len(unseen)} new rows, {name!r} has a value that no training row has: "
+                f"{values}. Those rows are unlike the training rows, so do not trust their results."
+            )
+    return notes
+
+
+@dataclass(frozen=True, eq=False)
+class _Moves:
+    flips: Array = per_row(np.add)
+    sizes: Array = per_row(np.add)
+
+
+@dataclass(eq=False)
+class _RowMoves(Reducer[_Moves]):
+    gauge: Gauge
+    record = _Moves
+
+    def reduce(self, refits: Refits) -> _Moves:
+        return self.of(refits.outputs, refits.full)
+
+    def of(self, outputs: Array, full: Array) -> _Moves:
+        coding, values = self.gauge.coding, self.gauge.values
+        flips = np.full(len(full), np.nan)
+        if coding.classes is not None:
+            flips = 1.0 * (coding.decide(outputs) != coding.decide(full)).sum(0)
+        return _Moves(flips, output_change(coding, values(outputs), values(full)).sum(0))
+
+
+class _Job:
+    def __init__(
+        self, algorithm: RandomizedAlgorithm, train: Dataset, request: Request, resources: Resources
+    ) -> None:
+        self.algorithm, self.train, self.request, self.resources = (
+            algorithm,
+            train,
+            request,
+            resources,
+        )
+        plan, units = request.plan, len(train.units)
+        draws = 1 if algorithm.deterministic else plan.draws
+        self.problem = Problem.seeded(algorithm, train, train.no_rows, plan.seed, draws)
+        _ = self.problem.models
+        quick = units <= _MOST_LOOPED or algorithm.refit_path(train).fast
+        self.by_folds = request.method == "cv+" or (request.method == "auto" and not quick)
+        self.gauge, self.rank = (
+            Gauge(train.coding, link_of(algorithm, train)),
+            rank_for(request.coverage, units),
+        )
+        self.warnings: list[str] = []
+
+    @cached_property
+    def _chances(self) -> tuple[Problem, Gauge] | None:
+        """The model that gives the probabilities."""
+        if self.gauge.link is not None:
+            return self.problem, self.gauge
+        if self.train.classes is None or (other := self.algorithm.probabilistic()) is None:
+            return None
+        problem = Problem.seeded(other, self.train, self.train.no_rows, self.request.plan.seed)
+        return problem, Gauge(self.train.coding, "probabilities")
+
+    @cached_property
+    def _bagging(self) -> Bagging:
+        found = [one for one in unwrapped(self.algorithm) if isinstance(one, Bagging)]
+        if (
+            not found
+            or self.train.classes is None
+            or not (self._chances or found[0].combine == "vote")
+        ):
+            raise ParameterError(
+                "inflation is for classes, and for Bagging that votes or averages probabilities. "
+                "Leave it out, or set combine=vote."
+            )
+        return found[0]
+
+    def promise(self) -> dict[str, Any]:
+        request, m, unit = self.request, len(self.train.units), self.train.unit_name
+        K, guarantee = min(request.folds, m), 2 * request.coverage - 1
+        if self.by_folds:
+            guarantee -= min(2 * (K - 1) / (m + K), (1 - K / m) / (K + 1))
+        guarantee, method = max(round(guarantee, 9), 0.0), "cv+" if self.by_folds else "jackknife+"
+        what = "interval" if self.train.classes is None else "set of classes"
+        truth = "a new row" if unit == "row" else "all the rows of a new group"
+        text = (
+            f"Each {what} is {method} at {request.coverage:.4g}, which is about how often it holds "
+            f"the truth for {truth}. The guarantee is {guarantee:.3g}, on average over training "
+            f"sets and new {unit}s that are drawn alike; it says nothing of any one {unit}."
+        )
+        wrappers = unwrapped(self.algorithm)
+        if any(
+            isinstance(one, Preprocessed) and not one.refit and one.fit_on is None
+            for one in wrappers
+        ):
+            text += "" if self.by_folds else _KEPT_PREPROCESSING
+        if request.inflation is not None:
+            text += self._about_inflation(request.inflation)
+        return {
+            "method": method,
+            "coverage": request.coverage,
+            "guarantee": guarantee,
+            "promise": text,
+        }
+
+    def _about_inflation(self, inflation: float) -> str:
+        bagging, data = self._bagging, self.train
+        if bagging.stratify or bagging.disjoint or bagging.sampler is not None:
+            return " Nothing is proven of stable_classes, since the bags are not uniform."
+        assert data.classes is not None
+        sizes = len(data.units), bagging.bag_size(data), bagging.bootstrap, len(data.classes)
+        share = bounds.inflated_argmax(*sizes, inflation, bagging.n_estimators).value
+        if share >= 1:
+            return " To prove anything of stable_classes, raise inflation or n_estimators."
+        return (
+            f" In expectation, at most a share {share:.2g} of the removals, with the bags drawn "
+            "anew, give stable_classes that have no class in common with these."
+        )
+
+    def lines(self, X: Features) -> pd.DataFrame:
+        problem, coding, moves = self.problem.on(X), self.train.coding, _RowMoves(self.gauge)
+        (full, *_), others = problem.outputs, problem.outputs[1:]
+        by_removal, removals, sets = self._refitted(problem, moves)
+        by_seed, seeds = (
+            moves.of(others, full),
+            len(others) or (1 if self.algorithm.deterministic else np.nan),
+        )
+        table: dict[str, Any] = {"prediction": coding.decode(full)}
+        chances = None
+        if self._chances is not None:
+            source, gauge = self._chances
+            chances = class_chances(
+                gauge, full if source is self.problem else source.outputs_on(X)[0]
+            )
+            shown = coding.decide(full) if coding.multiclass else 1
+            table["probability"] = chances[np.arange(len(full)), shown]
+        table |= {
+            "flip_rate": by_removal.flips[0] / removals,
+            "seed_flip_rate": by_seed.flips / seeds,
+        }
+        table |= {
+            "removal_change": by_removal.sizes[0] / removals,
+            "seed_change": by_seed.sizes / seeds,
+        }
+        if (inflation := self.request.inflation) is not None:
+            if chances is None:  # of the votes
+                chances = (1 + (full if coding.multiclass else np.column_stack([-full, full]))) / 2
+            sets["stable_classes"] = self._labelled(inflated_argmax(chances, inflation))
+        return pd.DataFrame(table | sets)
+
+    def _refitted(self, problem: Problem, moves: _RowMoves) -> tuple[_Moves, int, dict[str, Any]]:
+        train, plan, rank = self.train, self.request.plan, max(self.rank, 1)
+        sets: Any = (
+            IntervalEnds(train, rank)
+            if train.classes is None
+            else ClassSupport(train, rank, self.gauge)
+        )
+        units: Rows = np.arange(len(train.units))
+        if self.by_folds:
+            units = np.sort(replace(plan, removals=_SAMPLED_REMOVALS).units_of(train))
+        reducers = [moves] if self.by_folds else [moves, sets]
+        removed = left_out = refit(problem, Removals(units, draws=1), reducers, self.resources)
+        self.warnings += convergence_warnings(train, units, removed.converged[0])
+        if self.by_folds:
+            folds = make_folds(train, min(self.request.folds, len(train.units)), seed=plan.seed)
+            left_out = refit(
+                problem, Samples.of_folds(train, folds, plan.seed), [sets], self.resources
+            )
+        found = left_out[sets]
+        if train.classes is not None:
+            return (
+                removed[moves],
+                len(units),
+                {"classes": self._labelled(found.counts[0] >= self.rank)},
+            )
+        widening = 0.0 if self.rank else np.inf
+        ends = {
+            "lower": found.lower[0].max(1) - widening,
+            "upper": widening - found.negated_upper[0].max(1),
+        }
+        return removed[moves], len(units), ends
+
+    def _labelled(self, kept: Array) -> list[list[Any]]:
+        labels = np.asarray(self.train.classes).tolist()
+        return [
+            [label for label, keep in zip(labels, row, strict=False) if keep]
+            for row in kept.tolist()
+        ]
