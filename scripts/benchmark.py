@@ -15,6 +15,7 @@ import torch
 from benchmarks import (
     audit_budget,
     gpu,
+    intervals,
     kernel_machines,
     networks,
     other_estimators,
@@ -32,6 +33,7 @@ CASES = {
         networks,
         gpu,
         other_estimators,
+        intervals,
         scale,
         audit_budget,
     )

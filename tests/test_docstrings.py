@@ -8,6 +8,7 @@ import randstab as rs
 METHODS = ["hyperparameters", "refit_path", "usual_task"]
 DOCUMENTED = {name: getattr(rs, name) for name in rs.__all__}
 DOCUMENTED |= {name: getattr(rs.RandomizedAlgorithm, name) for name in METHODS}
+DOCUMENTED |= {f"bounds.{name}": getattr(rs.bounds, name) for name in rs.bounds.__all__}
 EXAMPLES = {
     name: text
     for name, thing in DOCUMENTED.items()

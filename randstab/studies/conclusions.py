@@ -200,7 +200,7 @@ def feature_stability_study(algorithm: Any, data: Dataset, **options: Any) -> Re
     --------
     >>> from sklearn.linear_model import Ridge
     >>> rs.feature_stability_study(Ridge(0.1), rs.load("diabetes"), top=3).findings
-    {'stable': ['x2', 'x8']}
+    {'stable': ['x2', 'x8', 'x3']}
     """
     found = feature_stability(algorithm, data, **checked(options, feature_stability))
     return with_path(features_result(found), found.path)

@@ -27,6 +27,8 @@ USUAL = {
     "test": sample(rows=12, seed=1),
     "X": DATA.X,
     "y": DATA.y,
+    "X_new": DATA.X[:3],
+    "x": DATA.X[0],
     "name": "moons",
     "draws": 2,
     "removals": 2,
