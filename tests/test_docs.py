@@ -46,6 +46,7 @@ def test_a_command_runs(line, tmp_path, monkeypatch):
     data = sample()
     table = pd.DataFrame({"patient": range(40), "dose": data.X[:, 0], "outcome": data.y})
     table.to_csv("cohort.csv", index=False)
+    table.drop(columns="outcome").head().to_csv("new.csv", index=False)
     assert run(*shlex.split(line, comments=True)[1:], "data.rows=100", "draws=2") == 0
     assert list(tmp_path.glob("outputs/**/report.html"))
 

@@ -1,5 +1,6 @@
 """The entry point. It imports nothing heavy, so that --help answers at once."""
 
+import gc
 import io
 import os
 import sys
@@ -24,6 +25,7 @@ def _job(config: DictConfig) -> float | None:
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # importing and compiling make many objects, and little garbage
     conf = conf_folder()
     # In the store, a saved config finds these settings from its own folder too.
     settings = OmegaConf.load(conf / "command.yaml")

@@ -222,7 +222,7 @@ def features_result(found: FeatureStability) -> Result:
         bound = found.false_picks
         kind = "vacuous" if bound.vacuous else bound.kind
         sentences += [
-            f"{len(stable)} of {len(table)} features are stable. Nogueira's index is "
+            f"Stable features: {len(stable)} of {len(table)}. Nogueira's index is "
             f"{figure(found.index)}: 1 if every half selects the same, and 0 as by chance.",
             f"Of the stable ones, at most {bound.value:.2g} are expected to be features that are "
             f"seldom picked ({kind}).",

@@ -34,7 +34,6 @@ def test_predictions_keep_the_users_ids_and_come_from_all_the_rows():
     written = pd.read_csv(path, dtype={"patient": str}, encoding="utf-8-sig")
     data = rs.Dataset(TABLE[["age", "ward"]], TABLE["outcome"])
     expected = rs.predict(rs.Preprocessed(rs.SVM(), refit=False), data, NEW[["age", "ward"]])
-    assert "only approximate" in " ".join(result_in(Path("run"))["summary"])
     assert list(written["patient"]) == ["007", "0x", "900"]
     assert list(written["prediction"]) == list(expected["prediction"])
     assert list(written["removal_change"]) == pytest.approx(list(expected["removal_change"]))
@@ -79,3 +78,9 @@ def test_the_rows_that_flip_a_prediction_are_given_by_id():
 def test_new_rows_serve_a_certificate_as_unlabelled_ones():
     assert run("study=certificates", *FILES, "hydra.run.dir=run") == 0
     assert {"support", "surrogate"} <= {one["name"] for one in result_in(Path("run"))["bounds"]}
+
+
+@pytest.mark.parametrize(("preprocess", "guarantee"), [("once", None), ("refit", 0.8)])
+def test_a_shared_scaler_voids_the_guarantee(preprocess, guarantee):
+    assert run("study=predict", *FILES, f"data.preprocess={preprocess}", "hydra.run.dir=run") == 0
+    assert result_in(Path("run"))["findings"]["guarantee"] == guarantee

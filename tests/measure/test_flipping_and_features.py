@@ -118,7 +118,7 @@ def test_on_noise_fewer_features_are_stable_than_the_bound_allows():
         data = rs.Dataset(rng.normal(size=(60, 20)), rng.normal(size=60))
         found = rs.feature_stability(Ridge(), data, resamples=20, top=4)
         stable.append(found.to_frame()["stable"].sum())
-    assert (found.false_picks.kind, found.false_picks.value) == ("guarantee", pytest.approx(1))
+    assert (found.false_picks.kind, found.false_picks.value) == ("conditional", pytest.approx(1))
     assert np.mean(stable) <= 1
 
 

@@ -11,7 +11,7 @@ from randstab.adapters.convert import as_algorithm
 from randstab.adapters.nesting import cautions
 from randstab.core.algorithm import Refitted
 from randstab.core.arrays import Array, RowSets
-from randstab.core.bound import ESTIMATE, Bound, Doubt
+from randstab.core.bound import CONDITIONAL, ESTIMATE, Bound, Doubt
 from randstab.core.checks import check_integer, check_number
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.estimate import Estimate
@@ -31,6 +31,7 @@ from randstab.reporting.shown import Shown
 
 _MOST_CHARTED = 20
 _OBSERVED = Doubt(ESTIMATE, "the number picked is an observed mean, and no limit: set top")
+_SHARED_SCALE = Doubt(CONDITIONAL, "the effects are ranked on a scale taken from all the rows")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,15 +69,16 @@ class FeatureStability(Shown, Refitted):
             ends,
             Series.level("no effect", 0),
         )
-        names = tuple(f"{name} ({share:.0%})" for name, share in top["selected"].items())
+        title, names = "Features", tuple(top.index)
+        if not np.isnan(self.index.value):
+            title += ", and how often selected"
+            names = tuple(f"{name} ({share:.0%})" for name, share in top["selected"].items())
         label = (
             "change in the output for one standard deviation"
             if self.linear
             else "mean change in the output when it is shuffled"
         )
-        return Chart(
-            "Features, and how often each is selected", label, "", series, "dots", names=names
-        )
+        return Chart(title, label, "", series, "dots", names=names)
 
     def __repr__(self) -> str:
         warnings = (f"Warning: {text}" for text in self.warnings)
@@ -151,7 +153,8 @@ def feature_stability(
     table = _table(reducer, full, effects).assign(selected=selected.mean(0))
     table["stable"] = table["selected"] >= threshold
     picked = float(selected.sum(1).mean()) if top is None else min(top, len(full))
-    bound = bounds.false_picks(picked, len(full), threshold).doubted(*_OBSERVED.when(top is None))
+    doubt = _OBSERVED if top is None else _SHARED_SCALE
+    bound = bounds.false_picks(picked, len(full), threshold).doubted(doubt)
     warnings = cautions(data, algorithm)
     if not outcome.converged.all():
         warnings.append(f"{NOT_CONVERGED} on some halves. Raise max_iter.")

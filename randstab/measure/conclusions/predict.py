@@ -40,8 +40,9 @@ from randstab.refit.resources import DEFAULT_MEMORY_BUDGET, Resources
 from randstab.runtime.memory import MEGABYTE
 
 _MOST_LOOPED, _SAMPLED_REMOVALS = 100, 20
-_KEPT_PREPROCESSING = (
-    " The refits share the preprocessing of all the training rows, so this is only approximate."
+_SHARED_PREPROCESSING = (
+    "Nothing is guaranteed, since the refits share the preprocessing of all the training rows. For "
+    "a guarantee, refit it (data.preprocess=refit) or use CV+."
 )
 
 
@@ -94,7 +95,7 @@ def predict(
         of removals and of other seeds that change the class (NaN for values); `removal_change`
         and `seed_change`, their mean effect on the value or the probability; and `lower` and
         `upper`, or `classes`. Under CV+ the removals are a sample of 20. `attrs["promise"]` says
-        in words what is guaranteed, and `attrs["guarantee"]` as a number.
+        in words what is guaranteed, and `attrs["guarantee"]` as a number, or NaN.
 
     Examples
     --------
@@ -189,6 +190,10 @@ def _unseen_categories(X: Features, train: Dataset) -> list[str]:
     return notes
 
 
+def _shares_a_transform(learner: RandomizedAlgorithm) -> bool:
+    return isinstance(learner, Preprocessed) and not learner.refit and learner.fit_on is None
+
+
 @dataclass(frozen=True, eq=False)
 class _Moves:
     flips: Array = per_row(np.add)
@@ -265,17 +270,16 @@ class _Job:
         guarantee, method = max(round(guarantee, 9), 0.0), "cv+" if self.by_folds else "jackknife+"
         what = "interval" if self.train.classes is None else "set of classes"
         truth = "a new row" if unit == "row" else "all the rows of a new group"
+        claim = (
+            f"The guarantee is {guarantee:.3g}, on average over training sets and new {unit}s that "
+            f"are drawn alike; it says nothing of any one {unit}."
+        )
+        if not self.by_folds and any(map(_shares_a_transform, unwrapped(self.algorithm))):
+            guarantee, claim = np.nan, _SHARED_PREPROCESSING
         text = (
             f"Each {what} is {method} at {request.coverage:.4g}, which is about how often it holds "
-            f"the truth for {truth}. The guarantee is {guarantee:.3g}, on average over training "
-            f"sets and new {unit}s that are drawn alike; it says nothing of any one {unit}."
+            f"the truth for {truth}. {claim}"
         )
-        wrappers = unwrapped(self.algorithm)
-        if any(
-            isinstance(one, Preprocessed) and not one.refit and one.fit_on is None
-            for one in wrappers
-        ):
-            text += "" if self.by_folds else _KEPT_PREPROCESSING
         if request.inflation is not None:
             text += self._about_inflation(request.inflation)
         return {

@@ -89,8 +89,8 @@ def audit(
     costs : list of float, optional
         For each learner, the seconds for a fit and for a refit. By default they are measured.
     skip : list of str, optional
-        Steps to leave out: performance, rows, learners, subagging, hyperparameters, bounds or
-        risks. An audit repeats exactly with its `findings["costs"]` and `findings["skipped"]`.
+        Steps to leave out: performance, rows, learners, subagging, hyperparameters, bounds, risks
+        or features. An audit repeats with its `findings["costs"]` and `findings["skipped"]`.
     whole : Dataset, optional
         The table that `data` and `test` were split from, to rank and score all its rows.
     seed, n_jobs : int
