@@ -45,4 +45,10 @@ def read_new_rows(path: Path, trained: Path, table: TableFile, **options: Any) -
     index = (
         pd.Index(typed[ids[0]][count:], name=ids[0]) if ids else pd.Index(new.lines, name="line")
     )
-    return pd.DataFrame({name: typed[name][count:] for name in features}, index)
+    rows = pd.DataFrame({name: typed[name][count:] for name in features}, index)
+    if (is_empty := rows.isna().all(axis=1).to_numpy()).any():
+        raise DataError(
+            f"{path.name}, line {new.lines[is_empty.argmax()]} has no value to predict from. "
+            "Delete it, or fill it in."
+        )
+    return rows

@@ -46,6 +46,7 @@ def test_predictions_keep_the_users_ids_and_come_from_all_the_rows():
         (NEW.drop(columns="ward"), ["ward"]),
         (NEW.assign(age=["old", "young", "old"]), ["age", "text"]),
         (NEW.head(0), ["new.csv"]),
+        (NEW.assign(age=[1, None, 2], ward=["1", None, "2"]), ["line 3", "no value"]),
     ],
 )
 def test_a_file_that_does_not_match_is_refused_by_name(new, words, capsys):

@@ -148,3 +148,5 @@ def test_new_columns_are_matched_by_name():
         rs.predict(learner, data, new.rename(columns={"age": "years"}))
     with pytest.warns(UserWarning, match="'site' has a value that no training row has: 'z'"):
         rs.predict(learner, data, new.assign(site=["a", "z", "b"]))
+    with pytest.warns(UserWarning, match="'age' has a value that no training row has: a gap"):
+        rs.predict(learner, data, new.assign(age=[1, np.nan, 2]))

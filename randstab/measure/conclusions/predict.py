@@ -154,7 +154,7 @@ def predictions(
     parts = [job.lines(take_rows(X, slice(n, n + step))) for n in range(0, X.shape[0], step)]
     table = pd.concat(parts).set_axis(index)
     table.attrs |= promise | {"path": str(algorithm.refit_path(train))}
-    notes = [*_unseen_categories(X, train), *cautions(train, algorithm), *job.warnings]
+    notes = [*_unseen_values(X, train), *cautions(train, algorithm), *job.warnings]
     if job.rank == 0:
         needed = int(np.ceil(round(request.coverage / (1 - request.coverage), 9)))
         notes.append(
@@ -174,18 +174,19 @@ def new_rows_like(X_new: Any, train: Dataset, name: str = "X_new") -> tuple[Feat
     return like(X, train.X, name), pd.Index(X_new.ids) if isinstance(X_new, Dataset) else index
 
 
-def _unseen_categories(X: Features, train: Dataset) -> list[str]:
-    if not (
-        is_text := text_columns(train.no_rows if isinstance(X, pd.DataFrame) else train.X)
-    ).any():
+def _unseen_values(X: Features, train: Dataset) -> list[str]:
+    """New categories, and gaps in columns that had none."""
+    if not isinstance(X, pd.DataFrame | np.ndarray) or X.ndim != 2:
         return []
     notes, new, old = [], pd.DataFrame(X), pd.DataFrame(train.X)
-    for name in old.columns[is_text]:
-        if len(unseen := new[name][~new[name].isin(old[name])]):
-            values = listing(map(repr, unseen.astype(object).fillna("a gap").unique()), most=5)
+    is_text = pd.Series(text_columns(train.X), old.columns)
+    for name in old.columns[is_text | (new.isna().any() & old.notna().all())]:
+        is_unseen = ~new[name].isin(old[name]) if is_text[name] else new[name].isna()
+        if len(unseen := new[name][is_unseen]):
+            values = ("a gap" if pd.isna(value) else repr(value) for value in unseen.unique())
             notes.append(
-                f"In {len(unseen)} new rows, {name!r} has a value that no training row has: "
-                f"{values}. Those rows are unlike the training rows, so do not trust their results."
+                f"In {len(unseen)} of the new rows, {name!r} has a value that no training row has: "
+                f"{listing(values, most=5)}. Do not trust the results for those rows."
             )
     return notes
 
