@@ -102,7 +102,8 @@ class AlgorithmClassifier(ClassifierMixin, _AlgorithmEstimator):
 
         Parameters
         ----------
-        X : array or DataFrame
+        X : array or DataFrame of shape (rows, columns)
+            The rows to predict, with the columns that `fit` was given.
 
         Returns
         -------
@@ -129,8 +130,40 @@ class AlgorithmRegressor(RegressorMixin, _AlgorithmEstimator):
 
 
 def as_estimator(algorithm: Any, task: str | None = None, random_state: Any = 0) -> Any:
-    """For Pipeline and GridSearchCV. `random_state` draws r. By default it is a classifier,
-    unless the learner, or each member, is SVR, kernel ridge or a scikit-learn regressor.
+    """Turn a learner into a scikit-learn estimator, for a Pipeline or GridSearchCV.
+
+    In a grid, the learner's hyperparameters are `algorithm__C` and so on.
+
+    Parameters
+    ----------
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    task : {"classification", "regression"}, optional
+        By default "classification", unless the learner, or each of its members, is `rs.SVR`,
+        `rs.KernelRidge` or a scikit-learn regressor. So a network needs it for regression.
+    random_state : int, RandomState or None, default=0
+        The seed from which each `fit` draws r. A RandomState, or None for NumPy's global one,
+        gives a new seed each time.
+
+    Returns
+    -------
+    estimator
+        An unfitted classifier or regressor, with `fit(X, y)`, `predict` and `score`. A classifier
+        also has `decision_function`, and `predict_proba` if the learner gives probabilities, which
+        may take a second fit. After `fit` it has:
+
+        - `model_`: the learner's model.
+        - `classes_`: the sorted labels, for a classifier.
+        - `n_features_in_`: the number of columns.
+
+    Examples
+    --------
+    >>> from sklearn.model_selection import GridSearchCV
+    >>> data = rs.load("iris")
+    >>> search = GridSearchCV(rs.as_estimator(rs.SVM()), {"algorithm__C": [0.001, 1]}, cv=3)
+    >>> search.fit(data.X, data.y).best_params_
+    {'algorithm__C': 1}
     """
     algorithm = as_algorithm(algorithm)
     regresses = all(leaf.usual_task == "regression" for leaf in leaves(algorithm))

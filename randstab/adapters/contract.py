@@ -27,35 +27,38 @@ def check_algorithm(
 ) -> None:
     """Check that a learner is a function A(D, r), and that its faster methods equal plain fits.
 
-    `draw` and `fit` must be pure, r must be all of the randomness, and `fit_many` and `refitter`
-    must give what `fit` gives. Passing is evidence for this data, and no proof.
+    Run it once on a learner that you have written, since a wrong refitter is noticed nowhere else.
+    `draw` and `fit` must be pure, and r must be all of the randomness. If `deterministic` is true,
+    r must have no effect. `fit_many` and `refitter` must give what `fit` gives. It returns nothing
+    if all is well. Passing is evidence for this data, and no proof.
 
     Parameters
     ----------
-    learner : RandomizedAlgorithm, or anything that `as_algorithm` takes
-        The learner to check.
+    learner : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
     data : Dataset
-        Rows that it can be fitted on; a few dozen will do.
-    removals : int
-        How many single rows or groups to remove. Each costs a few plain fits.
-    tolerance : float
+        Rows that it can be fitted on. It needs 8 rows or groups, and a few dozen will do.
+    removals : int, default=12
+        How many single rows or groups to remove, for each of two draws of r. Each is compared with
+        a plain fit.
+    tolerance : float, default=1e-5
         How far outputs may differ, as a share of the largest.
-    seed : int
-        Chooses the rows and the draws of r.
-
-    Returns
-    -------
-    None
+    seed : int, default=0
+        Decides r and whatever is sampled.
 
     Raises
     ------
     FitError
-        Names the method at fault, and says how it differs.
+        It names the method at fault, and says how it differs.
 
     Examples
     --------
     >>> data = rs.Synthetic("moons")(40)
     >>> rs.check_algorithm(rs.SVM(), data)
+
+    This learner's refitter removes nothing:
+
     >>> class Lazy(rs.Refitter):
     ...     def without(self, removals):
     ...         return super().without([[] for _ in removals])
@@ -67,7 +70,7 @@ def check_algorithm(
     ...         return Lazy(self, data, r)
     >>> try:
     ...     rs.check_algorithm(Centroid(), data)
-    ... except rs.RandstabError as error:
+    ... except rs.FitError as error:
     ...     print(error)
     Centroid.refitter(data, r).without does not equal plain fits: outputs differ by ...
     """

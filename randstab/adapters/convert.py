@@ -12,26 +12,43 @@ from randstab.core.errors import ParameterError
 
 
 def as_algorithm(learner: Any, *, fast: bool = True) -> RandomizedAlgorithm:
-    """Whatever is called a learner, as a randomized algorithm. Every function does this first.
+    """Turn an estimator, a PyTorch module or a function into a randomized algorithm A(D, r).
+
+    Every function that takes a learner does this first. Call it yourself to fit such a learner by
+    hand, to ask how it would be refitted, or to turn the fast paths off.
 
     Parameters
     ----------
-    learner : estimator, nn.Module, callable or RandomizedAlgorithm
-        A scikit-learn estimator or Pipeline, a module or its factory, or a function (X, y, rng).
-    fast : bool
-        Whether a recognised scikit-learn estimator takes its fast path. If false, the estimator
-        itself is refitted in a loop. It has no effect on other learners.
+    learner : RandomizedAlgorithm, estimator, nn.Module or callable
+        What it becomes depends on what it is:
+
+        - A `rs.RandomizedAlgorithm` stays as it is.
+        - An estimator or Pipeline with scikit-learn's interface is cloned, and r sets every
+          `random_state` and seed within it, even a fixed one. Its outputs are its decision
+          function if it has one, else its probabilities, else its predictions.
+        - A function of `(X, y, rng)` becomes a `rs.Function`.
+        - An `nn.Module`, or any other callable, becomes a `rs.TorchModule` with the default
+          settings: 100 steps of Adam on all the rows, with the squared loss.
+    fast : bool, default=True
+        Whether a scikit-learn estimator that randstab recognises is refitted by a fast path. That
+        covers the usual linear models, nearest neighbours, kernel machines, trees, forests and
+        gradient boosting. The trees are then our implementation, with r tied to the rows, so one
+        seed gives another forest than scikit-learn's. If false, the estimator itself is refitted
+        in a loop. It has no effect on other learners, nor on an estimator inside one of ours.
 
     Returns
     -------
     RandomizedAlgorithm
+        The learner, with `fit(data, r)`, `with_params` and `refit_path`.
 
     Examples
     --------
     >>> from sklearn.linear_model import Ridge
     >>> data = rs.load("diabetes")
-    >>> [rs.as_algorithm(Ridge(), fast=fast).refit_path(data).fast for fast in (True, False)]
-    [True, False]
+    >>> rs.as_algorithm(Ridge()).refit_path(data).fast
+    True
+    >>> print(rs.as_algorithm(Ridge(), fast=False).refit_path(data))
+    Refits ran in a loop, because fast is off. For a fast path: turn it on.
     """
     check_flag("fast", fast)
     if isinstance(learner, Estimator) and not fast:

@@ -21,10 +21,42 @@ from randstab.core.model import FunctionModel, Model, trivial_model
 
 @dataclass(frozen=True)
 class Function(RandomizedAlgorithm):
-    """`function(X, y, rng)` returns a function from X to outputs, or a fitted estimator.
+    """Use a plain function of (X, y, rng) as a learner.
 
-    y is the value, -1 or +1 for two classes, or the class's position for more. With
-    `probabilities=True` the returned function gives P(positive class), or one column a class.
+    Such a function is accepted wherever a learner is, so wrap it yourself only to say that it gives
+    probabilities, or to fit it by hand.
+
+    Parameters
+    ----------
+    function : callable
+        `function(X, y, rng)` fits, and returns a function from X to outputs, or a fitted estimator
+        with `predict`. It gets copies of the rows and their targets, and a NumPy Generator. A
+        target is the value, -1 or +1 for two classes, or the class's position for more. An output
+        is the value, a score that is above 0 for the class +1, or for more classes a score for
+        each or the predicted position.
+    probabilities : bool, default=False
+        Whether the returned function gives probabilities: that of the class +1, or one column a
+        class when there are over two. A returned estimator is then read by its `predict_proba`.
+
+    Notes
+    -----
+    r is one integer. It seeds `rng`, and also the global generators of NumPy, Python and PyTorch
+    while the function fits and while it predicts. So import PyTorch before the function is called,
+    and not inside it. What the function draws is not tied to the rows, so a removal may redraw it;
+    `rs.stability` reports that as the noise floor.
+
+    Refits run in a loop, with one call each. Rows that hold a single class give the constant model,
+    with no call. If the function returns an estimator, the model keeps it as `estimator`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> def least_squares(X, y, rng):
+    ...     weights = np.linalg.lstsq(X, y)[0]
+    ...     return lambda X: X @ weights
+    >>> data = rs.Dataset([[1], [2], [3]], [1.5, 3.0, 4.5])
+    >>> rs.Function(least_squares).fit(data, 0).predict([[10]]).round(1)
+    array([15.])
     """
 
     function: Callable[[Features, Array, np.random.Generator], Any]

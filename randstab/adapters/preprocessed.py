@@ -29,15 +29,53 @@ _SHARED = Doubt(ESTIMATE, "the rows set aside for preprocessing are among these 
 
 @dataclass(frozen=True, eq=False)
 class Preprocessed(Wrapper):
-    """With `refit=True` every refit learns its own transform: exact, and slow.
+    """Fill gaps, encode text and standardise the columns before a learner sees them.
 
-    With `refit=False` removals keep the transform of the full data, and so the learner's fast
-    paths. The removed row has then helped to set the means and scales.
+    Take it for a table with text or gaps, or whose columns are on different scales, as kernel
+    machines and networks need. In a column of numbers or dates, a gap takes the median, and the
+    column then gets mean 0 and variance 1. A column of text becomes one 0/1 column for each
+    category, a gap being one more; a category that was not seen is all zeros.
 
-    `fit_on` gives set-aside rows that fix the transform once and for all. That is exact and
-    fast, and lets in-sample guarantees hold.
+    Parameters
+    ----------
+    estimator : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    refit : bool, default=True
+        If true, every refit learns its own transform, which is exact but runs in a loop. If false,
+        removals and replacements keep the transform of all the rows, and so the learner's fast
+        paths. The removed row has then helped to set the means and scales. Folds and bags learn
+        their own transform either way.
+    fit_on : Dataset, array or DataFrame, optional
+        Rows that were set aside to fix the transform once and for all; `refit` then has no effect.
+        That is exact and fast. If they are not among the training or test rows, it also lets the
+        guarantees that need no test rows hold.
+    impute : bool, default=True
+        Whether to fill the gaps in numbers. False leaves them as NaN, for a learner that takes
+        them.
 
-    `impute=False` leaves the gaps in numbers as NaN, for a learner that takes them.
+    Notes
+    -----
+    r is the learner's own. `with_params` and `rs.grid` reach the learner's hyperparameters by their
+    plain names.
+
+    The model takes rows as the table has them. It has `transform(X)`, which gives the encoded
+    columns with the numbers first; `transform.recipe()`, which says how each comes from the table;
+    and `model`, the learner's model on those columns.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"age": [30, 50, None, 40], "ward": ["a", "b", "b", "a"]})
+    >>> data = rs.Dataset(table, ["well", "ill", "ill", "well"])
+    >>> model = rs.Preprocessed(rs.SVM()).fit(data, 0)
+    >>> model.transform(table).round(1)
+    array([[-1.4,  1. ,  0. ],
+           [ 1.4,  0. ,  1. ],
+           [ 0. ,  0. ,  1. ],
+           [ 0. ,  1. ,  0. ]])
+    >>> [rs.Preprocessed(rs.SVM(), refit=refit).refit_path(data).fast for refit in (True, False)]
+    [False, True]
     """
 
     estimator: Any

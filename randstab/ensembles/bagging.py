@@ -49,40 +49,62 @@ class BagDraw:
 
 @dataclass(frozen=True)
 class Bagging(Wrapper):
-    """Averages the outputs of members fitted on random bags of the rows, or of the groups.
+    """Average the outputs of members that are fitted on random bags of the rows.
 
-    Removing a row deletes it from its bags, and changes nothing else. `rs.stability` reports how
-    correlated the members' errors are, as `member_correlation`.
+    Take it to steady a learner that single rows sway. A row can move only the members whose bags
+    hold it, so small bags, drawn with `bootstrap=False` (subagging), limit its reach. If the rows
+    have groups, whole groups are drawn. `rs.stability` reports how correlated the members' errors
+    are, as `member_correlation`; averaging helps least when that is near 1.
 
     Parameters
     ----------
-    estimator : any learner
-    n_estimators : int
-    max_samples : float or int
-        A bag's size, as a share or a count of the rows or groups.
-    bootstrap : bool
-        Whether to draw with replacement. False is subagging.
-    distinct : bool
-        Whether a member gets each drawn row only once.
-    rescale : bool
-        Whether to keep the penalty per row: C / fraction, or alpha * fraction.
-    stratify : bool
-        Whether each bag keeps the class shares.
-    combine : {"average", "vote"}
-        Of the members' real outputs, or of their decisions.
-    disjoint : bool
-        Whether no row is in two bags, or twice in one. `max_samples=1.0` then deals out every row.
+    estimator : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    n_estimators : int, default=10
+        How many members, each with a bag of its own.
+    max_samples : float or int, default=1.0
+        A bag's size: a float is a share of the rows or groups, and an integer is a count.
+    bootstrap : bool, default=True
+        Whether to draw with replacement. False is subagging, which needs a smaller `max_samples`
+        than the default, or every bag holds every row.
+    distinct : bool, default=False
+        Whether a member gets a row only once, however often it was drawn.
+    rescale : bool, default=False
+        Whether a member keeps the learner's penalty per row: C / fraction, or alpha * fraction,
+        where fraction is a bag's size as a share. Without it, small bags underfit at small C. The
+        learner must have such a penalty.
+    stratify : bool, default=False
+        Whether each bag keeps the class shares. It has no effect in regression.
+    combine : {"average", "vote"}, default="average"
+        Whether the output is the mean of the members' real outputs, or of their decisions as -1
+        and +1. A vote is for classes only.
+    disjoint : bool, default=False
+        Whether no row is in two bags, or twice in one, whatever `bootstrap` says.
+        `max_samples=1.0` then deals out every row.
     sampler : callable, optional
-        `sampler(data, size, rng)` gives one bag, as positions in `data`. That has a row for each
-        group, its first. `size` is what `max_samples` asks for. It is called when r is drawn, and
-        never for a removal.
+        `sampler(data, size, rng)` gives one bag, as positions in `data`, which has one row for each
+        group: its first. `size` is what `max_samples` asks for. It is called when r is drawn, and
+        never for a removal. It cannot be combined with `stratify` or `disjoint`.
+
+    Notes
+    -----
+    r is the bags, and each member's own r. Removing a row deletes it from its bags and changes
+    nothing else, so only the members that held it are refitted, by the learner's own path. The
+    bounds for uniform, independent bags are not given for disjoint or sampled ones.
+
+    The model has `members`, a stack of models that can be indexed, and `bags`, the positions of
+    each member's training rows.
 
     Examples
     --------
     >>> data = rs.load("iris")
-    >>> bagging = rs.Bagging(rs.SVM(), 3, disjoint=True)
-    >>> [len(bag) for bag in bagging.fit(data, 0).bags]
-    [50, 50, 50]
+    >>> subagged = rs.Bagging(rs.SVM(), 5, max_samples=0.2, bootstrap=False, rescale=True)
+    >>> model = subagged.fit(data, 0)
+    >>> [len(bag) for bag in model.bags]
+    [30, 30, 30, 30, 30]
+    >>> model.members.decision_function(data.X).shape  # members, rows, classes
+    (5, 150, 3)
     """
 
     estimator: Any

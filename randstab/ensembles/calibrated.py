@@ -62,8 +62,42 @@ class CalibratedModel(Model):
 
 @dataclass(frozen=True, eq=False)
 class Calibrated(Wrapper):
-    """Platt's sigmoid on the learner's out-of-fold outputs; for more classes, a softmax with one
-    slope. r is the folds and the learner's own. A refit costs `folds` + 1 fits.
+    """Turn a classifier's scores into probabilities, by Platt's sigmoid.
+
+    Take it when a learner such as `rs.SVM` is to be measured by the "log" or "brier" loss. The
+    learner is fitted on all the rows, and its output f becomes::
+
+        p(x) = 1 / (1 + exp(-(a f(x) + b)))
+
+    The slope a, which cannot be negative, and the offset b minimise the log loss of the out-of-fold
+    outputs, against labels that are softened as Platt's are. With more classes the sigmoid is a
+    softmax, with one slope and an offset for each class.
+
+    Parameters
+    ----------
+    estimator : learner
+        The classifier: one of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    folds : int, default=5
+        How many random folds give the out-of-fold outputs. They keep groups whole, and are not
+        stratified.
+
+    Notes
+    -----
+    r is the folds, and the learner's own r. A removed row leaves its fold. Refits run in a loop,
+    and each costs `folds` + 1 fits.
+
+    The model has `predict_proba(X)`, of shape (rows, classes), and `model`, the learner's own.
+    `slope` is a, and `offsets` has one number a class; b is the second less the first. For two
+    classes the output is 2p - 1. The offsets can move a prediction away from the learner's own.
+
+    Examples
+    --------
+    >>> data = rs.load("iris")
+    >>> model = rs.Calibrated(rs.SVM()).fit(data, 0)
+    >>> chances = model.predict_proba(data.X[:2])
+    >>> chances.shape, chances.sum(axis=1).round(6)
+    ((2, 3), array([1., 1.]))
     """
 
     estimator: Any

@@ -37,8 +37,45 @@ class EnsembleDraw:
 
 @dataclass(frozen=True, eq=False)
 class Ensemble(RandomizedAlgorithm):
-    """combine: "average" or "vote" weigh the members equally. "adaptive" learns one weight for
-    each, and "mixture" a softmax gate on the row, from the squared error of out-of-fold outputs.
+    """Combine different learners, each fitted on all the rows.
+
+    The output is a weighted mean of the members' outputs, with weights that sum to 1::
+
+        f(x) = sum_t c_t(x) f_t(x)
+
+    The outputs are taken as they are, so a member that gives log-odds can outweigh one that gives
+    probabilities. For one learner on many bags of the rows, take `rs.Bagging`.
+
+    Parameters
+    ----------
+    estimators : list of learners
+        The members. Each is one of ours, a scikit-learn estimator, a PyTorch module or a function;
+        see `rs.as_algorithm`.
+    combine : {"average", "vote", "adaptive", "mixture"}, default="average"
+        "average" weighs the members equally. "vote" does too, but takes their decisions as -1 and
+        +1, and is for classes only. "adaptive" learns one weight for each member (after Wolpert
+        1992). "mixture" learns weights that depend on the row, as a softmax of linear functions of
+        its standardised columns, with a ridge penalty (after Jacobs et al. 1991). Both lower the
+        squared error of the out-of-fold outputs, with classes as -1 and +1.
+    folds : int, default=5
+        How many folds give those outputs. Only "adaptive" and "mixture" use it.
+
+    Notes
+    -----
+    r is each member's own r, and the folds. With equal weights, each member refits by its own
+    path. With learned weights, refits run in a loop, and each fits every member `folds` + 1 times.
+
+    The model has `members`, a list of models, and `combine.weights(X)`, the weights c_t(x) with
+    shape (members, rows).
+
+    Examples
+    --------
+    >>> data = rs.Synthetic("moons")(100)
+    >>> members = [rs.KernelRidge(kernel="linear"), rs.KernelRidge(gamma=2.0)]
+    >>> model = rs.Ensemble(members, combine="adaptive").fit(data, 0)
+    >>> linear, curved = model.combine.weights(data.X)[:, 0]
+    >>> bool(curved > linear)
+    True
     """
 
     estimators: Sequence[Any]

@@ -24,8 +24,42 @@ from randstab.core.theory import Theory
 
 @dataclass(frozen=True, eq=False)
 class FeatureSubset(Wrapper):
-    """The named or numbered `columns`; or else `max_features` of them, drawn as a part of r.
-    Inside `Bagging`, that gives each member a subset of its own.
+    """Fit a learner on only some of the columns, given or drawn at random.
+
+    Inside `rs.Bagging`, a random subset gives each member columns of its own. Inside
+    `rs.Ensemble`, given subsets let each member see another part of the table.
+
+    Parameters
+    ----------
+    estimator : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    columns : list of int or str, optional
+        The columns to keep: their positions from 0, or their names if the table is a DataFrame.
+        By default they are drawn at random.
+    max_features : float or int, default=0.5
+        How many to draw: a float is a share of the columns, and an integer is a count. It has no
+        effect if `columns` is given.
+
+    Notes
+    -----
+    r is the drawn columns, and the learner's own r. Refits keep those columns, and take the
+    learner's own path.
+
+    The model takes rows with all their columns. It has `transform(X)`, which keeps the chosen
+    ones, and `model`, the learner's model on those.
+
+    Examples
+    --------
+    >>> data = rs.load("iris")
+    >>> model = rs.FeatureSubset(rs.SVM(), columns=[2, 3]).fit(data, 0)
+    >>> model.transform(data.X).shape, model.predict(data.X).shape
+    ((150, 2), (150,))
+
+    Each of these members draws two of the four columns:
+
+    >>> len(rs.Bagging(rs.FeatureSubset(rs.SVM(), max_features=2), 5).fit(data, 0).members)
+    5
     """
 
     estimator: Any

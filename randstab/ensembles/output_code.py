@@ -31,9 +31,44 @@ _DECODINGS: dict[str, Any] = {"linear": np.negative, "hinge": _hinge}
 
 @dataclass(frozen=True, eq=False)
 class OutputCode(Wrapper):
-    """code: "one_vs_all", "one_vs_one", or a matrix with a row for each class in sorted order
-    and a column for each machine. A machine learns its column's -1 and +1, and skips the 0s.
-    A class scores minus the `decoding` loss of its row against the machines' outputs.
+    """Classify among many classes with binary learners, by an error-correcting output code.
+
+    The code M has a row for each class and a column for each member. Member s learns to tell the
+    classes marked +1 in its column from those marked -1, and skips the rows of those marked 0. The
+    predicted class is the q with the least::
+
+        sum_s L(M[q, s] f_s(x))
+
+    Take it for a learner that knows only two classes, such as `rs.QuantizedLinear`, or to fit an
+    `rs.SVM` to each pair of classes.
+
+    Parameters
+    ----------
+    estimator : learner
+        The binary learner: one of ours, a scikit-learn estimator, a PyTorch module or a function;
+        see `rs.as_algorithm`.
+    code : {"one_vs_all", "one_vs_one"} or array of shape (classes, members), default="one_vs_all"
+        A member for each class, a member for each pair of classes, or your own matrix of -1, 0 and
+        +1 with its rows in the order of `data.classes`. The rows must differ, and each column
+        needs a -1 and a +1.
+    decoding : {"linear", "hinge"}, default="linear"
+        The loss L(u): -u, or max(0, 1 - u).
+
+    Notes
+    -----
+    r is each member's own r. A removal refits only the members that learned from the row, by the
+    learner's own path. For kernel machines, `rs.error_bounds` gives "multiclass_loo", a bound on
+    the leave-one-out error (ours, after Passerini, Pontil and Frasconi 2004).
+
+    The model has `members`, the binary models in the order of the columns. With over two classes,
+    its output for a class is minus half of that class's sum.
+
+    Examples
+    --------
+    >>> data = rs.load("digits").take(slice(200))
+    >>> model = rs.OutputCode(rs.SVM(kernel="linear"), code="one_vs_one").fit(data, 0)
+    >>> len(model.members), model.decision_function(data.X).shape
+    (45, (200, 10))
     """
 
     estimator: Any

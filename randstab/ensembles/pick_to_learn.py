@@ -40,28 +40,48 @@ class PickedModel(Model):
 
 @dataclass(frozen=True)
 class PickToLearn(RandomizedAlgorithm):
-    """Makes any learner certify itself (Paccagnan, Campi and Garatti 2023).
+    """Fit any learner on so few of the rows that their number bounds its risk.
 
     It fits on `pretrain` random rows. While some other row is wrong, it adds the worst and fits
-    again. The fewer it adds, the lower the bound that `rs.error_bounds` gives as "pick_to_learn".
-    That bound is for this model, and not for the learner fitted on all the rows.
+    again (Paccagnan, Campi and Garatti 2023). The fewer it adds, the lower the bound that
+    `rs.error_bounds` gives as "pick_to_learn", which needs no test rows. That bound is for this
+    model, and not for the learner fitted on all the rows. On noisy data it picks many rows, and a
+    hold-out bound usually says more.
 
     Parameters
     ----------
-    estimator : any learner
-        Put preprocessing inside it, so that it sees only the rows that were taken.
-    pretrain : int or float
-        How many rows or groups to start from, or their share. To try several values, split delta.
+    estimator : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`. Put preprocessing inside it, so that it sees only the rows that were
+        taken.
+    pretrain : int or float, default=0.25
+        How many rows or groups to start from: an integer is a count, which may be 0, and a float
+        is a share. To try several values, split delta among them.
     tolerance : float, optional
-        For regression, the residual beyond which a row is wrong. The bound is then on the share
-        of such rows.
+        The residual beyond which a row is wrong. Regression needs it, and the bound is then on the
+        share of such rows. Classification ignores it.
     max_picks : int, optional
-        After this many it stops, and counts the rows that are still wrong against itself.
+        After this many picks it stops, and counts the rows that are still wrong against itself. By
+        default it goes on until none is wrong.
+
+    Notes
+    -----
+    The worst row is the one with the least margin, or the largest residual. A group is picked
+    whole, and is wrong if any of its rows is. Each pick costs a fit.
+
+    r is an order of the rows, which chooses those to start from and settles ties, and a seed for
+    the learner. Removing a row that was never taken changes nothing; removing any other starts the
+    picking again.
+
+    The model has `rows`, the positions of the rows that it started from and then of its picks in
+    turn, and `model`, the learner's model on those rows.
 
     Examples
     --------
     >>> data = rs.Synthetic("moons", noise=0.1)(300)
     >>> learner = rs.PickToLearn(rs.SVM(C=10, gamma=2.0), pretrain=100)
+    >>> len(learner.fit(data, 0).rows) < 110
+    True
     >>> bound = rs.error_bounds(learner, data, methods=["pick_to_learn"])["pick_to_learn"]
     >>> bound.kind, bound.value < 0.1
     ('guarantee', True)

@@ -40,43 +40,79 @@ from randstab.learners.networks.schedule import NetworkDraw, jobs_by_draw
 
 @dataclass(frozen=True, eq=False)
 class TorchModule(Network):
-    """Trains a PyTorch module, with its initial weights, batches and dropout tied to the rows.
+    """Train a PyTorch module, with its initial weights, batches and dropout tied to the rows.
 
-    Each step lowers ``loss(batch) + alpha * |W|^2 / (2 * rows)``, where W holds the weights of
-    two or more axes and `rows` counts the training rows. Refits train together where that gives
-    the same models, and else in a loop; `refit_path` says which.
+    A bare module is accepted wherever a learner is; wrap it to choose how it is trained. Each step
+    lowers::
+
+        mean loss of the batch + alpha |W|^2 / (2 m)
+
+    W holds the weights of two or more axes, so neither biases nor the scales of a norm layer. m
+    counts the rows that this fit trains on.
 
     Parameters
     ----------
     module : nn.Module or callable
-        A module, or a function that builds one from () or from (n_features, n_outputs). It may
-        end in a sigmoid, a softmax or a log-softmax. Two classes take one output or two.
-    optimizer : str, class or callable
-        "cg", or the name or class of a torch.optim optimiser, which gets `learning_rate` and
-        `momentum`; or a function from a list of parameters to an optimiser.
-    steps, epochs : int
-        How many updates, or else how many passes over the rows.
-    learning_rate, momentum : float
+        A module, which is copied; or a function that builds one from no arguments or from
+        `(n_features, n_outputs)`. It needs one output for values, one or two for two classes, and
+        one a class for more. A classifier may end in a sigmoid, a softmax or a log-softmax.
+    optimizer : str, class or callable, default="adam"
+        The name or class of a `torch.optim` optimiser, which gets `learning_rate` and `momentum`;
+        a function from a list of parameters to an optimiser; or "cg", for conjugate gradient on
+        all the rows.
+    steps : int, default=100
+        How many updates to make.
+    epochs : int, optional
+        How many passes to make over the rows, in place of `steps`.
+    learning_rate : float, default=0.01
+        The step size. It has no effect with "cg", or if `optimizer` is a function.
+    momentum : float, default=0.0
+        For a named optimiser or a class that takes it, such as "sgd".
     batch_size : int, optional
-        The most rows in a batch; by default all. A removed row leaves a hole in its batch.
-    alpha : float
-        As in scikit-learn's Ridge. It amounts to a weight decay of alpha / rows.
-    loss : {"squared", "log"} or callable
-        A function takes (outputs, targets) as PyTorch's losses do, and gives one number or one
-        for each row. Classes come as positions, or as 0 and 1 for a single output.
-    device : {"cpu", "cuda", "auto"}
-    dtype : {"float32", "float64"}
-    reinitialize : bool
-        Whether each r redraws an instance's weights, by its layers' `reset_parameters`.
+        The most rows in a batch; by default all. Each epoch deals the rows anew into batches of
+        even size.
+    alpha : float, default=0.0
+        The penalty, as in scikit-learn's Ridge. It is a weight decay of alpha / m, added to the
+        gradient whatever the optimiser.
+    loss : {"squared", "log"} or callable, default="squared"
+        The training loss. "squared" is (f - y)^2 / 2, with classes as -1 and +1, and "log" is the
+        cross-entropy. A function takes `(outputs, targets)` as PyTorch's losses do, and gives one
+        number or one for each row. It gets classes as positions or one-hot; for a single output as
+        0 and 1, or as -1 and +1 if it ignores a 0.
+    device : {"cpu", "cuda", "auto"}, default="cpu"
+        Where to train. "cuda:1" names a GPU, and "auto" takes one, if there is one, for a large
+        job.
+    dtype : {"float32", "float64"}, default="float32"
+        The precision of the weights and of training.
+    reinitialize : bool, default=True
+        Whether each r redraws an instance's weights, by its layers' `reset_parameters`. That
+        loses pretrained weights, unless they are frozen, and any scheme applied from outside.
+        False starts from the weights as they are. A function builds its module anew either way.
     scheduler : callable, optional
-        From the optimiser to a scheduler of its learning rate.
+        A function from the optimiser to a scheduler of its learning rate. Not for "cg".
     scheduler_interval : {"epoch", "step"}, optional
-        By default each epoch, but each step for OneCycleLR and CyclicLR.
-    early_stopping : bool
-        Whether r holds back `validation_fraction` of the rows or groups, by key. Training ends
-        after `patience` epochs that do not lower their loss, and the best weights are kept.
-    validation_fraction : float
-    patience : int
+        When the scheduler steps. By default each epoch, but each step for `OneCycleLR` and
+        `CyclicLR`.
+    early_stopping : bool, default=False
+        Whether to hold some rows back, stop once their loss no longer falls, and keep the best
+        weights. `steps` or `epochs` is then the longest that it trains.
+    validation_fraction : float, default=0.1
+        The share of the rows or groups that early stopping holds back.
+    patience : int, default=10
+        How many epochs in a row without a lower loss on those rows end the training.
+
+    Notes
+    -----
+    r is the initial weights, the batch order, the dropout masks and the rows held back. A removed
+    row leaves a hole in its batch, and every other row keeps its batch and its masks. Noise other
+    than `nn.Dropout` and `nn.Dropout1d` to `nn.Dropout3d` is seeded by r, but not tied to the rows.
+
+    Refits train together where that gives the same models, up to rounding. BatchNorm, control flow
+    on values, L-BFGS and the like make them a loop; `refit_path` says which, and why.
+
+    The model has `predict` and `decision_function`, and does not expose the trained module. Its
+    outputs are probabilities (2p - 1 for two classes) under "log" and PyTorch's cross-entropy and
+    likelihood losses, and scores under any other.
 
     Examples
     --------
@@ -90,6 +126,8 @@ class TorchModule(Network):
     ... )
     >>> data = rs.load("iris")
     >>> bool((net.fit(data, 0).predict(data.X) == data.y).mean() > 0.9)
+    True
+    >>> net.refit_path(data).fast
     True
     """
 

@@ -21,8 +21,57 @@ from randstab.learners.kernel.kernel_moves import Moves
 
 @dataclass(frozen=True)
 class CrammerSinger(KernelMachine):
-    """Minimises sum_q |f_q|^2 / 2 + C sum_i max_q (1[q != y_i] + f_q(x_i) - f_y(x_i)), with no
-    intercept. For two classes that is the SVM at 2C. Refits start from the full solution.
+    """The multiclass SVM of Crammer and Singer (2001), which fits all the classes at once.
+
+    It has a score f_q(x) = sum_i a_iq K(x_i, x) for each class q, with no intercept, and
+    minimises::
+
+        C sum_i max_q (1[q != y_i] + f_q(x_i) - f_{y_i}(x_i)) + sum_q |f_q|^2 / 2
+
+    So a row costs nothing once its own class leads every other by 1. `rs.SVM` instead fits each
+    class against the rest. For two classes, this is `rs.SVM` at 2C with no intercept.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The weight of the losses. A smaller C gives a smoother model. It stays fixed when a row is
+        removed.
+    kernel : {"rbf", "linear", "poly", "laplacian"} or callable, default="rbf"
+        K(x, z), as in scikit-learn: `exp(-gamma |x - z|^2)`, `x.z`, `(gamma x.z + coef0)^degree`
+        or `exp(-gamma |x - z|_1)`. A function takes two tables, and returns the matrix between
+        their rows.
+    gamma : float, optional
+        The scale of the "rbf", "poly" and "laplacian" kernels; by default 1 / n_features. There is
+        no "scale", since a value taken from the rows would move with each removal.
+    degree : int, default=3
+        The degree of the "poly" kernel.
+    coef0 : float, default=0.0
+        The constant of the "poly" kernel.
+    device : {"cpu", "cuda", "auto"}, default="cpu"
+        Where the kernel matrix and the large products are worked out; the solver stays on the CPU.
+        "auto" takes a GPU, if there is one, from 2,000 rows.
+    tol : float, default=1e-8
+        How far a fit may be from the optimality conditions, in units of the output.
+    max_iter : int, default=100_000
+        The most passes over the rows. A model that needs more has `converged` false.
+
+    Notes
+    -----
+    It has no randomness, so `fit` needs no r. Only the removal of a support vector needs a refit,
+    which starts from the full solution. With over two classes, `rs.error_bounds` gives
+    "multiclass_loo", a bound on the leave-one-out error that needs no refit.
+
+    The model has `dual_coefficients`, the a_iq with shape (rows, classes). For two classes it has
+    one output and one coefficient a row: the second class's less the first's.
+
+    Examples
+    --------
+    >>> data = rs.load("iris")
+    >>> model = rs.CrammerSinger(C=1.0).fit(data)
+    >>> model.dual_coefficients.shape
+    (150, 3)
+    >>> bool((model.predict(data.X) == data.y).mean() > 0.95)
+    True
     """
 
     C: float = 1.0

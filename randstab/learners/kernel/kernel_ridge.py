@@ -26,9 +26,52 @@ _LEAST_CONDITION = 1e-10
 
 @dataclass(frozen=True)
 class KernelRidge(KernelMachine):
-    """Minimises sum (y - f(x))^2 + alpha |f|^2, with no intercept, as scikit-learn's does.
+    """Kernel ridge regression, with every refit in closed form.
 
-    Classes are fitted as -1 and +1, one against all. alpha stays fixed when a row is removed.
+    As scikit-learn's does, it finds the f(x) = sum_i a_i K(x_i, x) that minimises::
+
+        sum_i (y_i - f(x_i))^2 + alpha |f|^2
+
+    `|f|` is the kernel's norm. There is no intercept, so centre a target that is far from 0.
+    Classes are fitted as -1 and +1, one against all. It takes numbers on similar scales, so put it
+    inside `rs.Preprocessed` for a raw table.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        The weight of the penalty, above 0. A larger alpha gives a smoother model. It stays fixed
+        when a row is removed.
+    kernel : {"rbf", "linear", "poly", "laplacian"} or callable, default="rbf"
+        K(x, z), as in scikit-learn: `exp(-gamma |x - z|^2)`, `x.z`, `(gamma x.z + coef0)^degree`
+        or `exp(-gamma |x - z|_1)`. A function takes two tables, and returns the matrix between
+        their rows.
+    gamma : float, optional
+        The scale of the "rbf", "poly" and "laplacian" kernels; by default 1 / n_features. There is
+        no "scale", since a value taken from the rows would move with each removal.
+    degree : int, default=3
+        The degree of the "poly" kernel.
+    coef0 : float, default=1.0
+        The constant of the "poly" kernel.
+    device : {"cpu", "cuda", "auto"}, default="cpu"
+        Where the kernel matrix, its factor and the predictions are worked out. "auto" takes a GPU,
+        if there is one, from 1,000 rows.
+
+    Notes
+    -----
+    It has no randomness, so `fit` needs no r. Each refit is a low-rank correction to the full fit,
+    so all the leave-one-out models cost little more than one. If the system is nearly singular,
+    they fall back to a loop.
+
+    The model has `dual_coefficients`, the a_i of each training row, with a last axis of classes if
+    there are over two.
+
+    Examples
+    --------
+    The penalty shrinks the slope from 1.5 to 1.4:
+
+    >>> data = rs.Dataset([[1], [2], [3]], [1.5, 3.0, 4.5])
+    >>> rs.KernelRidge(alpha=1.0, kernel="linear").fit(data).predict([[10]]).round(2)
+    array([14.])
     """
 
     alpha: float = 1.0

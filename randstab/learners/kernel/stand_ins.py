@@ -77,7 +77,6 @@ class _PairsRefitter(Refitter):
             data.take(rows).as_binary(np.where(data.targets[rows] == later, 1, -1))
             for rows, (_, later) in zip(self.rows, self.pairs, strict=True)
         ]
-        self._machines: dict[tuple[float, ...], list[Refitter]] = {}
 
     def _weights(self, removed: RowSets | None = None) -> Array:
         class_weight = self.algorithm.machine.hyperparameters()["class_weight"]

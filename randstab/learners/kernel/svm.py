@@ -76,13 +76,67 @@ class _BoxMachine(KernelMachine):
 
 @dataclass(frozen=True)
 class SVM(_BoxMachine):
-    """Minimises C sum max(0, 1 - y f(x)) + |f|^2 / 2; one against all for over two classes.
+    """A support vector machine for classes, with fast and exact refits.
 
-    `intercept=True` is scikit-learn's SVC, and `False` the machine that the theory covers.
-    C stays fixed when a row is removed.
+    It finds the f(x) = sum_i a_i K(x_i, x) + b that minimises::
 
-    `class_weight` multiplies C for the rows of each class: a dict by label, or "balanced", which
-    is worked out anew for every refit.
+        C sum_i max(0, 1 - y_i f(x_i)) + |f|^2 / 2
+
+    Here y is -1 or +1, and `|f|` is the kernel's norm, which leaves b out. Over two classes are
+    fitted one against all. It takes numbers on similar scales, so put it inside `rs.Preprocessed`
+    for a raw table. It holds the kernel matrix of its rows; past some tens of thousands, subag it
+    with `rs.Bagging`.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The weight of the losses. A smaller C gives a smoother model, and limits how far one row
+        can pull it. It stays fixed when a row is removed.
+    kernel : {"rbf", "linear", "poly", "laplacian"} or callable, default="rbf"
+        K(x, z), as in scikit-learn: `exp(-gamma |x - z|^2)`, `x.z`, `(gamma x.z + coef0)^degree`
+        or `exp(-gamma |x - z|_1)`. A function takes two tables, and returns the matrix between
+        their rows.
+    gamma : float, optional
+        The scale of the "rbf", "poly" and "laplacian" kernels; by default 1 / n_features. There is
+        no "scale", since a value taken from the rows would move with each removal.
+    degree : int, default=3
+        The degree of the "poly" kernel.
+    coef0 : float, default=0.0
+        The constant of the "poly" kernel.
+    device : {"cpu", "cuda", "auto"}, default="cpu"
+        Where the kernel matrix and the large products are worked out; the solver stays on the CPU.
+        "auto" takes a GPU, if there is one, from 2,000 rows.
+    intercept : bool, default=True
+        Whether f has the constant b. With it, and two classes, this is scikit-learn's SVC. Without
+        it, this is the machine whose uniform stability is proven (Bousquet and Elisseeff 2002).
+    tol : float, default=1e-9
+        How far a fit may be from the optimality conditions, in units of the output. A refit along
+        the solution path may be 100 times as far.
+    max_iter : int, default=10_000_000
+        The most steps of the solver. A model that needs more has `converged` false.
+    class_weight : dict or "balanced", optional
+        A factor on C for the rows of each class. A dict gives it by label, and 1 for a label that
+        it lacks. "balanced" is rows / (classes * rows of the class), worked out anew for each
+        refit.
+
+    Notes
+    -----
+    It has no randomness, so `fit` needs no r. A removal that leaves the solution optimal costs
+    nothing, and any other follows the solution path from the full fit (Cauwenberghs and Poggio
+    2000).
+
+    The model has `dual_coefficients`, the signed a_i of each training row, which are 0 except for
+    the support vectors; and `intercept`, which is b. With over two classes, each has a last axis of
+    classes. Its outputs are scores; `rs.Calibrated` makes probabilities of them.
+
+    Examples
+    --------
+    >>> data = rs.Dataset([[0], [1], [3], [4]], ["low", "low", "up", "up"])
+    >>> model = rs.SVM(C=10, kernel="linear").fit(data)
+    >>> model.predict([[0.5], [2.5]]).tolist()
+    ['low', 'up']
+    >>> model.dual_coefficients.round(2)  # only the two middle rows matter
+    array([ 0. , -0.5,  0.5,  0. ])
     """
 
     class_weight: Any = field(default=None, kw_only=True, hash=False)
@@ -112,7 +166,64 @@ class SVM(_BoxMachine):
 
 @dataclass(frozen=True, kw_only=True)
 class SVR(_BoxMachine):
-    """Minimises C sum max(0, |y - f(x)| - epsilon) + |f|^2 / 2."""
+    """A support vector machine for values, with fast and exact refits.
+
+    It finds the f(x) = sum_i a_i K(x_i, x) + b that minimises::
+
+        C sum_i max(0, |y_i - f(x_i)| - epsilon) + |f|^2 / 2
+
+    `|f|` is the kernel's norm, which leaves b out. Unlike in `rs.KernelRidge`, a row's pull is at
+    most C, however far off its target is. It takes numbers on similar scales, so put it inside
+    `rs.Preprocessed` for a raw table. The target is not rescaled, so C and `epsilon` must suit its
+    unit.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The weight of the losses. A smaller C gives a smoother model. It stays fixed when a row is
+        removed.
+    kernel : {"rbf", "linear", "poly", "laplacian"} or callable, default="rbf"
+        K(x, z), as in scikit-learn: `exp(-gamma |x - z|^2)`, `x.z`, `(gamma x.z + coef0)^degree`
+        or `exp(-gamma |x - z|_1)`. A function takes two tables, and returns the matrix between
+        their rows.
+    gamma : float, optional
+        The scale of the "rbf", "poly" and "laplacian" kernels; by default 1 / n_features. There is
+        no "scale", since a value taken from the rows would move with each removal.
+    degree : int, default=3
+        The degree of the "poly" kernel.
+    coef0 : float, default=0.0
+        The constant of the "poly" kernel.
+    device : {"cpu", "cuda", "auto"}, default="cpu"
+        Where the kernel matrix and the large products are worked out; the solver stays on the CPU.
+        "auto" takes a GPU, if there is one, from 2,000 rows.
+    intercept : bool, default=True
+        Whether f has the constant b. With it, this is scikit-learn's SVR. Without it, this is the
+        machine whose uniform stability is proven (Bousquet and Elisseeff 2002).
+    tol : float, default=1e-9
+        How far a fit may be from the optimality conditions, in units of the output. A refit along
+        the solution path may be 100 times as far.
+    max_iter : int, default=10_000_000
+        The most steps of the solver. A model that needs more has `converged` false.
+    epsilon : float, default=0.1
+        The largest residual that costs nothing, in the target's unit.
+
+    Notes
+    -----
+    It has no randomness, so `fit` needs no r. Refits follow the solution path from the full fit, as
+    those of `rs.SVM` do.
+
+    The model has `dual_coefficients`, the signed a_i of each training row, which are 0 except for
+    the support vectors; and `intercept`, which is b.
+
+    Examples
+    --------
+    The flattest line that passes within 0.5 of every row:
+
+    >>> data = rs.Dataset([[0], [1], [2]], [0.5, 2.5, 4.5])
+    >>> model = rs.SVR(C=10, kernel="linear", epsilon=0.5).fit(data)
+    >>> model.predict(data.X).round(2)
+    array([1. , 2.5, 4. ])
+    """
 
     epsilon: float = 0.1
     usual_task = "regression"

@@ -79,11 +79,54 @@ class QuantizedModel(Model):
 
 @dataclass(frozen=True)
 class QuantizedLinear(RandomizedAlgorithm):
-    """Integer weights up to 2^bits - 1 in size, of which at most `nonzero` (a share or a count,
-    the offset included) are not 0. A local search over them seeks few errors at a wide margin.
+    """A linear classifier for two classes, whose few weights are small integers.
 
-    `random_features` puts that many cosine features, for an RBF kernel with `gamma`, in place of
-    the columns. The map is fixed by `feature_seed`, so it is no part of r.
+    Take it for a model that must fit on a small device or be worked out by hand. There are so few
+    such models that counting them bounds the risk: "counting" in `rs.error_bounds`. For more
+    classes, wrap it in `rs.OutputCode`.
+
+    It seeks few training errors at a wide margin. From several starts, a local search steps, drops
+    and swaps weights while that lowers a penalised squared hinge loss, and the fewest errors win.
+    The search is not exhaustive, but the bound holds however the weights were found. The columns
+    should be on similar scales.
+
+    Parameters
+    ----------
+    bits : int, default=2
+        From 1 to 16. Each weight is an integer of size at most 2^bits - 1; its sign takes one more
+        bit.
+    nonzero : float or int, default=0.5
+        The most weights that may differ from 0, the offset included. A float is a share of the
+        weights, and an integer is a count.
+    random_features : int, optional
+        Puts this many random cosine features, which approximate an RBF kernel, in place of the
+        columns.
+    gamma : float, optional
+        The scale of that kernel; by default 1 / n_features. It has no effect without
+        `random_features`.
+    feature_seed : int, default=0
+        Fixes the random features, which are therefore no part of r.
+
+    Notes
+    -----
+    It has no randomness, so `fit` needs no r. Refits run in a loop.
+
+    The model predicts the positive class where its output is above 0. It has:
+
+    - `weights`: an integer for each feature, and last the offset.
+    - `bytes`: the storage of the weights, and of the random features in use.
+    - `multiplications`: how many one prediction needs.
+    - `export(path=None)`: a dict, also written as JSON if a path is given, with the weights and a
+      one-line "rule" that predicts without randstab.
+
+    Examples
+    --------
+    >>> data = rs.Dataset([[-2, 1], [-1, -1], [1, 1], [2, -1]], ["no", "no", "yes", "yes"])
+    >>> model = rs.QuantizedLinear(bits=1, nonzero=1).fit(data)
+    >>> model.weights.tolist(), model.bytes, model.multiplications
+    ([1, 0, 0], 1, 0)
+    >>> model.export()["rule"]
+    'classes[int(x[columns] @ weights + offset > 0)]'
     """
 
     bits: int = 2

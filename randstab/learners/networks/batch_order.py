@@ -14,22 +14,26 @@ from randstab.learners.networks.schedule import NetworkDraw
 class BatchOrder:
     """An r for a training loop of your own: a batch order that is tied to the rows.
 
-    Return one from your learner's `draw`. It deals the rows into batches anew for each epoch,
-    as `rs.MLP` and `rs.TorchModule` do. On part of those rows, a missing row leaves a hole in
-    its batch and every other row stays where it was.
+    An ordinary shuffle of one row fewer changes every batch, so a removal would mostly measure the
+    new order. Return one of these from your learner's `draw`, and use its `sampler` in `fit`. It
+    deals the rows into batches anew for each epoch, as `rs.MLP` and `rs.TorchModule` do. On part of
+    those rows, a missing row leaves a hole in its batch and every other row stays where it was.
 
     Parameters
     ----------
     data : Dataset
         All the rows, before any is removed.
     batch_size : int
-        The most rows in a batch. Batches are of even size.
+        The most rows in a batch. The rows are dealt into as few batches as that allows, of even
+        size.
     seed : int
+        Decides the order. Pass on the seed that `draw` was given.
 
     Attributes
     ----------
     seed : int
-        For the rest of your randomness, such as `torch.manual_seed`.
+        An integer derived from the given seed, for the rest of your randomness, such as
+        `torch.manual_seed`.
 
     Examples
     --------
@@ -57,9 +61,10 @@ class BatchOrder:
 
         Returns
         -------
-        iterable of lists
-            Positions in `data`. Each pass over it is the next epoch, unless `set_epoch` names
-            one. A batch that has lost every row is left out.
+        iterable of lists of int
+            Each batch, as positions in `data`. The first pass over it is epoch 0 and each further
+            pass is the next, unless its `set_epoch(epoch)` names one. A batch that has lost every
+            row is left out, and `len` counts the batches of the next pass.
 
         Examples
         --------

@@ -27,8 +27,70 @@ from randstab.learners.networks.schedule import NetworkDraw
 
 @dataclass(frozen=True)
 class MLP(Network):
-    """`hidden_units` is a count (0 is linear) or a list of layers. r is the initial weights,
-    uniform within 1 / sqrt(inputs) as in torch.nn.Linear, and the batch order.
+    """A multilayer perceptron for classes or values, whose refits train together.
+
+    Each step lowers::
+
+        mean loss of the batch + alpha |W|^2 / (2 m)
+
+    W holds the weights but not the biases, and m counts the rows that this fit trains on. It takes
+    numbers on similar scales, so put it inside `rs.Preprocessed` for a raw table. For other layers,
+    losses or optimisers, take `rs.TorchModule`.
+
+    Parameters
+    ----------
+    hidden_units : int or list of int, default=10
+        The width of the one hidden layer, or of each of several. 0 gives a linear model.
+    activation : {"tanh", "relu", "logistic"}, default="tanh"
+        The function of the hidden units.
+    optimizer : {"cg", "adam", "sgd"}, default="cg"
+        "cg" is conjugate gradient with a line search, on all the rows at once. It stops sooner if
+        it can make no more progress.
+    steps : int, default=100
+        How many updates to make.
+    epochs : int, optional
+        How many passes to make over the rows, in place of `steps`.
+    learning_rate : float, default=0.01
+        The step size of "adam" and "sgd".
+    momentum : float, default=0.0
+        The momentum of "sgd", from 0 to below 1.
+    batch_size : int, optional
+        The most rows in a batch, for "adam" and "sgd"; by default all. Each epoch deals the rows
+        anew into batches of even size.
+    alpha : float, default=0.0
+        The penalty, as in scikit-learn's Ridge. It is a weight decay of alpha / m.
+    loss : {"squared", "log"}, default="squared"
+        The training loss. "squared" is (f - y)^2 / 2, with classes as -1 and +1, one against all.
+        "log" is the cross-entropy, for classes only, and makes the outputs probabilities (2p - 1
+        for two classes).
+    device : {"cpu", "cuda", "auto"}, default="cpu"
+        Where to train. "cuda:1" names a GPU, and "auto" takes one, if there is one, for a large
+        job.
+    dtype : {"float32", "float64"}, default="float32"
+        The precision of the weights and of training.
+
+    Notes
+    -----
+    r is the initial weights, uniform within 1 / sqrt(inputs) as in `torch.nn.Linear`, and the batch
+    order. A removed row leaves a hole in its batch, and every other row stays where it was. Each
+    refit trains from the start, and many train as one stack. Training amplifies rounding, so a
+    refit equals a lone fit only closely.
+
+    The model has `predict` and `decision_function`, and does not expose its weights.
+    `rs.training_curve` follows how far a removal moves them.
+
+    Examples
+    --------
+    >>> data = rs.Synthetic("moons", noise=0.1)(100)
+    >>> mlp = rs.MLP(hidden_units=8)
+    >>> bool((mlp.fit(data, 0).predict(data.X) == data.y).mean() > 0.8)
+    True
+
+    The same seed gives the same model, and another seed gives another:
+
+    >>> first, again, other = (mlp.fit(data, seed).decision_function(data.X) for seed in (0, 0, 1))
+    >>> bool((first == again).all()), bool((first == other).all())
+    (True, False)
     """
 
     hidden_units: int | Sequence[int] = 10
