@@ -1,7 +1,40 @@
-"""Pure formulas: numbers in, a Bound out.
+"""The formulas behind `rs.error_bounds`: numbers in, an `rs.Bound` out.
 
-A stability may be a plain number, which is taken as proven; a Bound, whose kind and
-assumptions carry over; or an Estimate, which makes the result an estimate.
+Take them when you have the numbers already. They fit nothing and see no rows, so they cannot check
+what they assume. For a learner and a table, `rs.error_bounds` finds the numbers, picks the formulas
+that apply, and lowers the kind of those whose assumptions are in doubt.
+
+The *risk* is a model's expected loss on a new row, and an *error* is its mean loss on given rows.
+There are m training rows, and losses lie from 0 to B. A guarantee fails with a chance of at most
+delta. Values are never clipped: one that reaches the largest possible value is `vacuous`.
+
+Where a parameter takes a "float, Bound or Estimate", a plain number is taken as proven; a Bound's
+kind and assumptions carry over; and an `rs.Estimate` makes the result an estimate. So give a
+measured stability as an Estimate. A Bound's value is used as it is: turning a stability of the
+outputs into one of the loss is up to you, as with `ramp_stability`.
+
+- From test rows or folds: `holdout_clopper_pearson`, `holdout_kl`, `kfold_union` and their kin.
+- From stability: `polynomial_loo`, `exponential_train`, `second_moment_loo` and their kin.
+- Stability that is proven: `uniform_stability`, `nearest_neighbors_stability`, `bagging_stability`.
+- From the size of the class: `vc`, `rademacher`, `margin`, `pac_bayes`, `counting`.
+- Certificates: `support`, `out_of_bag_mean`, `nearest_neighbors_sharp`.
+- On the leave-one-out error, from one fit: `zhang`, `jaakkola_haussler`, `radius_margin`.
+
+Examples
+--------
+A classifier gets 5 of 100 test rows wrong. With 95% confidence its risk is at most:
+
+>>> bound = rs.bounds.holdout_clopper_pearson(errors=5, n=100, delta=0.05)
+>>> round(bound.value, 6), bound.kind, bound.vacuous
+(0.102253, 'guarantee', False)
+
+A formula is no sounder than what goes into it:
+
+>>> proven = rs.bounds.nearest_neighbors_stability(k=1, m=400)
+>>> rs.bounds.polynomial_loo(0.05, m=400, hypothesis=proven).kind
+'guarantee'
+>>> rs.bounds.polynomial_loo(0.05, m=400, hypothesis=rs.Estimate(0.001)).kind
+'estimate'
 """
 
 from randstab.bounds.bagging import (

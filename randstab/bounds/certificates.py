@@ -15,25 +15,34 @@ from randstab.core.errors import ParameterError
 
 
 def support(k: int, m: int, delta: float = 0.05) -> Bound:
-    """The risk of a rule that rests on k of its m rows (Campi and Garatti 2023).
+    """Bound the 0-1 risk of a model that rests on k of its m rows.
 
-    It is the root e of (delta / m) sum_{j=k}^{m-1} C(j, k) (1 - e)^(j - m) / C(m, k) = 1.
+    It needs no test rows. The bound is the root e of (Campi and Garatti 2023)::
+
+        (delta / m) sum_{j=k}^{m-1} C(j, k) (1 - e)^(j - m) / C(m, k) = 1
+
+    C is the binomial coefficient, and at k = m the bound is 1. The rows must be independent. The
+    kept rows must determine the model and hold every training error, and dropping other rows must
+    never change them. An SVM's rows with y f(x) <= 1 do, if its C and kernel are fixed; so do the
+    picks of `rs.PickToLearn`.
 
     Parameters
     ----------
     k : int
-        The rows kept. They must determine the model and hold every training error, and dropping
-        other rows must never change them. An SVM's rows with y f(x) <= 1 do.
+        The number of rows kept.
     m : int
-    delta : float
+        The number of rows that they were kept from.
+    delta : float, default=0.05
+        The chance, over the draw of the rows, that the bound fails.
 
     Returns
     -------
     Bound
+        A guarantee on the risk. `details["kept"]` is k.
 
     Examples
     --------
-    >>> round(rs.bounds.support(10, 100).value, 6)
+    >>> round(rs.bounds.support(k=10, m=100).value, 6)
     0.205132
     """
     check(delta, m)
@@ -55,28 +64,35 @@ def support(k: int, m: int, delta: float = 0.05) -> Bound:
 
 
 def out_of_bag_mean(error: float, n: int, delta: float = 0.05, B: float = 1.0) -> Bound:
-    """The mean risk of an ensemble's members, however many and however dependent.
+    """Bound the mean risk of an ensemble's members, however many and however dependent.
 
-    It is klinv(error, (1 + ln(1 / delta)) / n). Under the 0-1 loss, twice it bounds their vote.
+    The derivation is ours::
+
+        mean risk <= B kl_inverse(error / B, (1 + ln(1 / delta)) / n)
+
+    The rows must be independent, and the bags and any weights of the members chosen without looking
+    at them. Under the 0-1 loss, twice it bounds the risk of the members' vote.
 
     Parameters
     ----------
     error : float
-        The mean over the members of each one's loss on the rows outside its bag. That is not the
+        The mean over the members of each one's error on the rows outside its bag. That is not the
         ensemble's out-of-bag error.
     n : int
         The fewest rows outside any bag.
-    delta : float
-    B : float
-        The largest loss.
+    delta : float, default=0.05
+        The chance, over the draw of the rows, that the bound fails.
+    B : float, default=1.0
+        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
     Bound
+        A guarantee on the "gibbs_risk": the risk of a member that is drawn at random.
 
     Examples
     --------
-    >>> round(rs.bounds.out_of_bag_mean(0.08, 200).value, 6)
+    >>> round(rs.bounds.out_of_bag_mean(error=0.08, n=200).value, 6)
     0.145276
     """
     check(delta, n, B, error=error)
@@ -90,28 +106,40 @@ def out_of_bag_mean(error: float, n: int, delta: float = 0.05, B: float = 1.0) -
 def nearest_neighbors_sharp(
     loo_error: Known, m: int, k: int, delta: float = 0.05, *, two_classes: bool = False
 ) -> Bound:
-    """The 0-1 risk of k nearest neighbours, after Devroye and Wagner (1979).
+    """Bound the 0-1 risk of k nearest neighbours by their leave-one-out error.
 
-    It is loo_error + h / m + sqrt((1 / 4 + c) (1 - delta) / (m delta)). In general h = c = k. For
-    k = 1, or two classes and odd k, h = (k + 1) / 2 and c = h C(k + 1, h) / 2^(k + 1).
+    The constants are ours, after Devroye and Wagner (1979)::
+
+        risk <= loo_error + h / m + sqrt((1 / 4 + c) (1 - delta) / (m delta))
+
+    In general h = c = k. For k = 1, or two classes and odd k, `h = (k + 1) / 2` and
+    `c = h C(k + 1, h) / 2^(k + 1)`, where C is the binomial coefficient. The rows must be
+    independent and the metric fixed, and no two distances may tie.
 
     Parameters
     ----------
-    loo_error : float or Estimate
-    m, k : int
-        The rows and the neighbours.
-    delta : float
-    two_classes : bool
+    loo_error : float, Bound or Estimate
+        The leave-one-out error.
+    m : int
+        The number of training rows, k + 2 or more.
+    k : int
+        The number of neighbours.
+    delta : float, default=0.05
+        The chance, over the draw of the rows, that the bound fails.
+    two_classes : bool, default=False
         Whether there are two classes, and the neighbours have equal votes.
 
     Returns
     -------
     Bound
+        A guarantee on the risk, unless an input is of a weaker kind.
 
     Examples
     --------
-    >>> round(rs.bounds.nearest_neighbors_sharp(0.0, 400, k=1).value, 6)
+    >>> round(rs.bounds.nearest_neighbors_sharp(0.0, m=400, k=1).value, 6)
     0.191246
+    >>> round(rs.bounds.nearest_neighbors_sharp(0.0, m=400, k=5, two_classes=True).value, 6)
+    0.245
     """
     check_integer("k", k)
     check_flag("two_classes", two_classes)
@@ -135,29 +163,43 @@ def neighbour_constants(k: int, two_classes: bool) -> tuple[int, float]:
 def inflated_argmax(
     m: int, k: int, bootstrap: bool, classes: int, inflation: float, members: int | None = None
 ) -> Bound:
-    """The share of removals whose inflated argmax has no class in common with the full model's.
+    """Bound the share of removals that leave a bagged classifier's set of classes disjoint.
 
-    It holds for any bagged learner, data and x (Soloff, Barber and Willett 2024). It promises
-    neither equal sets nor the true label.
+    The inflated argmax is the set of the classes whose probability is nearly the largest. A removal
+    counts if its set has no class in common with the full model's. With S from
+    `bagging_mean_square` (Soloff, Barber and Willett 2024)::
+
+        share <= (4 S + 2 / members) (1 - 1 / classes) / inflation^2
+
+    It holds for any bagged learner, training set and x. It promises neither equal sets nor the true
+    class.
 
     Parameters
     ----------
-    m, k : int
-        The rows, and the size of a bag.
+    m : int
+        The number of training rows.
+    k : int
+        The size of a bag.
     bootstrap : bool
+        Whether a bag is drawn with replacement.
     classes : int
+        The number of classes.
     inflation : float
+        A class is in the set if the probabilities are within this Euclidean distance of some in
+        which it leads by inflation / sqrt(2).
     members : int, optional
-        By default infinitely many. With a number, it bounds the expected share for ensembles whose
-        bags are drawn anew without the row.
+        The number of bags; by default, infinitely many. With a number, it bounds the expected share
+        for ensembles whose bags are drawn anew without the row.
 
     Returns
     -------
     Bound
+        A guarantee on the "disjoint_share". It has no delta.
 
     Examples
     --------
-    >>> round(rs.bounds.inflated_argmax(400, 200, False, 2, inflation=0.158312).value, 4)
+    >>> bound = rs.bounds.inflated_argmax(400, 200, bootstrap=False, classes=2, inflation=0.158312)
+    >>> round(bound.value, 4)
     0.05
     """
     check_integer("classes", classes, at_least=2)
@@ -170,26 +212,34 @@ def inflated_argmax(
 
 
 def false_picks(picked: float, features: int, threshold: float) -> Bound:
-    """Stability selection's bound (Meinshausen and Buhlmann 2010; Shah and Samworth 2013).
+    """Bound the expected number of weak features that stability selection keeps.
 
-    Among features whose chance of being picked on a half is at most picked / features, the expected
-    number kept is at most picked^2 / ((2 threshold - 1) features).
+    A selector is run on both halves of random splits of independent rows. Call a feature weak if
+    its chance of being picked on a half is at most picked / features. Then (Meinshausen and
+    Buhlmann 2010; Shah and Samworth 2013)::
+
+        E(weak features kept) <= picked^2 / ((2 threshold - 1) features)
+
+    It covers the noise features if they are exchangeable, and the selector beats guessing.
 
     Parameters
     ----------
     picked : float
-        The most features that a run can pick.
+        The most features that a run can pick. With an observed mean in its place the result is only
+        an estimate, though it is not labelled so.
     features : int
+        The number of features to pick from.
     threshold : float
-        A feature is kept if at least this share of the runs picks it.
+        A feature is kept if at least this share of the runs picks it. It must be above 0.5.
 
     Returns
     -------
     Bound
+        A guarantee on the "expected_false_picks". It has no delta.
 
     Examples
     --------
-    >>> round(rs.bounds.false_picks(10, 100, 0.9).value, 6)
+    >>> round(rs.bounds.false_picks(picked=10, features=100, threshold=0.9).value, 6)
     1.25
     """
     check_integer("features", features)

@@ -36,6 +36,34 @@ def _risk(name: str, value: float, delta: float, **details: float) -> Bound:
 
 
 def vc(train_error: float, m: int, dimension: int, delta: float = 0.05) -> Bound:
+    """Bound the 0-1 risk by the training error and the VC dimension of the class.
+
+    With h the dimension, for independent rows and a class fixed beforehand (Vapnik 1998)::
+
+        risk <= train_error + sqrt((h ln(2 e m / h) + ln(4 / delta)) / m) + 1 / m
+
+    Parameters
+    ----------
+    train_error : float
+        The share of the training rows that the model gets wrong.
+    m : int
+        The number of training rows.
+    dimension : int
+        The VC dimension, at most m. It is d + 1 for linear classifiers with an intercept on d
+        features.
+    delta : float, default=0.05
+        The chance, over the draw of the rows, that the bound fails.
+
+    Returns
+    -------
+    Bound
+        A guarantee on the risk.
+
+    Examples
+    --------
+    >>> round(rs.bounds.vc(0.0, m=1000, dimension=10).value, 6)
+    0.260548
+    """
     check_integer("dimension", dimension)
     check(delta, m, fewest=dimension, train_error=train_error)
     train_error = float(train_error)
@@ -44,8 +72,41 @@ def vc(train_error: float, m: int, dimension: int, delta: float = 0.05) -> Bound
 
 
 def rademacher(train_error: float, m: int, least_error: Known, delta: float = 0.05) -> Bound:
-    """`least_error` is the class's least training error on random labels, averaged over draws.
-    A learner's own fit to them is not the least: give that as an Estimate.
+    """Bound the 0-1 risk by how well the class can fit random labels.
+
+    For two classes, independent rows and a class of models fixed beforehand (Bartlett, Boucheron
+    and Lugosi 2002)::
+
+        risk <= train_error + (1 - 2 least_error) + 3 sqrt(ln(1 / delta) / (2 m))
+
+    Parameters
+    ----------
+    train_error : float
+        The share of the training rows that the model gets wrong.
+    m : int
+        The number of training rows.
+    least_error : float or Estimate
+        The least training error in the class when fair coins give the labels, averaged over any
+        number of tosses. A learner's own fit to them is not the least: give that as an Estimate.
+    delta : float, default=0.05
+        The chance, over the rows and the random labels, that the bound fails.
+
+    Returns
+    -------
+    Bound
+        A guarantee on the risk, or an estimate if `least_error` is one.
+
+    Examples
+    --------
+    On two rows, the better of the two constant classifiers errs 0.25 on average.
+
+    >>> import math
+    >>> bound = rs.bounds.rademacher(0.0, m=2, least_error=0.25)
+    >>> round(bound.value - 3 * math.sqrt(math.log(1 / 0.05) / 4), 6)
+    0.5
+    >>> bound = rs.bounds.rademacher(0.1, m=1000, least_error=rs.Estimate(0.45))
+    >>> round(bound.value, 6), bound.kind
+    (0.316107, 'estimate')
     """
     check(delta, m, train_error=train_error, least_error=least_error)
     train_error = float(train_error)
@@ -56,7 +117,35 @@ def rademacher(train_error: float, m: int, least_error: Known, delta: float = 0.
 def maximal_discrepancy(
     train_error: float, m: int, least_error: Known, delta: float = 0.05
 ) -> Bound:
-    """`least_error` is the least training error once a random half of the labels is flipped."""
+    """Bound the 0-1 risk by how well the class can fit the rows with half their labels flipped.
+
+    For two classes, independent rows and a class of models fixed beforehand (Bartlett, Boucheron
+    and Lugosi 2002)::
+
+        risk <= train_error + (1 - 2 least_error) + 3 sqrt(ln(1 / delta) / (2 m))
+
+    Parameters
+    ----------
+    train_error : float
+        The share of the training rows that the model gets wrong.
+    m : int
+        The number of training rows, which must be even.
+    least_error : float or Estimate
+        The least training error in the class once a random half of the labels is flipped. A
+        learner's own fit to them is not the least: give that as an Estimate.
+    delta : float, default=0.05
+        The chance, over the draw of the rows, that the bound fails.
+
+    Returns
+    -------
+    Bound
+        A guarantee on the risk, or an estimate if `least_error` is one.
+
+    Examples
+    --------
+    >>> round(rs.bounds.maximal_discrepancy(0.1, m=1000, least_error=0.45).value, 6)
+    0.316107
+    """
     if m % 2:
         raise ParameterError(f"Maximal discrepancy needs an even number of rows, not {m}.")
     return replace(rademacher(train_error, m, least_error, delta), name="maximal_discrepancy")
@@ -65,7 +154,40 @@ def maximal_discrepancy(
 def margin(
     ramp_error: float, m: int, trace: float, radius: float, margin: float, delta: float = 0.05
 ) -> Bound:
-    """For the ball |f| <= radius. The radius must be fixed beforehand, never the fitted norm."""
+    """Bound the 0-1 risk of a kernel classifier by its margins and a fixed limit on its norm.
+
+    For independent rows, a fixed kernel and every f with `|f| <= radius` (Bartlett and Mendelson
+    2002)::
+
+        risk <= ramp_error + 2 radius sqrt(trace) / (margin m) + 3 sqrt(ln(1 / delta) / (2 m))
+
+    The radius must be fixed beforehand, and never be the fitted norm. For that, take `marg`.
+
+    Parameters
+    ----------
+    ramp_error : float
+        The mean over the training rows of `clip(1 - y f(x) / margin, 0, 1)`.
+    m : int
+        The number of training rows.
+    trace : float
+        The sum of K(x, x) over the training rows.
+    radius : float
+        The limit on the norm of f.
+    margin : float
+        The width of the ramp, also fixed beforehand.
+    delta : float, default=0.05
+        The chance, over the draw of the rows, that the bound fails.
+
+    Returns
+    -------
+    Bound
+        A guarantee on the risk.
+
+    Examples
+    --------
+    >>> round(rs.bounds.margin(0.0, m=1000, trace=1000.0, radius=5.0, margin=1.0).value, 6)
+    0.432335
+    """
     check(delta, m, ramp_error=ramp_error)
     ramp_error = float(ramp_error)
     check_number("margin", margin, above=0)
@@ -74,7 +196,33 @@ def margin(
 
 
 def marg(margins: Any, norm: float, trace: float, delta: float = 0.05) -> Bound:
-    """The least margin bound for f / |f| over the margins 1 / j, each at delta / (j (j + 1))."""
+    """Bound the 0-1 risk of a kernel classifier by its margins, using its fitted norm.
+
+    It is the least `margin` bound for `f / |f|`, at radius 1, over the margins 1 / j for whole j up
+    to 10,000. Each is taken at `delta / (j (j + 1))`, which pays for the choice. The derivation is
+    ours, from Bartlett and Mendelson (2002). The rows must be independent, and the kernel fixed.
+
+    Parameters
+    ----------
+    margins : array of shape (rows,)
+        y f(x) for each training row, with y as -1 or +1.
+    norm : float
+        The norm of the fitted f in the kernel's space.
+    trace : float
+        The sum of K(x, x) over the training rows.
+    delta : float, default=0.05
+        The chance, over the draw of the rows, that the bound fails.
+
+    Returns
+    -------
+    Bound
+        A guarantee on the risk.
+
+    Examples
+    --------
+    >>> round(rs.bounds.marg([1.0] * 1000, norm=5.0, trace=1000.0).value, 4)
+    0.4859
+    """
     scaled = np.asarray(margins, dtype=np.float64) / (number("norm", norm) or math.inf)
     best, j = math.inf, 1
     while True:
@@ -89,8 +237,42 @@ def marg(margins: Any, norm: float, trace: float, delta: float = 0.05) -> Bound:
 def local_rademacher(
     train_error: float, m: int, complexity: Callable[[float], float], delta: float = 0.05
 ) -> Bound:
-    """Bartlett, Bousquet and Mendelson (2005). `complexity(s)` bounds the Rademacher average of
-    the losses, each scaled by any c <= 1, whose mean square on the rows is at most s.
+    """Bound the risk by the complexity of the models whose loss is small.
+
+    For a loss in [0, 1], independent rows and a class fixed beforehand (Bartlett, Bousquet and
+    Mendelson 2005, with their free constant at 1.1)::
+
+        x = ln(3 / delta)
+        s = 20 complexity(2 s) + 31 x / m
+        risk <= 11 train_error + 6.6 s + 16.5 x / m
+
+    The fixed point s is approached from above. At the default delta the bound is always vacuous up
+    to 905 rows.
+
+    Parameters
+    ----------
+    train_error : float
+        The error on the training rows.
+    m : int
+        The number of training rows.
+    complexity : callable
+        `complexity(s)` bounds the Rademacher average, on the training rows, of the class's losses
+        that have a mean square of at most s there, each scaled by any factor from 0 to 1.
+    delta : float, default=0.05
+        The chance, over the draw of the rows, that the bound fails.
+
+    Returns
+    -------
+    Bound
+        On the risk. It is conditional, because the 20 and the 31 are unchecked against the paper.
+
+    Examples
+    --------
+    >>> rs.bounds.local_rademacher(0.0, m=827, complexity=lambda s: 0.0).vacuous
+    True
+    >>> bound = rs.bounds.local_rademacher(0.0, m=10**6, complexity=lambda s: (s / 10**6) ** 0.5)
+    >>> round(bound.value, 4), bound.kind
+    (0.0069, 'conditional')
     """
     check(delta, m, train_error=train_error)
     train_error = float(train_error)
@@ -104,8 +286,32 @@ def local_rademacher(
 
 
 def local_complexity(eigenvalues: Any) -> float:
-    """The fixed point of the localised complexity of a kernel's unit ball, from the eigenvalues
-    of K / m. It is a score for choosing a kernel, and no bound.
+    """Score a kernel by the local complexity of its unit ball.
+
+    It is the largest fixed point s of (Bartlett, Bousquet and Mendelson 2005)::
+
+        s = sqrt((2 / m) sum_j min(s, eigenvalues[j]))
+
+    It is a score for choosing a kernel, and no bound. It localises the outputs and not the losses,
+    so it cannot be given to `local_rademacher`.
+
+    Parameters
+    ----------
+    eigenvalues : array of shape (m,)
+        All the eigenvalues of K / m, where K is the Gram matrix of m rows. Negative ones count as
+        0.
+
+    Returns
+    -------
+    float
+        The fixed point. Smaller is simpler.
+
+    Examples
+    --------
+    The Gram matrix of 100 rows is the identity here.
+
+    >>> round(rs.bounds.local_complexity([1 / 100] * 100), 6)
+    0.141421
     """
     values = np.maximum(np.asarray(eigenvalues, dtype=np.float64), 0)
     return _fixed_point(lambda r: math.sqrt(2 * np.minimum(r, values).mean()), 2.0)
@@ -119,7 +325,36 @@ def _fixed_point(function: Callable[[float], float], start: float) -> float:
 
 
 def pac_bayes(gibbs_error: float, m: int, divergence: float, delta: float = 0.05) -> Bound:
-    """Maurer's (2004) bound on the risk of a classifier drawn from the posterior."""
+    """Bound the risk of a classifier that is drawn at random from a posterior.
+
+    For a loss in [0, 1], independent rows and a prior fixed beforehand, it holds for all posteriors
+    at once (Maurer 2004)::
+
+        risk <= kl_inverse(gibbs_error, (divergence + ln(2 sqrt(m) / delta)) / m)
+
+    Under the 0-1 loss, twice it bounds the risk of the posterior's vote.
+
+    Parameters
+    ----------
+    gibbs_error : float
+        The training error, averaged over the posterior.
+    m : int
+        The number of training rows, 8 or more.
+    divergence : float
+        The Kullback-Leibler divergence of the posterior from the prior, in nats.
+    delta : float, default=0.05
+        The chance, over the draw of the rows, that the bound fails.
+
+    Returns
+    -------
+    Bound
+        A guarantee on the "gibbs_risk". Its name is "pac_bayes_gibbs", as in `rs.error_bounds`.
+
+    Examples
+    --------
+    >>> round(rs.bounds.pac_bayes(gibbs_error=0.05, m=1000, divergence=5.0).value, 6)
+    0.091349
+    """
     check(delta, m, fewest=8, gibbs_error=gibbs_error)
     gibbs_error = float(gibbs_error)
     cost = (number("divergence", divergence) + math.log(2 * math.sqrt(m) / delta)) / m
@@ -129,8 +364,37 @@ def pac_bayes(gibbs_error: float, m: int, divergence: float, delta: float = 0.05
 
 
 def pac_bayes_kernel(cosines: Any, delta: float = 0.05) -> tuple[Bound, Bound]:
-    """For the best Gaussian posterior around f, and, doubled, for the sign of f itself.
-    `cosines` is y f(x) / (|f| sqrt K(x, x)) for each row.
+    """Bound the 0-1 risk of a kernel classifier through a Gaussian posterior around it.
+
+    It is `pac_bayes` at the best scale u that a search finds, which costs no part of delta. With
+    Phi the normal distribution function (Langford and Shawe-Taylor 2002)::
+
+        gibbs_error = mean(Phi(-u cosines))
+        divergence = u^2 / 2
+
+    The rows must be independent, the kernel fixed and f without intercept. Count an intercept as
+    one more weight, under the kernel K + 1.
+
+    Parameters
+    ----------
+    cosines : array of shape (rows,)
+        `y f(x) / (|f| sqrt(K(x, x)))` for each of 8 or more training rows.
+    delta : float, default=0.05
+        The chance, over the draw of the rows, that the bound fails.
+
+    Returns
+    -------
+    gibbs : Bound
+        A guarantee on the "gibbs_risk", that of a classifier drawn from the posterior.
+        `details["scale"]` is u.
+    doubled : Bound
+        Twice that: a guarantee on the risk of the sign of f itself. The two hold together.
+
+    Examples
+    --------
+    >>> gibbs, doubled = rs.bounds.pac_bayes_kernel([0.3] * 950 + [-0.1] * 50)
+    >>> round(gibbs.value, 2), round(doubled.value, 2)
+    (0.13, 0.26)
     """
     cosines = np.asarray(cosines, dtype=np.float64)
 
@@ -147,7 +411,38 @@ def pac_bayes_kernel(cosines: Any, delta: float = 0.05) -> tuple[Bound, Bound]:
 
 
 def compression(kept: int, errors: int, m: int, delta: float = 0.05) -> Bound:
-    """If a refit on `kept` of the rows gives the model again, and it errs on `errors` others."""
+    """Bound the 0-1 risk of a model that a few of its training rows reproduce.
+
+    The rows must be independent, and a refit on the kept ones alone must give the model again. An
+    SVM's support vectors do, at the same C and kernel. The bound is the root p of (Littlestone and
+    Warmuth 1986; Langford 2005)::
+
+        P(Binomial(m - kept, p) <= errors) = delta / (m C(m, kept))
+
+    C(m, kept) is the binomial coefficient. If no other row is right, the bound is 1. For an SVM,
+    see `support` too.
+
+    Parameters
+    ----------
+    kept : int
+        The number of rows that reproduce the model.
+    errors : int
+        How many of the other rows the model gets wrong.
+    m : int
+        The number of training rows.
+    delta : float, default=0.05
+        The chance, over the draw of the rows, that the bound fails.
+
+    Returns
+    -------
+    Bound
+        A guarantee on the risk.
+
+    Examples
+    --------
+    >>> round(rs.bounds.compression(kept=10, errors=0, m=100).value, 6)
+    0.345018
+    """
     check_integer("kept", kept, at_least=0)
     check_integer("errors", errors, at_least=0)
     check(delta, m, fewest=kept + errors)
@@ -172,7 +467,35 @@ def _log_choose(n: int, k: Any) -> Any:
 
 
 def counting(train_error: float, m: int, class_size: int, delta: float = 0.05) -> Bound:
-    """For any member of a finite class, however it was found."""
+    """Bound the risk of any model from a finite class, however it was found.
+
+    It is `holdout_kl`'s formula with delta shared among all the models::
+
+        risk <= kl_inverse(train_error, (ln(class_size) + ln(1 / delta)) / m)
+
+    The loss must lie in [0, 1], the rows be independent and the class fixed beforehand.
+
+    Parameters
+    ----------
+    train_error : float
+        The error on the training rows.
+    m : int
+        The number of training rows.
+    class_size : int
+        The number of models in the class, such as `quantized_class_size` gives.
+    delta : float, default=0.05
+        The chance, over the draw of the rows, that the bound fails.
+
+    Returns
+    -------
+    Bound
+        A guarantee on the risk.
+
+    Examples
+    --------
+    >>> round(rs.bounds.counting(0.1, m=200, class_size=12585).value, 6)
+    0.236797
+    """
     check(delta, m, train_error=train_error)
     train_error = float(train_error)
     check_integer("class_size", class_size)
@@ -182,7 +505,31 @@ def counting(train_error: float, m: int, class_size: int, delta: float = 0.05) -
 
 
 def quantized_class_size(features: int, nonzero: int, bits: int) -> int:
-    """How many integer weight vectors have at most `nonzero` entries, each of `bits` and a sign."""
+    """Count the weight vectors of a sparse linear model with few bits.
+
+    This is the class of `rs.QuantizedLinear`, for `counting`. With C the binomial coefficient::
+
+        size = sum_{j=0}^{nonzero} C(features, j) (2^(bits + 1) - 2)^j
+
+    Parameters
+    ----------
+    features : int
+        The number of weights. Count an intercept as one.
+    nonzero : int
+        The most weights that may differ from 0.
+    bits : int
+        The bits of a weight, besides its sign: its size is a whole number up to 2^bits - 1.
+
+    Returns
+    -------
+    int
+        The exact count.
+
+    Examples
+    --------
+    >>> rs.bounds.quantized_class_size(features=10, nonzero=5, bits=1)
+    12585
+    """
     check_integer("features", features)
     check_integer("nonzero", nonzero, at_least=0)
     check_integer("bits", bits)
@@ -192,8 +539,36 @@ def quantized_class_size(features: int, nonzero: int, bits: int) -> int:
 def best_of(
     candidates: Sequence[Callable[[float], Bound]], delta: float = 0.05, weights: Any = None
 ) -> Bound:
-    """Structural risk minimisation: the least of several bounds, listed beforehand as functions
-    of delta, each at its share of delta. The shares are equal unless `weights` are given.
+    """Take the least of several bounds, and pay for the choice by splitting delta.
+
+    This is structural risk minimisation. Each candidate is taken at its share of delta, so that all
+    hold together. The list and the shares must be fixed before seeing the rows. A weaker kind never
+    wins over a sounder one, and the candidates' targets are not compared.
+
+    Parameters
+    ----------
+    candidates : sequence of callable
+        Each takes a delta and gives a Bound.
+    delta : float, default=0.05
+        The chance, over the draw of the rows, that any of the candidates fails.
+    weights : array of shape (candidates,), optional
+        The shares of delta: positive, and summing to at most 1. By default they are equal.
+
+    Returns
+    -------
+    Bound
+        The least of the soundest kind, with the whole `delta`. Its `details` are only "index", its
+        place in the list, and "own_delta", at which it was taken.
+
+    Examples
+    --------
+    Two models make 9 and 5 errors on the same 100 test rows.
+
+    >>> from functools import partial
+    >>> candidates = [partial(rs.bounds.holdout_clopper_pearson, errors, 100) for errors in (9, 5)]
+    >>> best = rs.bounds.best_of(candidates)
+    >>> round(best.value, 6), best.details
+    (0.112835, {'index': 1, 'own_delta': 0.025})
     """
     check(delta, len(candidates))
     shares = (

@@ -79,12 +79,53 @@ def hoeffding_term(m: float, delta: float) -> float:
 
 
 def kl(q: float, p: float) -> float:
-    """The divergence between coins with chances q and p."""
+    """Give the Kullback-Leibler divergence between two coins.
+
+    It is `q ln(q / p) + (1 - q) ln((1 - q) / (1 - p))`, with 0 ln 0 = 0.
+
+    Parameters
+    ----------
+    q, p : float
+        The coins' chances, from 0 to 1. In a bound, q is the error and p the risk.
+
+    Returns
+    -------
+    float
+        The divergence, in nats. It is infinite if p is 0 or 1 and q differs.
+
+    Examples
+    --------
+    >>> round(rs.bounds.kl(0.05, 0.121527), 4)
+    0.03
+    """
     return float(rel_entr(q, p) + rel_entr(1 - q, 1 - p))
 
 
 def kl_inverse(q: float, c: float) -> float:
-    """The largest p with kl(q, p) <= c."""
+    """Give the largest p with kl(q, p) <= c.
+
+    It turns a limit on the divergence between an error and a risk into a limit on the risk.
+
+    Parameters
+    ----------
+    q : float
+        The error, from 0 to 1.
+    c : float
+        The limit on the divergence, in nats.
+
+    Returns
+    -------
+    float
+        p, from q to 1.
+
+    Examples
+    --------
+    Five errors in 100 test rows, at delta = 0.05:
+
+    >>> import math
+    >>> round(rs.bounds.kl_inverse(0.05, math.log(1 / 0.05) / 100), 6)
+    0.121527
+    """
     check_number("q", q, at_least=0, at_most=1 + 1e-12)
     check_number("c", c, at_least=0)
     top = 1 - 1e-15

@@ -202,6 +202,8 @@ def test_the_best_of_several_splits_delta():
         lambda: b.polynomial_loo(0, 9, b.block_stability(0, 3)),
         lambda: b.maximal_discrepancy(0, 11, 0.4),
         lambda: b.convex_sgd(1, 100, [0.1], 10),
+        lambda: b.convex_sgd(1, 0, [-0.1], 10),
+        lambda: b.efron_stein(10, b.bagging_stability(lambda d: 0.018, 10, 10, False)),
         lambda: b.best_of([lambda d: b.holdout_hoeffding(0, 9, d)] * 2, weights=[0.9, 0.9]),
     ],
 )
