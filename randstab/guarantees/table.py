@@ -64,7 +64,7 @@ class ErrorBounds(Shown):
     test_error: Estimate
     train_error: Estimate
     guess_error: Estimate
-    """The test error of always giving the training rows' commonest class, or their mean."""
+    """The test error of a constant guess that is made from the training rows."""
     _evidence: Evidence
 
     @property
@@ -150,50 +150,111 @@ def error_bounds(
     n_jobs: int = 1,
     memory_budget: float = DEFAULT_MEMORY_BUDGET,
 ) -> ErrorBounds:
-    """Every bound that applies to the model `algorithm.fit(train, algorithm.draw(train, seed))`.
+    """Find every bound on a model's risk that applies, and say how far each can be trusted.
+
+    Take it to learn what error you can promise on new rows. The risk is the expected loss on a new
+    row, and the model is `algorithm.fit(train, algorithm.draw(train, seed))`. Start from `best`.
+
+    A *guarantee* holds with probability 1 - delta for independent rows. A *conditional* bound needs
+    one more assumption that data cannot confirm. An *estimate* promises nothing. The kind comes
+    from the run: an intercept, a scaler fitted on the training rows, groups or repeated rows can
+    lower it, and a bound's `reasons` say so. Tuning that you did beforehand on the same rows voids
+    a guarantee too, and cannot be seen here. Some methods bound something other than the risk, so
+    read each one's `target`. The formulas and their sources are in `rs.bounds`.
 
     Parameters
     ----------
-    algorithm : any learner
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
     train : Dataset
+        The rows to fit on.
     test : Dataset, optional
-        Without it there is no hold-out bound, and the others share all of delta.
-    unlabelled : array or DataFrame, optional
-        Rows that the model never saw, for `surrogate`. By default the test rows, without labels.
-    delta : float
-        The chance with which a bound may fail.
-    methods : list of str, optional
-        By default all.
-    loss, margin, epsilon
-        As in `rs.stability`.
+        Other rows, which played no part in making or choosing the model. Without them the
+        "holdout" and "measured" methods do not apply, and in `best` the others share all of delta.
+    unlabelled : array, DataFrame or Dataset, optional
+        Rows that the model never saw, for the method "surrogate". By default the test rows. Their
+        targets are not read.
+    delta : float, default=0.05
+        The chance, over the draw of the rows, that a bound fails.
+    methods : str or list of str, optional
+        Which to try, such as "holdout_clopper_pearson", "kfold_union" or "support". By default all:
+        their names are those in `bounds` and `not_applicable`. Fewer are faster, and leave each a
+        larger share of delta in `best`, but must be chosen before seeing the results.
+    loss : str or callable, optional
+        As in `rs.stability`. By default "zero_one" for classes and "squared" for values.
+    margin, epsilon : float, default=1.0, 0.1
+        The widths of the "ramp" and "epsilon_insensitive" losses. Bounds on the 0-1 risk that go
+        through the ramp loss use `margin` too.
     loss_bound : float, optional
-        Clips the loss, so that an unbounded one has guarantees.
-    feature_bound, target_bound : float, optional
-        Limits on |x|, as the learner sees it, and on |y| that you know to hold for every row.
-    independent : bool
-        False if the rows depend on each other, or `test` is not a random part of them.
-    folds, splitter
-        As in `rs.cross_validate`.
-    resamples : int
-        Of the bootstrap.
-    tolerance : float
-        The change in an output that the Kim-Barber test counts as too large.
-    removals, seed, n_jobs, memory_budget
-        As in `rs.stability`.
+        Clips the loss at this value, so that an unbounded one has guarantees. They then speak of
+        the clipped loss. It is refused for "zero_one" and "ramp".
+    feature_bound : float, optional
+        A limit on the Euclidean norm of a row's features, as the learner sees them, that you know
+        to hold for every possible row. The stability of linear and polynomial kernels needs it, and
+        so does "convex_sgd". What rests on it is conditional.
+    target_bound : float, optional
+        The same for `|y|`. The stability of kernel ridge regression needs it.
+    independent : bool, default=True
+        False if the rows depend on each other, or `test` is not a random part of them, as after a
+        stratified split. What assumes independent rows is then an estimate.
+    folds : int, default=5
+        How many folds the "kfold" methods use.
+    splitter : str, default="random"
+        How the folds are dealt, as in `rs.cross_validate`. Any other than "random" makes the
+        "kfold" bounds estimates.
+    resamples : int, default=100
+        How many fits the "bootstrap" methods use.
+    tolerance : float, default=0.1
+        The change in an output that "kim_barber" counts as too large.
+    removals : int, optional
+        How many rows, sampled at random, to remove in turn. By default, every row. With fewer, a
+        bound that starts from the leave-one-out error is an estimate.
+    seed : int, default=0
+        Decides r and whatever is sampled.
+    n_jobs : int, default=1
+        How many workers share the refits; -1 is one for each core. It changes no result.
+    memory_budget : float, default=256
+        Megabytes of outputs that a worker holds at a time.
 
     Returns
     -------
     ErrorBounds
-        `found[name]` is one `Bound`, which holds at delta on its own. `best` is the least on the
-        risk, with delta split among them. `not_applicable` says why the others do not apply.
-        `test_error`, `train_error` and `guess_error` are estimates.
+        `found[name]` is one method's `rs.Bound`. If it does not apply, a `ParameterError` says why.
+
+        - `bounds`: a Bound for each method that applies. Each holds at delta on its own, so the
+          least of them does not.
+        - `best`: the least bound on the risk of the soundest kind, after paying for the choice. The
+          hold-out bound gets half of delta, and the other methods asked for that could win share
+          the rest, whether or not they apply; either side alone gets it all. `details["own_delta"]`
+          is the winner's part. It is None if no bound on the risk is more than an estimate.
+        - `not_applicable`: the other methods, each with a `name` and a `reason`.
+        - `test_error`: the Estimate of the error on the test rows; NaN without them.
+        - `train_error`: the Estimate of the error on the training rows.
+        - `guess_error`: that of a constant guess, on the test rows or else the training rows. The
+          guess is the training rows' commonest class, or their class shares for a loss on
+          probabilities; for values, their mean under the squared loss and else their median. Only a
+          bound on the risk below this error says anything.
+        - `warnings`: sentences about the fits, such as one that did not converge.
+        - `path`: whether refits take a fast path, and if not, why.
+        - `to_frame()`: a line for each bound, with the columns name, value, kind, target, vacuous,
+          beats_guessing, delta, assumptions and reasons.
+        - `plot(ax=None)`: draws the bounds on the risk, beside the test error and the guess's.
+        - `to_tensorboard(folder)`: writes that chart for TensorBoard.
 
     Examples
     --------
     >>> train, test = rs.Synthetic("moons")(400).split()
-    >>> found = rs.error_bounds(rs.SVM(gamma=2.0), train, test, methods=["holdout_kl", "support"])
-    >>> found.best.name, found["support"].kind
-    ('holdout_kl', 'guarantee')
+    >>> methods = ["holdout_clopper_pearson", "support", "polynomial_loo", "vc"]
+    >>> found = rs.error_bounds(rs.SVM(gamma=2.0), train, test, methods=methods)
+    >>> found.best.name, found.best.kind
+    ('holdout_clopper_pearson', 'guarantee')
+    >>> found.test_error.value < found.best.value < found.guess_error.value
+    True
+    >>> found["polynomial_loo"].kind, found["polynomial_loo"].reasons
+    ('estimate', ('the machine has an intercept, and the proof needs none',))
+    >>> found.not_applicable[0].reason
+    'the VC dimension is known only for linear classifiers'
     """
     check_number("delta", delta, above=0, below=1)
     require_removable(require_dataset("train", train))
