@@ -146,6 +146,10 @@ class Bagging(Wrapper):
         return super().probabilistic() if self.combine == "average" else None
 
     @property
+    def _output_scale(self) -> str:
+        return super()._output_scale if self.combine == "average" else "scores"
+
+    @property
     def _deals_every_row(self) -> bool:
         return self.max_samples == 1 and not isinstance(self.max_samples, Integral)
 

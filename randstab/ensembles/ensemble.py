@@ -115,6 +115,11 @@ class Ensemble(RandomizedAlgorithm):
             else self._of([m.probabilistic() for m in self.estimators])
         )
 
+    @property
+    def _output_scale(self) -> str:
+        scales = {member._output_scale for member in self.estimators}
+        return scales.pop() if len(scales) == 1 and self.combine != "vote" else "scores"
+
     def _of(self, members: list[Any]) -> RandomizedAlgorithm | None:
         return (
             None if any(member is None for member in members) else replace(self, estimators=members)

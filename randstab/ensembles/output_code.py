@@ -94,6 +94,10 @@ class OutputCode(Wrapper):
     def probabilistic(self) -> None:
         return None
 
+    @property
+    def _output_scale(self) -> str:
+        return "scores"
+
     def tied_to_rows(self, data: Dataset) -> bool:
         return self.estimator.tied_to_rows(self.problems(data)[0][1])
 

@@ -7,10 +7,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import refit_loop, sample
 from scipy.optimize import minimize
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC, LinearSVC
 
 import randstab as rs
 from randstab.ensembles.gates import Gate, adaptive_gate
+from randstab.measure.gauge import link_of
 
 DATA, X = sample("multiclass", 50), sample(seed=1).X
 MACHINE = rs.SVM(intercept=False)
@@ -142,3 +144,18 @@ def test_a_feature_subset_sees_only_its_columns():
     )
     with pytest.raises(rs.ParameterError, match="no column 'z'"):
         rs.FeatureSubset(rs.SVM(), ["z"]).fit(rs.Dataset(frame, DATA.y), 0)
+
+
+def test_only_a_mean_of_probabilities_counts_as_probabilities():
+    near, far = KNeighborsClassifier(3), KNeighborsClassifier(7)
+    assert link_of(rs.Ensemble([near, far]), DATA) == "probabilities"
+    for learner, differs in [
+        (rs.Ensemble([near, far]), False),
+        (rs.Ensemble([near, MACHINE]), True),
+        (rs.Ensemble([near, far], "vote"), True),
+        (rs.Bagging(near, 3), False),
+        (rs.Bagging(near, 3, combine="vote"), True),
+        (rs.OutputCode(near), True),
+    ]:
+        warnings = rs.select({"whole": learner, "one": far}, DATA, loss="ramp").warnings
+        assert any("different scales" in text for text in warnings) == differs
