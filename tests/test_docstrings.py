@@ -1,22 +1,85 @@
+"""Every public name explains itself in NumPy's style, with an example that runs."""
+
+import dataclasses
 import doctest
 import inspect
+import re
+from functools import cached_property
+from pathlib import Path
 
 import pytest
+from numpydoc.docscrape import NumpyDocString
 
 import randstab as rs
 
-METHODS = ["hyperparameters", "refit_path", "usual_task"]
-DOCUMENTED = {name: getattr(rs, name) for name in rs.__all__}
-DOCUMENTED |= {name: getattr(rs.RandomizedAlgorithm, name) for name in METHODS}
-DOCUMENTED |= {f"bounds.{name}": getattr(rs.bounds, name) for name in rs.bounds.__all__}
-EXAMPLES = {
-    name: text
-    for name, thing in DOCUMENTED.items()
-    if ">>>" in (text := inspect.getdoc(thing) or "")
+PINNED = Path(__file__).with_name("public_names.txt").read_text("utf-8")
+NAMES = {name: getattr(rs, name) for name in rs.__all__ if name != "bounds"}
+NAMES |= {f"bounds.{name}": getattr(rs.bounds, name) for name in rs.bounds.__all__}
+MEMBERS = [
+    *re.findall(r"^rs\.([A-Z]\w+)\.(\w+)$", PINNED, re.MULTILINE),
+    ("BatchOrder", "sampler"),
+]
+METHODS = {
+    f"{owner}.{name}": member
+    for owner, name in MEMBERS
+    if inspect.isfunction(member := getattr(NAMES[owner], name, None))
 }
+DOCUMENTED = NAMES | METHODS
+FUNCTIONS = {name: thing for name, thing in DOCUMENTED.items() if not inspect.isclass(thing)}
 
 
-@pytest.mark.parametrize("name", sorted({*EXAMPLES, *METHODS, "as_algorithm", "check_algorithm"}))
-def test_an_example_gives_what_it_shows(name):
-    example = doctest.DocTestParser().get_doctest(EXAMPLES[name], {"rs": rs}, name, None, None)
+def sections(thing):
+    return NumpyDocString(inspect.cleandoc(thing.__doc__ or ""))  # its own, not an inherited one
+
+
+def described(entries):
+    return [name.strip(" *") for one in entries if one.desc for name in one.name.split(",")]
+
+
+def parameters(thing):
+    if inspect.isclass(thing) and issubclass(thing, Exception):
+        return []
+    return [name for name in inspect.signature(thing).parameters if name != "self"]
+
+
+@pytest.mark.parametrize("name", DOCUMENTED)
+def test_it_says_what_it_is_for_and_describes_each_parameter(name):
+    found = sections(DOCUMENTED[name])
+    assert len(found["Summary"]) == 1
+    assert found["Summary"][0].endswith((".", "?"))
+    assert sorted(described(found["Parameters"])) == sorted(parameters(DOCUMENTED[name]))
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_it_describes_each_field_of_what_it_returns(name):
+    kind, found = inspect.signature(FUNCTIONS[name]).return_annotation, sections(FUNCTIONS[name])
+    returned = " ".join(line for one in found["Returns"] + found["Yields"] for line in one.desc)
+    assert bool(returned) == (kind not in (None, "None"))
+    if dataclasses.is_dataclass(kind) and kind not in NAMES.values() and name in NAMES:
+        fields = [field.name for field in dataclasses.fields(kind) if field.name[0] != "_"]
+        fields += re.findall(rf"^rs\.{name}\(\)\.(\w+)$", PINNED, re.MULTILINE)
+        assert [field for field in fields if not re.search(rf"`{field}[`(]", returned)] == []
+
+
+@pytest.mark.parametrize("owner", sorted({owner for owner, _ in MEMBERS}))
+def test_a_class_describes_each_attribute(owner):
+    found = sections(NAMES[owner])
+    known = described(found["Parameters"] + found["Attributes"])
+
+    def explains_itself(name):
+        member = getattr(NAMES[owner], name, None)
+        is_property = isinstance(member, property | cached_property)
+        return (is_property or inspect.isfunction(member)) and member.__doc__
+
+    names = [name for kind, name in MEMBERS if kind == owner]
+    assert [name for name in names if name not in known and not explains_itself(name)] == []
+
+
+@pytest.mark.parametrize("name", [*DOCUMENTED, "bounds", "RandomizedAlgorithm.usual_task"])
+def test_its_example_gives_what_it_shows(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    text = inspect.cleandoc(eval(f"rs.{name}").__doc__ or "")
+    example = doctest.DocTestParser().get_doctest(text, {"rs": rs}, name, None, None)
+    assert any(step.want for step in example.examples)
     assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example).failed == 0

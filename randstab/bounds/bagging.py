@@ -6,13 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from randstab.bounds.making import INDEPENDENT, Known, check, fed, kl_inverse, number
+from randstab.bounds.making import BLIND_BAGS, INDEPENDENT, Known, check, fed, kl_inverse, number
 from randstab.core.arrays import Array
 from randstab.core.bound import ESTIMATE, Bound
 from randstab.core.checks import check_integer
 from randstab.core.errors import ParameterError
-
-_BLIND_BAGS = "the bags were drawn without looking at the rows"
 
 
 def inclusion_probability(m: int, k: int, bootstrap: bool) -> float:
@@ -125,7 +123,7 @@ def bagging_stability(
     terms = (
         d / m * p * number("base", g) for (d, p), g in zip(chances.items(), given, strict=True)
     )
-    needs = (_BLIND_BAGS, "a member ignores row order, and sees each distinct row once")
+    needs = (BLIND_BAGS, "a member ignores row order, and sees each distinct row once")
     value = number("lipschitz", lipschitz) * float(sum(terms))
     return fed(Bound("bagging_stability", value, target="stability", assumptions=needs), *given)
 
@@ -215,7 +213,7 @@ def bagging_mean_square(m: int, k: int, bootstrap: bool) -> Bound:
         "bagging_mean_square",
         value,
         target="mean_square_change",
-        assumptions=(_BLIND_BAGS,),
+        assumptions=(BLIND_BAGS,),
         limit=1,
     )
 
@@ -277,7 +275,7 @@ def soloff_barber_willett(
         check(extra_delta, members)
         value += math.sqrt(2 * math.log(4 / extra_delta) / members)
         delta += extra_delta
-    needs = (_BLIND_BAGS, "after a removal the bags are drawn anew, at the same size")
+    needs = (BLIND_BAGS, "after a removal the bags are drawn anew, at the same size")
     return Bound(
         "soloff_barber_willett",
         output_range * value,
@@ -299,7 +297,7 @@ def _vote(name: str, times: int, error: float, n: int, divergence: float, delta:
         name,
         value,
         target="vote_risk",
-        assumptions=(INDEPENDENT, _BLIND_BAGS),
+        assumptions=(INDEPENDENT, BLIND_BAGS),
         delta=delta,
         limit=1,
     )

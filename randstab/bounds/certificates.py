@@ -8,7 +8,15 @@ from scipy.optimize import brentq
 from scipy.special import gammaln, logsumexp
 
 from randstab.bounds.bagging import bagging_mean_square
-from randstab.bounds.making import INDEPENDENT, Known, check, fed, kl_inverse
+from randstab.bounds.making import (
+    BLIND_BAGS,
+    FIXED_METRIC,
+    INDEPENDENT,
+    Known,
+    check,
+    fed,
+    kl_inverse,
+)
 from randstab.core.bound import Bound
 from randstab.core.checks import check_flag, check_integer, check_number
 from randstab.core.errors import ParameterError
@@ -97,7 +105,7 @@ def out_of_bag_mean(error: float, n: int, delta: float = 0.05, B: float = 1.0) -
     """
     check(delta, n, B, error=error)
     value = B * kl_inverse(error / B, (1 + math.log(1 / delta)) / n)
-    needs = (INDEPENDENT, "the bags were drawn without looking at the rows")
+    needs = (INDEPENDENT, BLIND_BAGS)
     return Bound(
         "out_of_bag_mean", value, target="gibbs_risk", assumptions=needs, delta=delta, limit=B
     )
@@ -146,7 +154,7 @@ def nearest_neighbors_sharp(
     check(delta, m, fewest=k + 2, loo_error=loo_error)
     deciding, spread = neighbour_constants(k, two_classes)
     value = float(loo_error) + deciding / m + math.sqrt((0.25 + spread) * (1 - delta) / (m * delta))
-    needs = (INDEPENDENT, "the metric is fixed, and no two distances tie")
+    needs = (INDEPENDENT, FIXED_METRIC)
     return fed(
         Bound("nearest_neighbors_sharp", value, assumptions=needs, delta=delta, limit=1), loo_error
     )

@@ -291,7 +291,7 @@ def kfold_asymptotic(losses: Any, delta: float = 0.05, B: float = math.inf) -> B
     values = np.asarray(losses, dtype=np.float64)
     check(delta, len(values), fewest=2)
     value = values.mean() - ndtri(delta) * values.std() / math.sqrt(len(values))
-    needs = (*_FOLDS, "the sample is large, and the learner stable beside the spread of its losses")
+    needs = (*_FOLDS, "the rows are many, and the learner stable beside the spread of its losses")
     return Bound("kfold_asymptotic", float(value), CONDITIONAL, "fold_risk", needs, delta, B)
 
 

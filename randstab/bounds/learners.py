@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from randstab.bounds.making import INDEPENDENT, number
+from randstab.bounds.making import FIXED_METRIC, INDEPENDENT, number
 from randstab.core.bound import CONDITIONAL, Bound
 from randstab.core.checks import check_integer, check_number
 from randstab.core.errors import ParameterError
@@ -141,7 +141,7 @@ def nearest_neighbors_stability(k: int, m: int) -> Bound:
     """
     check_integer("k", k)
     check_integer("m", m)
-    needs = (INDEPENDENT, "the metric is fixed, and no two distances tie")
+    needs = (INDEPENDENT, FIXED_METRIC)
     return Bound(
         "nearest_neighbors_stability", k / m, target="stability", assumptions=needs, limit=1
     )

@@ -18,6 +18,8 @@ Known: TypeAlias = float | Bound | Estimate
 
 INDEPENDENT = "the rows are independent draws from one distribution"
 FIXED_CLASS = "the class, kernel and features were fixed before seeing the rows"
+BLIND_BAGS = "the bags were drawn without looking at the rows"
+FIXED_METRIC = "the metric is fixed, and no two distances tie"
 MEASURED = Doubt(ESTIMATE, "a measured figure stands where the formula needs a proven one")
 
 

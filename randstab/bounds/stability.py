@@ -5,7 +5,6 @@ on the risk. For the 0-1 risk, give the ramp loss's errors and `ramp_stability`.
 """
 
 import math
-from dataclasses import replace
 
 from randstab.bounds.making import (
     INDEPENDENT,
@@ -545,10 +544,10 @@ def ramp_stability(output_stability: Known, margin: float) -> Bound:
     check_number("margin", margin, above=0)
     value = number("output_stability", output_stability) / margin
     weaker = isinstance(output_stability, Bound) and output_stability.target not in UNIFORM
-    bound = Bound(
-        "ramp_stability", value, target="stability" if weaker else "uniform_stability", limit=1
-    )
-    return fed(replace(bound, assumptions=("the margin was fixed beforehand",)), output_stability)
+    target = "stability" if weaker else "uniform_stability"
+    needs = ("the margin was fixed beforehand",)
+    bound = Bound("ramp_stability", value, target=target, assumptions=needs, limit=1)
+    return fed(bound, output_stability)
 
 
 def efron_stein(m: int, mean_square: Known, seed_variance: Known = 0.0) -> Bound:

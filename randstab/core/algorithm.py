@@ -61,10 +61,24 @@ class FusedMembers(Protocol):
 
 
 class RandomizedAlgorithm(ABC):
-    """Immutable, with no global random state. Only `fit` is required.
+    """A learner, as a function A(D, r) of its training rows D and its randomness r.
 
-    The other methods are faster ways to the same answers, or facts that let a measurement do
-    less work and say more.
+    Every learner of ours is one, and `rs.as_algorithm` makes one of an estimator, a module or a
+    function. Subclass it when you need a richer r than one integer, or have a faster way to refit.
+
+    A learner is immutable, and uses no global random state. Only `fit` is required. The other
+    methods are faster ways to the same answers (`fit_many`, `refitter`), or facts that let a
+    measurement do less work and say more. `rs.check_algorithm` tests a subclass.
+
+    Examples
+    --------
+    >>> class Centroid(rs.RandomizedAlgorithm):
+    ...     def fit(self, data, r):
+    ...         direction = data.targets @ data.X / len(data)
+    ...         return rs.FunctionModel(data.coding, lambda X: X @ direction)
+    >>> train, test = rs.Synthetic("two_gaussians")(60).split()
+    >>> rs.stability(Centroid(), train, test).hypothesis.value < 0.05
+    True
     """
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -74,17 +88,113 @@ class RandomizedAlgorithm(ABC):
 
     @abstractmethod
     def fit(self, data: Dataset, r: Any) -> Model:
-        """A pure function of (data, r)."""
+        """Fit a model, as a pure function of the rows and r.
+
+        The same arguments give the same model, and neither they nor the learner are changed.
+
+        Parameters
+        ----------
+        data : Dataset
+            The rows to fit on. `data.targets` has their targets as numbers.
+        r : object
+            All of the fit's randomness, as `draw` gives it for these rows or for a data set that
+            they are a part of.
+
+        Returns
+        -------
+        Model
+            The fitted model, with `decision_function` and `predict`.
+
+        Examples
+        --------
+        >>> train, test = rs.load("iris").split()
+        >>> svm = rs.SVM()
+        >>> model = svm.fit(train, svm.draw(train, seed=0))
+        >>> bool((model.predict(test.X) == test.y).mean() > 0.8)
+        True
+        """
 
     def draw(self, data: Dataset, seed: int) -> Draw:
-        """An r for this data and any part of it. By default, one integer."""
+        """Draw a value of r, for this data and any part of it.
+
+        Override it to make the random choices explicit, such as the bags. Tie them to `data.keys`
+        and not to positions, so that removing a row changes no other row's choices.
+
+        Parameters
+        ----------
+        data : Dataset
+            The training rows.
+        seed : int
+            0 or more. The same seed gives the same r.
+
+        Returns
+        -------
+        object
+            An r to give to `fit`. By default, one integer.
+
+        Examples
+        --------
+        >>> data, bagging = rs.Synthetic("moons")(40), rs.Bagging(rs.SVM(), n_estimators=3)
+        >>> r = bagging.draw(data, seed=0)
+        >>> models = bagging.fit(data, r), bagging.fit(data.without(0), r)  # the same bags
+        >>> [model.predict(data.X).shape for model in models]
+        [(40,), (40,)]
+        """
         return derive_seed(seed, "r")
 
     def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
-        """One model for each (rows, r): the same as `fit(data.take(rows), r)`."""
+        """Fit one model for each of several sets of rows.
+
+        By default it is a loop over `fit`. Override it if fits are quicker together; folds, bags
+        and the default `refitter` all come through here.
+
+        Parameters
+        ----------
+        data : Dataset
+            The rows that the jobs choose from.
+        jobs : sequence of (rows, r)
+            `rows` is an integer array of positions in `data`, which may repeat.
+
+        Returns
+        -------
+        ModelStack
+            For each job, the same model as `fit(data.take(rows), r)`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> data, svm = rs.Synthetic("moons")(40), rs.SVM()
+        >>> r = svm.draw(data, seed=0)
+        >>> halves = svm.fit_many(data, [(np.arange(20), r), (np.arange(20, 40), r)])
+        >>> halves.decision_function(data.X).shape
+        (2, 40)
+        """
         return ModelList(data, [checked_fit(self, data.take(rows), r) for rows, r in jobs])
 
     def refitter(self, data: Dataset, r: Any) -> "Refitter":
+        """What makes the refits of this data and r, with rows removed or replaced.
+
+        Override it to return a subclass of `rs.Refitter`, if a refit can reuse the full fit's work.
+
+        Parameters
+        ----------
+        data : Dataset
+            The training rows.
+        r : object
+            A value from `draw`, which the full fit and every refit share.
+
+        Returns
+        -------
+        Refitter
+            By default, one that fits anew through `fit_many`.
+
+        Examples
+        --------
+        >>> data, svm = rs.Synthetic("moons")(40), rs.SVM()
+        >>> refitter = svm.refitter(data, svm.draw(data, seed=0))
+        >>> len(refitter.without(range(40)))  # every leave-one-out model
+        40
+        """
         return Refitter(self, data, r)
 
     def refit_path(self, data: Dataset) -> RefitPath:
@@ -113,16 +223,39 @@ class RandomizedAlgorithm(ABC):
 
     @property
     def deterministic(self) -> bool:
-        """Whether r is known to have no effect."""
+        """Whether r is known to have no effect, so that one draw is enough. By default, false."""
         return False
 
     def tied_to_rows(self, data: Dataset) -> bool:
-        """Whether removing a row is known to leave every other random choice as it was."""
+        """Whether removing a row is known to leave every other random choice as it was.
+
+        If not, and r is a bare seed, a removal may in effect redraw r. `rs.stability` then looks
+        for that, and allows for it in its noise floor.
+
+        Parameters
+        ----------
+        data : Dataset
+            The training rows.
+
+        Returns
+        -------
+        bool
+            By default, true only for a `deterministic` learner.
+
+        Examples
+        --------
+        >>> data = rs.Synthetic("moons")(40)
+        >>> rs.Bagging(rs.SVM()).tied_to_rows(data)
+        True
+        >>> black_box = rs.Function(lambda X, y, rng: lambda X: X[:, 0])
+        >>> black_box.tied_to_rows(data)
+        False
+        """
         return self.deterministic
 
     @property
     def stack_size(self) -> int:
-        """How many jobs `fit_many` should get at a time."""
+        """How many jobs `fit_many` should get at a time. By default, 8."""
         return 8
 
     def hyperparameters(self) -> dict[str, Any]:
@@ -145,7 +278,28 @@ class RandomizedAlgorithm(ABC):
         }
 
     def with_params(self, **params: Any) -> "RandomizedAlgorithm":
-        """A copy with other hyperparameters. A wrapper hands on those that are not its own."""
+        """A copy with other hyperparameters.
+
+        It calls the constructor again. A wrapper, such as `rs.Bagging`, hands on those that are not
+        its own to the learner inside it.
+
+        Parameters
+        ----------
+        **params
+            New values, by the names in `hyperparameters()`. An unknown name is an
+            `rs.ParameterError`.
+
+        Returns
+        -------
+        RandomizedAlgorithm
+            A new learner; this one is unchanged.
+
+        Examples
+        --------
+        >>> bagging = rs.Bagging(rs.SVM()).with_params(n_estimators=5, C=10)
+        >>> bagging.n_estimators, bagging.estimator.C
+        (5, 10)
+        """
         own = self.hyperparameters()
         changes = {name: value for name, value in params.items() if name in own}
         if rest := {name: value for name, value in params.items() if name not in own}:
@@ -164,7 +318,32 @@ class RandomizedAlgorithm(ABC):
             ) from error
 
     def theory(self, model: Model, data: Dataset) -> Theory:
-        """What bounds may assume about this model, fitted on this data. By default, nothing."""
+        """What bounds may assume about a model of this learner.
+
+        `rs.error_bounds` reads it to tell which formulas apply, and takes it on trust. Bounds from
+        held-out rows need none of these facts.
+
+        Parameters
+        ----------
+        model : Model
+            What `fit` returned.
+        data : Dataset
+            The rows that it was fitted on.
+
+        Returns
+        -------
+        Theory
+            Facts that are each optional, such as `kernel` (a kernel machine's objective and
+            solution), `bags` and `output_range`, and `doubts` that lower a bound's kind. By default
+            it claims nothing.
+
+        Examples
+        --------
+        >>> data, svm = rs.Synthetic("moons")(40), rs.SVM(C=3.0)
+        >>> facts = svm.theory(svm.fit(data, svm.draw(data, seed=0)), data)
+        >>> facts.kernel.loss, facts.kernel.C, facts.bags
+        ('hinge', 3.0, None)
+        """
         return Theory(data)
 
     @property
@@ -184,11 +363,48 @@ class RandomizedAlgorithm(ABC):
         return "classification"
 
     def rescaled(self, fraction: float) -> "RandomizedAlgorithm | None":
-        """The learner with the same penalty per row on this share of the rows, if one is known."""
+        """The learner with the same penalty per row on a share of the rows.
+
+        A loss that is summed over fewer rows weighs less against a fixed penalty. `rs.Bagging` with
+        `rescale=True` calls this so that its members are regularised like the single learner.
+
+        Parameters
+        ----------
+        fraction : float
+            The new number of rows, divided by the present number.
+
+        Returns
+        -------
+        RandomizedAlgorithm or None
+            None, the default, if no such learner is known.
+
+        Examples
+        --------
+        >>> rs.SVM(C=1).rescaled(0.25).C, rs.KernelRidge(alpha=1).rescaled(0.25).alpha
+        (4.0, 0.25)
+        """
         return None
 
     def probabilistic(self) -> "RandomizedAlgorithm | None":
-        """The same learner giving probabilities (2p - 1 for two classes), if it can."""
+        """The same learner with probabilities as its outputs, if it can give them.
+
+        The "log" and "brier" losses need it. For two classes an output is then 2p - 1, where p is
+        the probability of the positive class; with more, there is one probability a class.
+
+        Returns
+        -------
+        RandomizedAlgorithm or None
+            The learner itself if it gives probabilities already. None, the default, if it cannot;
+            `rs.Calibrated` adds them.
+
+        Examples
+        --------
+        >>> rs.SVM().probabilistic() is None
+        True
+        >>> calibrated = rs.Calibrated(rs.SVM())
+        >>> calibrated.probabilistic() is calibrated
+        True
+        """
         return None
 
     @property
@@ -271,7 +487,39 @@ def checked_fit(algorithm: RandomizedAlgorithm, data: Dataset, r: Any) -> Model:
 
 
 class Refitter:
-    """Refits of one (data, r) with rows removed or replaced. By default, through `fit_many`."""
+    """The refits of one data set and one r, with rows removed or replaced.
+
+    A learner's `refitter` method makes one. This class fits anew, through the learner's `fit_many`.
+    For a fast path, subclass it and override `without`. The models must equal plain fits, and only
+    `rs.check_algorithm` will notice if they do not.
+
+    Parameters
+    ----------
+    algorithm : RandomizedAlgorithm
+        The learner. For an estimator, a module or a function, call `rs.as_algorithm` first.
+    data : Dataset
+        The training rows.
+    r : object
+        A value from the learner's `draw`, which the full fit and every refit share.
+
+    Attributes
+    ----------
+    shares_work : bool
+        Whether it keeps something between refits that makes them cheaper than `fit_many`. If so,
+        local workers are threads that share it. By default, false.
+    bytes_per_refit : int
+        Roughly what a refit holds, if that is far more than a number for each training row.
+        `rs.Bagging` sizes its chunks by it. By default, 0.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> data, ridge = rs.Synthetic("linear")(30), rs.KernelRidge()
+    >>> r = ridge.draw(data, seed=0)
+    >>> loop, fast = rs.Refitter(ridge, data, r), ridge.refitter(data, r)
+    >>> np.allclose(*(one.without([0, 1]).decision_function(data.X) for one in (loop, fast)))
+    True
+    """
 
     shares_work = False
     """Whether this keeps something between refits that makes them cheaper than `fit_many`."""
@@ -286,26 +534,76 @@ class Refitter:
         return {name: value for name, value in vars(self).items() if name != "full"}
 
     def release(self) -> None:
-        """Free the large things that can be rebuilt."""
+        """Free the large things that can be rebuilt.
+
+        It is called to save memory, and the refitter must still work afterwards. By default it does
+        nothing.
+
+        Examples
+        --------
+        >>> data, svm = rs.Synthetic("moons")(40), rs.SVM()
+        >>> refitter = svm.refitter(data, svm.draw(data, seed=0))
+        >>> refitter.release()
+        >>> len(refitter.without([0]))
+        1
+        """
 
     @cached_property
     def full(self) -> Model:
-        """The model fitted on every row."""
+        """The model fitted on every row. It is fitted on first use, and kept."""
         return checked_fit(self.algorithm, self.data, self.r)
 
     @property
     def chunk_size(self) -> int:
-        """How many removals to ask for at a time."""
+        """How many removals to ask for at a time. By default, the learner's `stack_size`."""
         return self.algorithm.stack_size
 
     def without(self, removals: Any) -> ModelStack:
-        """One model for each removal, which is a position or a list of positions."""
+        """Refit once for each removal.
+
+        Parameters
+        ----------
+        removals : iterable
+            Each is a position in `data`, or a list or array of positions that go together.
+
+        Returns
+        -------
+        ModelStack
+            For each removal, the same model as `algorithm.fit(data.without(removal), r)`.
+
+        Examples
+        --------
+        >>> data, svm = rs.Synthetic("moons")(40), rs.SVM()
+        >>> refitter = svm.refitter(data, svm.draw(data, seed=0))
+        >>> refitter.without([0, [1, 2, 3]]).decision_function(data.X).shape
+        (2, 40)
+        """
         sets = RowSets.of(removals, len(self.data))
         jobs = [(self.data.rows_outside(rows), self.r) for rows in sets]
         return self.algorithm.fit_many(self.data, jobs)
 
     def replacing(self, removals: Any, replacements: Sequence[Dataset]) -> ModelStack:
-        """One model for each removal, with the matching replacement's rows in its place."""
+        """Refit once for each removal, with other rows in its place.
+
+        Parameters
+        ----------
+        removals : iterable
+            Each is a position in `data`, or a list or array of positions that go together.
+        replacements : sequence of Dataset
+            For each removal, the rows to put in.
+
+        Returns
+        -------
+        ModelStack
+            For each pair, the same model as `algorithm.fit(data.replace(removal, replacement), r)`.
+
+        Examples
+        --------
+        >>> train, spare = rs.Synthetic("moons")(40).split()
+        >>> refitter = rs.SVM().refitter(train, rs.SVM().draw(train, seed=0))
+        >>> len(refitter.replacing([0, 1], [spare.take(0), spare.take(1)]))
+        2
+        """
         sets = RowSets.of(removals, len(self.data))
         joined, kept = self.data.with_replacements(sets, replacements)
         return self.algorithm.fit_many(joined, [(rows, self.r) for rows in kept])

@@ -27,10 +27,39 @@ class Doubt:
 
 @dataclass(frozen=True)
 class Bound:
-    """`value` bounds `target`, and is never clipped.
+    """An upper bound, labelled for how far it can be trusted.
 
-    A guarantee holds with probability 1 - delta (always, if delta is None) under its assumptions.
-    A conditional bound needs one more that data cannot confirm. An estimate promises nothing.
+    `rs.error_bounds` and the formulas of `rs.bounds` return these. Read `kind` and `vacuous` before
+    `value`. Each parameter is also an attribute, and `float(bound)` is the value.
+
+    Parameters
+    ----------
+    name : str
+        The method, such as "holdout_clopper_pearson".
+    value : float
+        The upper bound on `target`. It is never clipped, so it may pass `limit`.
+    kind : {"guarantee", "conditional", "estimate"}, default="guarantee"
+        A guarantee holds with probability 1 - delta under its assumptions. A conditional bound
+        needs one more assumption that data cannot confirm. An estimate promises nothing.
+    target : str, default="risk"
+        What is bounded. "risk" is the model's expected loss on a new row; others include
+        "loo_error" and "uniform_stability".
+    assumptions : tuple of str, default=()
+        What must be true for it to hold.
+    delta : float, optional
+        The chance that the bound fails. A guarantee with None always holds, under its assumptions.
+    limit : float, default=inf
+        The largest value that the target can take, such as 1 for the risk in the 0-1 loss.
+    reasons : tuple of str, default=()
+        Why the kind is lower than the formula's.
+    details : mapping of str to float, optional
+        Other numbers that the method worked out or chose. By default, none.
+
+    Examples
+    --------
+    >>> bound = rs.bounds.holdout_clopper_pearson(errors=5, n=100)
+    >>> round(bound.value, 2), bound.kind, bound.target, bound.delta, bound.vacuous
+    (0.1, 'guarantee', 'risk', 0.05, False)
     """
 
     name: str
@@ -47,12 +76,36 @@ class Bound:
 
     @property
     def vacuous(self) -> bool:
+        """Whether `value` reaches `limit`, so that the bound says nothing."""
         return bool(self.value >= self.limit)
 
     def __float__(self) -> float:
         return float(self.value)
 
     def doubted(self, *doubts: Doubt) -> "Bound":
+        """A copy whose kind is no better than these doubts allow.
+
+        This is how `rs.error_bounds` lowers a guarantee when a run breaks one of its assumptions. A
+        doubt never raises the kind, and the value stays as it is.
+
+        Parameters
+        ----------
+        *doubts : Doubt
+            Each has a `kind`, the best that the bound can still be, and a `reason`.
+
+        Returns
+        -------
+        Bound
+            With the weakest of the kinds, and the doubts' reasons added to `reasons`.
+
+        Examples
+        --------
+        >>> from randstab.core.bound import Doubt
+        >>> bound = rs.bounds.holdout_clopper_pearson(errors=5, n=100)
+        >>> bound = bound.doubted(Doubt("estimate", "C was tuned on the test rows"))
+        >>> bound.kind, bound.reasons
+        ('estimate', ('C was tuned on the test rows',))
+        """
         kind = max([self.kind, *(doubt.kind for doubt in doubts)], key=KINDS.index)
         reasons = dict.fromkeys([*self.reasons, *(doubt.reason for doubt in doubts)])
         return replace(self, kind=kind, reasons=tuple(reasons))

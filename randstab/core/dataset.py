@@ -20,20 +20,31 @@ _PER_ROW = ("y", "targets", "ids", "keys", "tags", "groups")
 
 
 class Dataset:
-    """Features and labels, copied and read-only.
+    """Rows of features, each with a target.
+
+    Every measurement takes its rows in this form; `rs.load` makes one from a file. It copies what
+    it is given, and its methods return new data sets. A row keeps its identity in every subset,
+    which lets a learner keep the same r when another row is removed.
+
+    `X`, `y`, `groups` and `ids` are kept as attributes, and `len(data)` counts the rows.
 
     Parameters
     ----------
     X : array, DataFrame, sparse matrix, tensor or torch.utils.data.Dataset
-        For `rs.TorchModule`, each row may have any shape, such as an image's. A map-style torch
-        Dataset of (input, label) pairs is read once, into memory.
-    y : array
-        One label or value a row. Left out for a torch Dataset.
+        The features, of shape (rows, columns). Built-in learners take finite numbers; for text and
+        gaps, wrap them in `rs.Preprocessed`. For `rs.TorchModule`, each row may have any shape,
+        such as an image's. A map-style torch Dataset of (input, label) pairs is read once, into
+        memory.
+    y : array, optional
+        One label or value a row, with no gaps. Leave it out only for a torch Dataset.
     groups : array, optional
-        Rows of one group, such as a patient, are removed, bagged and split together.
+        Each row's group. Rows of one group, such as a patient, are removed, bagged and split
+        together.
     ids : array, optional
         The rows' names in results. By default a DataFrame's index, or else positions.
     task : {"classification", "regression"}, optional
+        By default, classification if `classes` is given or `y` holds text, booleans, or up to 20
+        whole numbers that repeat; otherwise regression.
     classes : list, optional
         Every class, if `y` may lack some.
     positive : label, optional
@@ -42,15 +53,24 @@ class Dataset:
 
     Attributes
     ----------
-    targets : array
+    targets : array of shape (rows,)
         `y` as numbers: the value, -1 or +1 for two classes, the class's position for more.
-    keys, tags : array
-        `keys` name the rows for r, and subsets keep them. `tags` also tell bootstrap copies apart.
+    coding : Coding
+        How labels map to real outputs and back. `rs.Model` and `rs.FunctionModel` take it.
+    keys : array of shape (rows,)
+        Integers that name the rows for r: their positions when the data set was made. Subsets
+        keep them.
+    tags : array of shape (rows,)
+        Like `keys`, but they also tell a bootstrap's copies of a row apart.
 
     Examples
     --------
-    >>> rs.Dataset([[1], [2]], ["relapse", "well"], positive="relapse").targets.tolist()
-    [1.0, -1.0]
+    >>> X, y = [[61, 1.2], [47, 0.8], [55, 0.9]], ["relapse", "well", "well"]
+    >>> data = rs.Dataset(X, y, positive="relapse")
+    >>> data
+    Dataset(3 rows, 2 columns, 2 classes)
+    >>> data.classes.tolist(), data.targets.tolist()
+    (['well', 'relapse'], [1.0, -1.0, -1.0])
     """
 
     X: Features
@@ -124,16 +144,20 @@ class Dataset:
 
     @property
     def n_features(self) -> int:
-        """The columns, or all the entries of an image or a sequence."""
+        """How many columns there are, or entries in one image or sequence."""
         return math.prod(self.X.shape[1:])
 
     @property
     def task(self) -> str:
+        """Either "classification" or "regression"."""
         return self.coding.task
 
     @property
     def classes(self) -> Array | None:
-        """The classes of the whole data set, also in a subset that has lost some."""
+        """The classes of the whole data set, also in a subset that has lost some.
+
+        They are sorted, except that a named positive class comes last. None for regression.
+        """
         return self.coding.classes
 
     @cached_property
@@ -186,7 +210,26 @@ class Dataset:
         return self.units.means(values[..., self.units.rows] * 1.0)
 
     def take(self, rows: Any) -> "Dataset":
-        """The rows at these positions, in this order. A repeated position makes copies."""
+        """The rows at these positions, in this order.
+
+        Parameters
+        ----------
+        rows : int, list of int, slice or boolean mask
+            Positions from 0, not ids. A repeated position makes copies of its row.
+
+        Returns
+        -------
+        Dataset
+            Its rows keep their ids, keys and groups, and it keeps every class.
+
+        Examples
+        --------
+        >>> data = rs.Dataset([[1], [2], [3]], ["no", "yes", "no"], ids=["ann", "bo", "cy"])
+        >>> data.take([2, 0]).ids.tolist()
+        ['cy', 'ann']
+        >>> data.take(data.y == "yes")
+        Dataset(1 rows, 1 columns, 2 classes)
+        """
         rows = as_rows(rows, len(self))
         fields = {name: v[rows] for name in _PER_ROW if (v := getattr(self, name)) is not None}
         fields["tags"] = self.tags_of(rows)
@@ -209,10 +252,52 @@ class Dataset:
         return np.delete(np.arange(len(self)), rows)
 
     def without(self, rows: Any) -> "Dataset":
+        """All the rows but these.
+
+        Parameters
+        ----------
+        rows : int, list of int, slice or boolean mask
+            Positions from 0, not ids. Only these rows go, even if their groups have others.
+
+        Returns
+        -------
+        Dataset
+            The other rows, in order, as `take` gives them.
+
+        Examples
+        --------
+        >>> data = rs.Dataset([[1], [2], [3]], ["no", "yes", "no"], ids=["ann", "bo", "cy"])
+        >>> data.without(1).ids.tolist()
+        ['ann', 'cy']
+        """
         return self.take(self.rows_outside(as_rows(rows, len(self))))
 
     def replace(self, rows: Any, new: "Dataset") -> "Dataset":
-        """This data with `new` in place of `rows`. The new rows inherit the old rows' keys."""
+        """This data with other rows in place of some.
+
+        The new rows inherit the old rows' keys and groups, so r treats them as it did the old ones.
+        They keep their own ids.
+
+        Parameters
+        ----------
+        rows : int, list of int, slice or boolean mask
+            The positions of the rows to take out; at least one.
+        new : Dataset
+            The rows to put in, with the same columns and no other classes. They fill the positions
+            from the lowest up, and may be more or fewer than `rows`.
+
+        Returns
+        -------
+        Dataset
+            The changed data.
+
+        Examples
+        --------
+        >>> data = rs.Dataset([[1], [2], [3]], ["no", "yes", "no"])
+        >>> changed = data.replace(1, rs.Dataset([[9]], ["no"]))
+        >>> changed.X.tolist(), changed.keys.tolist()
+        ([[1], [9], [3]], [0, 1, 2])
+        """
         joined, (kept,) = self.with_replacements(RowSets.of([rows], len(self)), [new])
         return joined.take(kept)
 
@@ -285,7 +370,33 @@ class Dataset:
     def split(
         self, test_size: float | int = 0.3, seed: int = 0, *, stratify: bool = False
     ) -> tuple["Dataset", "Dataset"]:
-        """(train, test). Groups stay whole, and `test_size` then counts groups."""
+        """Part the rows at random into training rows and test rows.
+
+        Groups stay whole, and so does a row with its copies.
+
+        Parameters
+        ----------
+        test_size : float or int, default=0.3
+            A float is the share to hold out, rounded up, and an integer is a count. With groups, it
+            counts groups.
+        seed : int, default=0
+            Decides the split.
+        stratify : bool, default=False
+            Whether to keep the classes' shares alike in both parts. A group counts as the class of
+            its first row, and regression is unaffected. The parts are then no longer independent
+            draws, which the guarantees of `rs.error_bounds` assume.
+
+        Returns
+        -------
+        train, test : Dataset
+            The rows to fit on, and the rows held out.
+
+        Examples
+        --------
+        >>> train, test = rs.load("iris").split(0.2, stratify=True)
+        >>> len(train), len(test), int((test.y == 0).sum())
+        (120, 30, 10)
+        """
         check_flag("stratify", stratify)
         total = len(self.units)
         held_out = share_or_count("test_size", test_size, total, round_up=True)

@@ -5,15 +5,50 @@ from difflib import get_close_matches
 
 
 class RandstabError(Exception):
-    """A mistake in the data, a parameter or a learner."""
+    """A mistake in the data, a parameter or a learner.
+
+    It is the base of `rs.DataError`, `rs.ParameterError`, `rs.FitError` and `rs.ResourceError`, so
+    catch it to catch them all. Each message gives the cause and, where there is one, the remedy.
+
+    Examples
+    --------
+    >>> try:
+    ...     rs.load("irsi")
+    ... except rs.RandstabError as error:
+    ...     print(error)
+    'irsi' is no file and no named data set. Did you mean 'iris'? The names are: ...
+    """
 
 
 class DataError(RandstabError, ValueError):
-    """The data cannot be used as given."""
+    """The data cannot be used as given.
+
+    For example, a file is damaged, a target is missing, or the test rows lack a training column.
+    It is also a `ValueError`.
+
+    Examples
+    --------
+    >>> try:
+    ...     rs.Dataset([[1], [2], [3]], ["yes", "no"])
+    ... except rs.DataError as error:
+    ...     print(error)
+    y has the shape (2,), but X has 3 rows. Give one value a row.
+    """
 
 
 class ParameterError(RandstabError, ValueError):
-    """An argument or a config value is out of range."""
+    """An argument or a config value is out of range.
+
+    It is also a `ValueError`.
+
+    Examples
+    --------
+    >>> try:
+    ...     rs.SVM(C=-1)
+    ... except rs.ParameterError as error:
+    ...     print(error)
+    C must be a finite number above 0, not -1.
+    """
 
 
 class TooFewRows(ParameterError):
@@ -21,11 +56,39 @@ class TooFewRows(ParameterError):
 
 
 class FitError(RandstabError):
-    """A learner raised, or gave outputs that cannot be used."""
+    """A learner raised, or gave outputs that cannot be used.
+
+    If a refit failed, the message names the row that was removed. The learner's own exception is
+    further up the traceback.
+
+    Examples
+    --------
+    >>> def broken(X, y, rng):
+    ...     raise RuntimeError("no solution")
+    >>> try:
+    ...     rs.stability(broken, *rs.load("iris").split())
+    ... except rs.FitError as error:
+    ...     print(error)
+    The function broken failed. RuntimeError: no solution
+    """
 
 
 class ResourceError(RandstabError):
-    """The job does not fit this machine."""
+    """The job does not fit this machine.
+
+    For example, it needs more memory than is free, its folder cannot be written, or another run is
+    working there.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> Path("taken").touch()  # a file, where a folder is needed
+    >>> try:
+    ...     rs.Result("empty").to_tensorboard("taken")
+    ... except rs.ResourceError as error:
+    ...     print(error)
+    Cannot write to taken: ... Choose another folder.
+    """
 
 
 def suggestion(given: object, options: Iterable[object]) -> str:

@@ -68,26 +68,36 @@ def _gamma_quantile(level: float, mean: float, variance: float) -> float:
 
 @dataclass(frozen=True)
 class Estimate:
-    """A measured figure.
+    """A measured figure, with how sure it is.
+
+    Measurements return these; it is an estimate, never a guarantee. It prints with its 95%
+    interval, and `float(estimate)` is its value. Each parameter is also an attribute.
 
     Parameters
     ----------
     value : float
-    stderr : float or None
-        None if the figure is exact, or if its sample showed no spread; `interval` then still
-        says how far off it may be.
-    covers : tuple of str
-        The randomness that `stderr` and `interval` cover. Nothing else is in them.
-    note : str
-    dof : float
+        The figure.
+    stderr : float, optional
+        Its standard error. None if the figure is exact, or if its sample showed no spread; in the
+        second case `interval` still says how far off it may be.
+    covers : tuple of str, default=()
+        The randomness that `stderr` and `interval` cover, such as "r" and "test rows". Nothing
+        else is in them.
+    note : str, default=""
+        Anything else that is needed to read the figure.
+    dof : float, default=inf
         The standard error's degrees of freedom. Few draws of r give few, and so a wide interval.
-    limits : Limits or None
-        What the interval needs beyond the standard error. Without them it is Student's.
+    limits : Limits, optional
+        What the interval needs beyond the standard error; measurements fill it in. Without it the
+        interval is Student's.
 
     Examples
     --------
-    >>> print(rs.Estimate(0.2, 0.01, ("test rows",)))
+    >>> estimate = rs.Estimate(0.2, 0.01, ("test rows",))
+    >>> print(estimate)
     0.2 ± 0.01 (95%: 0.18 to 0.22; covers test rows)
+    >>> float(estimate)
+    0.2
     """
 
     value: float
@@ -100,14 +110,20 @@ class Estimate:
     def interval(self, level: float = 0.95) -> tuple[float, float] | None:
         """An approximate two-sided interval, which is no guarantee.
 
+        It allows only for the randomness in `covers`. With `limits`, it also allows for one more
+        rare term than was seen, and a figure that cannot be negative gets gamma limits (Fay and
+        Feuer 1997), which are not symmetric about `value`. Without `limits` it is Student's
+        interval.
+
         Parameters
         ----------
-        level : float
-            How often it should hold the truth.
+        level : float, default=0.95
+            How often it should hold the truth; between 0 and 1.
 
         Returns
         -------
-        (low, high), or None if nothing in the figure was sampled.
+        tuple of float, or None
+            (low, high), or None if nothing in the figure was sampled.
 
         Examples
         --------

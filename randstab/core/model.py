@@ -19,7 +19,32 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 class Model(ABC):
-    """A fitted function. `converged` is false when its solver stopped short of the optimum."""
+    """A fitted function, as a learner's `fit` returns it.
+
+    A subclass needs only `decision_function`. For a plain function, take `rs.FunctionModel`.
+
+    Parameters
+    ----------
+    coding : Coding
+        How real outputs map to labels: the training data's `coding`.
+
+    Attributes
+    ----------
+    converged : bool
+        False if its solver stopped short of the optimum. Measurements count such fits, and warn.
+    lost_class : tuple of int
+        For a bagged model, how many of its members were fitted without some class, and how many
+        members it has. (0, 0) if it has no bags.
+
+    Examples
+    --------
+    >>> class Threshold(rs.Model):
+    ...     def decision_function(self, X):
+    ...         return X[:, 0] - 2.5
+    >>> data = rs.Dataset([[1], [2], [3]], ["no", "no", "yes"])
+    >>> Threshold(data.coding).predict(data.X).tolist()
+    ['no', 'no', 'yes']
+    """
 
     converged: bool = True
     lost_class: tuple[int, int] = (0, 0)
@@ -33,10 +58,50 @@ class Model(ABC):
 
     @abstractmethod
     def decision_function(self, X: Any) -> Array:
-        """Real outputs: (rows,), or (rows, classes) when there are over two classes."""
+        """The real outputs on these rows.
+
+        For regression an output is the predicted value. For two classes it is above 0 where the
+        positive class is predicted, and a probability p is given as 2p - 1. With more classes, the
+        largest output wins.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix
+            Rows with the training columns, such as `test.X`.
+
+        Returns
+        -------
+        array
+            Of shape (rows,), or (rows, classes) when there are over two classes.
+
+        Examples
+        --------
+        >>> train, test = rs.load("iris").split()
+        >>> model = rs.SVM().fit(train, rs.SVM().draw(train, seed=0))
+        >>> model.decision_function(test.X).shape
+        (45, 3)
+        """
 
     def predict(self, X: Any) -> Array:
-        """The user's own labels, or the values for regression."""
+        """The predictions for these rows.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix
+            Rows with the training columns, such as `test.X`.
+
+        Returns
+        -------
+        array of shape (rows,)
+            Labels as they were spelled in the training data's `y`, or the values for regression.
+
+        Examples
+        --------
+        >>> data = rs.Dataset([[1], [2], [8], [9]], ["low", "low", "high", "high"])
+        >>> model = rs.SVM().fit(data, rs.SVM().draw(data, seed=0))
+        >>> model.predict([[1.5], [8.5]]).tolist()
+        ['low', 'high']
+        """
         return self.coding.decode(self.decision_function(X))
 
 
@@ -53,7 +118,26 @@ def count_lost_classes(models: Iterable[Model]) -> tuple[int, int]:
 
 
 class FunctionModel(Model):
-    """The model whose real outputs are `function(X)`."""
+    """The model whose real outputs are `function(X)`.
+
+    It is the shortest way to return a model from the `fit` of your own `rs.RandomizedAlgorithm`.
+    If the function raises, or its outputs have the wrong shape, that is an `rs.FitError`.
+
+    Parameters
+    ----------
+    coding : Coding
+        How real outputs map to labels: the training data's `coding`.
+    function : callable
+        Takes rows of features, and returns their outputs as an array or a tensor: one number a
+        row, or one a class when there are over two. See `rs.Model.decision_function`.
+
+    Examples
+    --------
+    >>> data = rs.Dataset([[1], [2], [3]], ["no", "no", "yes"])
+    >>> model = rs.FunctionModel(data.coding, lambda X: X[:, 0] - 2.5)
+    >>> model.decision_function(data.X).tolist(), model.predict(data.X).tolist()
+    ([-1.5, -0.5, 0.5], ['no', 'no', 'yes'])
+    """
 
     def __init__(self, coding: Coding, function: Callable[[Features], Any]) -> None:
         super().__init__(coding)
@@ -126,7 +210,26 @@ def _with_released_keyword(method: _Method) -> _Method:
 
 
 class ModelStack(ABC):
-    """Models that share a coding. Subclasses evaluate them all at once."""
+    """Many models of one task, which predict in one call.
+
+    A learner's `fit_many` and the methods of `rs.Refitter` return one. `len(stack)` counts the
+    models, and indexing or iterating gives each as an `rs.Model`.
+
+    Write a subclass if your models are quicker to evaluate together than in a loop. It sets
+    `coding`, and defines `__len__`, `decision_function` and `paired`.
+
+    Attributes
+    ----------
+    coding : Coding
+        How real outputs map to labels: the training data's `coding`.
+
+    Examples
+    --------
+    >>> train, test = rs.Synthetic("moons")(40).split()
+    >>> stack = rs.SVM().refitter(train, rs.SVM().draw(train, seed=0)).without([0, 1, 2])
+    >>> len(stack), stack[0].predict(test.X).shape
+    (3, (12,))
+    """
 
     coding: Coding
 
@@ -139,19 +242,89 @@ class ModelStack(ABC):
 
     @abstractmethod
     def decision_function(self, X: Any) -> Array:
-        """(models, rows), with a last axis of classes when there are over two."""
+        """The real outputs of every model on every row.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix
+            Rows with the training columns.
+
+        Returns
+        -------
+        array
+            Of shape (models, rows), with a last axis of classes when there are over two.
+
+        Examples
+        --------
+        >>> train, test = rs.load("iris").split()
+        >>> stack = rs.SVM().refitter(train, rs.SVM().draw(train, seed=0)).without([0, 1])
+        >>> stack.decision_function(test.X).shape
+        (2, 45, 3)
+        """
 
     @abstractmethod
     def paired(self, X: Features, model_of_row: Rows) -> Array:
-        """The output of model `model_of_row[j]` on row j of X. `model_of_row` is sorted."""
+        """Each row's output from one model of its own.
+
+        This is how each refit is evaluated on the rows that it left out, and on no others.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix
+            Rows with the training columns.
+        model_of_row : array of int, of shape (rows,)
+            For each row, the position of its model in the stack. It must be sorted.
+
+        Returns
+        -------
+        array
+            Entry j is the output of model `model_of_row[j]` on row j. There is a last axis of
+            classes when there are over two.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> data = rs.Synthetic("moons")(40)
+        >>> stack = rs.SVM().refitter(data, rs.SVM().draw(data, seed=0)).without([0, 1, 2])
+        >>> held_out = stack.paired(data.X[:3], np.arange(3))
+        >>> np.allclose(held_out, stack.decision_function(data.X[:3]).diagonal())
+        True
+        """
 
     @property
     def converged(self) -> Array:
+        """For each model, whether its solver reached the optimum. By default, all true."""
         return np.ones(len(self), bool)
 
     @_with_released_keyword
     def evaluate(self, X: Features, own: Features, model_of_row: Rows) -> tuple[Array, Array]:
-        """`decision_function(X)` and `paired(own, model_of_row)` together."""
+        """`decision_function` and `paired` together.
+
+        Override it if one pass gives both for less than two calls cost.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix
+            The rows on which every model is evaluated.
+        own : array, DataFrame or sparse matrix
+            The rows that each have one model of their own.
+        model_of_row : array of int
+            For each row of `own`, the position of its model in the stack. It must be sorted.
+
+        Returns
+        -------
+        outputs, paired : array
+            `decision_function(X)` and `paired(own, model_of_row)`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> train, test = rs.Synthetic("moons")(40).split()
+        >>> stack = rs.SVM().refitter(train, rs.SVM().draw(train, seed=0)).without([0, 1, 2])
+        >>> outputs, held_out = stack.evaluate(test.X, train.X[:3], np.arange(3))
+        >>> outputs.shape, held_out.shape
+        ((3, 12), (3,))
+        """
         return self.decision_function(X), self.paired(own, model_of_row)
 
     def __getitem__(self, index: int) -> Model:

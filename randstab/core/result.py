@@ -135,6 +135,23 @@ class ResultData:
     points: tuple[Point, ...] = ()
 
     def to_frame(self) -> pd.DataFrame:
+        """The metrics as a table.
+
+        The study's other tables are in `tables`.
+
+        Returns
+        -------
+        DataFrame
+            A line for each of `metrics`, indexed by its name, with the columns `value`, `stderr`,
+            `covers`, `note`, and `low` and `high` for the 95% interval. NaN stands for an error or
+            an interval that the figure does not have.
+
+        Examples
+        --------
+        >>> result = rs.stability_study(rs.SVM(), *rs.load("iris").split())
+        >>> result.to_frame().loc["test_error"].index.tolist()
+        ['value', 'stderr', 'covers', 'note', 'low', 'high']
+        """
         return metrics_frame(self.metrics)
 
     @property
@@ -147,7 +164,22 @@ class ResultData:
         return [section for section in self.sections if section.advice is not None]
 
     def lines(self) -> list[str]:
-        """The summary, under its sections' titles. Where there are verdicts, they stand for it."""
+        """The summary, line by line, as it prints.
+
+        Sentences stand under their sections' titles. Where there are verdicts, as in an audit, they
+        stand for the summary: each section gives only its first sentence, and what to do next.
+
+        Returns
+        -------
+        list of str
+            Without the warnings, which printing adds.
+
+        Examples
+        --------
+        >>> result = rs.stability_study(rs.SVM(), *rs.load("iris").split())
+        >>> result.lines()[0]
+        'Refitted for 105 of 105 training rows.'
+        """
         lines, leading = self._opening, self._leading
         if not leading:
             for section in self.sections:

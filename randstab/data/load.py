@@ -43,33 +43,68 @@ def load(
     quiet: bool = False,
     **options: Any,
 ) -> Dataset:
-    """A named data set, or a file of your own.
+    r"""A named data set, or a file of your own.
+
+    A file's contents decide its format, and it may be gzipped. What was understood of it is
+    printed, and anything doubtful, such as a column that copies the target, gives a warning. Text
+    and gaps are kept as they are: a built-in learner needs `rs.Preprocessed` around it to take
+    them.
 
     Parameters
     ----------
     source : str or path
-        A name, or delimited text, Excel, Parquet, ARFF, LIBSVM, npz, Stata, SPSS or SAS.
-    target : str
-        The column to predict.
+        A file of delimited text, Excel, Parquet, ARFF, LIBSVM, npz, Stata, SPSS or SAS; or a name.
+        "breast_cancer", "diabetes", "digits", "iris" and "wine" need no download. "covertype",
+        "mnist", "notmnist" and the sets of `rs.load_split` are looked for in `$RANDSTAB_DATA`, then
+        in the cache, and are then downloaded. For generated rows, see `rs.Synthetic`.
+    target : str, optional
+        The file's column to predict; -1 names the last. It may be left out for ARFF, LIBSVM, an
+        npz file with an array `y`, and a table with no header, whose last column is taken.
     task : {"classification", "regression"}, optional
+        By default, classification for text and for up to 20 whole numbers that repeat.
     positive : label, optional
         Of two classes, the event. By default, the one that sorts last.
-    quiet : bool
-        Whether to keep from printing what was understood of a file.
+    quiet : bool, default=False
+        Whether to keep from printing what was understood of a file. Warnings still come.
     **options
-        `id`, `group` and `drop` name columns that are not features, and `text` those that are
-        categories whatever they hold. `missing` names words or codes that stand for gaps, and
-        `missing_target="drop"` leaves out the rows without a target. `header`, `delimiter`,
-        `quote`, `encoding`, `decimal`, `dates` and `sheet` settle what the file leaves open.
+        For a file only. These say what its columns and cells are:
+
+        - `id`: the column that names the rows. By default, ids are line numbers.
+        - `group`: the column of groups, such as patients, whose rows stay together.
+        - `drop`: one or more columns to leave out.
+        - `text`: one or more columns that are categories, whatever they hold.
+        - `missing`: more words or codes that stand for gaps, such as `["ND", 999]`.
+        - `missing_target`: "drop" leaves out the rows without a target; "refuse" is the default.
+
+        These settle what the file leaves open, and are otherwise worked out:
+
+        - `header`: whether the first line holds names. If not, they are `column_1` and so on.
+        - `delimiter`: one character, or "tab", "semicolon", "comma", "bar" or "space".
+        - `quote`: "double", "single" or "none".
+        - `encoding`: needed for any but UTF-8, UTF-16 and Windows-1252.
+        - `decimal`: "point" or "comma".
+        - `dates`: "day_first" or "month_first".
+        - `sheet`: the name of an Excel sheet.
 
     Returns
     -------
     Dataset
+        All the rows; its `split` holds some out. For a file, `X` is a DataFrame.
 
     Examples
     --------
     >>> rs.load("iris")
     Dataset(150 rows, 4 columns, 3 classes)
+
+    >>> from pathlib import Path
+    >>> lines = ["patient,age,sex,outcome", "a,61,f,relapse", "b,47,m,well", "c,,f,well"]
+    >>> _ = Path("cohort.csv").write_text("\n".join(lines))
+    >>> data = rs.load("cohort.csv", target="outcome", id="patient", positive="relapse")
+    Read cohort.csv (utf-8 text parted by ','): 3 rows.
+      target outcome: classification into well, relapse
+      id: patient
+      number: age (1 missing)
+      text: sex
     """
     if isinstance(source, str) and source in NAMED_SETS:
         if target is not None or options:
@@ -93,7 +128,37 @@ def load_files(
     quiet: bool = False,
     **options: Any,
 ) -> tuple[Dataset, Dataset]:
-    """(train, test) from two files, understood alike. The options are those of `load`."""
+    r"""Training rows and test rows from two files, understood alike.
+
+    A column gets one type in both, which two calls of `rs.load` would not ensure. A test label that
+    no training row has is an error, and test rows that are also training rows give a warning.
+
+    Parameters
+    ----------
+    train : str or path
+        The file of rows to fit on.
+    test : str or path
+        The file of test rows, in the same format and with the same columns, the target among them.
+    quiet : bool, default=False
+        Whether to keep from printing what was understood of the files. Warnings still come.
+    **options
+        `target`, `task`, `positive`, `id`, `group`, `drop`, `text`, `missing`, `missing_target`,
+        `header`, `delimiter`, `quote`, `encoding`, `decimal`, `dates` and `sheet`, as in `rs.load`.
+        They apply to both files.
+
+    Returns
+    -------
+    train, test : Dataset
+        The rows of each file, with the same columns and classes.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("train.csv").write_text("age,dose,outcome\n61,2,relapse\n47,5,well\n55,4,well")
+    >>> _ = Path("test.csv").write_text("age,dose,outcome\n58,1,relapse\n40,5,well")
+    >>> rs.load_files("train.csv", "test.csv", target="outcome", quiet=True)
+    (Dataset(3 rows, 2 columns, 2 classes), Dataset(2 rows, 2 columns, 2 classes))
+    """
     table = _read(train, as_path("test", test), quiet, **options)
     parts = table.data.take(slice(table.train_rows)), table.data.take(slice(table.train_rows, None))
     for note in shared_rows(*parts):
@@ -113,7 +178,35 @@ def _read(path: Any, test_path: Path | None, quiet: bool, **options: Any) -> Tab
 
 
 def load_split(name: str, split: int = 1) -> tuple[Dataset, Dataset]:
-    """(train, test) of an official split: one of an IDA set's, from 1, or HAR's by subject."""
+    """The training rows and test rows of a benchmark's official split.
+
+    Take it to compare with published figures. The set's file is looked for in `$RANDSTAB_DATA`,
+    then in the cache, and is then downloaded. For any other data, use `rs.Dataset.split`.
+
+    Parameters
+    ----------
+    name : str
+        One of the IDA sets (Rätsch, Onoda and Müller 2001): "banana", "ida_breast_cancer",
+        "diabetis", "flare_solar", "german", "heart", "image" or "thyroid". Or "har" (Anguita et al.
+        2013): sitting against standing, split by subject.
+    split : int, default=1
+        Which split, counted from 1. The IDA sets have 100, except "image" with 20; "har" has one.
+
+    Returns
+    -------
+    train, test : Dataset
+        The rows to fit on, and the rows held out.
+
+    Examples
+    --------
+    >>> rs.load_split("banana", 1)  # doctest: +SKIP
+    (Dataset(400 rows, 2 columns, 2 classes), Dataset(4900 rows, 2 columns, 2 classes))
+    >>> try:
+    ...     rs.load_split("bananas")
+    ... except rs.ParameterError as error:
+    ...     print(error)
+    A set with official splits cannot be 'bananas'. Did you mean 'banana'? ...
+    """
     check_choice("A set with official splits", name, SPLIT_SETS)
     data, train_rows = load_named(name, split)
     return data.take(slice(train_rows)), data.take(slice(train_rows, None))

@@ -52,7 +52,40 @@ GENERATORS: dict[str, tuple[Callable[..., Dataset], int, float]] = {
 
 @dataclass(frozen=True)
 class Synthetic:
-    """A known distribution. Call it with a number of rows, and a seed or a Generator."""
+    """A known distribution, from which to draw as many rows as you like.
+
+    Call it with a number of rows, and a seed or a NumPy Generator (by default the seed 0), to get
+    an `rs.Dataset`. Or give it to `rs.expected_stability`, which draws fresh training sets from it.
+
+    Parameters
+    ----------
+    name : {"two_gaussians", "moons", "linear", "friedman"}
+        The first two have the classes -1 and +1, equally likely; the others are for regression.
+        Below, d is the number of columns and e is standard normal.
+
+        - "two_gaussians": each column is `y / sqrt(d) + noise * e`. The least possible risk in the
+          0-1 loss is `Phi(-1 / noise)`, where Phi is the normal distribution function.
+        - "moons": two interlocking half circles in the first two columns, with `noise * e` added
+          to every column.
+        - "linear": the columns are standard normal, and `y = sum(x) / sqrt(d) + noise * e`.
+        - "friedman": the columns are uniform from 0 to 1, and (Friedman 1991)
+          `y = 10 sin(pi x1 x2) + 20 (x3 - 0.5)^2 + 10 x4 + 5 x5 + noise * e`.
+    features : int, optional
+        How many columns. By default 2, or 5 for "friedman". "moons" and "friedman" take no fewer,
+        and any more tell nothing of the target.
+    noise : float, optional
+        The noise's standard deviation. By default 0.25 for "moons", 0.5 for "linear", and 1 for
+        the others.
+
+    Examples
+    --------
+    >>> moons = rs.Synthetic("moons", noise=0.1)
+    >>> train, test = moons(100), moons(1000, 1)  # another seed, for other rows
+    >>> train
+    Dataset(100 rows, 2 columns, 2 classes)
+    >>> rs.Synthetic("friedman")(50)
+    Dataset(50 rows, 5 columns, regression)
+    """
 
     name: str
     features: int | None = None
@@ -66,6 +99,20 @@ class Synthetic:
             check_number("noise", self.noise, at_least=0)
 
     def __call__(self, rows: int, rng: np.random.Generator | int = 0) -> Dataset:
+        """Draw independent rows.
+
+        Parameters
+        ----------
+        rows : int
+            How many.
+        rng : int or numpy.random.Generator, default=0
+            A seed, or a generator to draw from. The same seed gives the same rows.
+
+        Returns
+        -------
+        Dataset
+            The rows.
+        """
         check_integer("rows", rows)
         function, fewest, noise = GENERATORS[self.name]
         noise = noise if self.noise is None else self.noise

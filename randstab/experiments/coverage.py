@@ -14,6 +14,7 @@ from randstab.core.randomness import generator
 from randstab.core.result import Chart, Series, Table
 from randstab.ensembles.bagging import Bagging
 from randstab.ensembles.pick_to_learn import PickToLearn
+from randstab.experiments.ida_runs import gathered
 from randstab.experiments.trials import formula_trials
 from randstab.experiments.trials.certificate_trials import false_certificates
 from randstab.experiments.trials.formula_trials import CONTROL
@@ -24,7 +25,7 @@ from randstab.learners.kernel.svm import SVM
 from randstab.learners.networks.mlp import MLP
 from randstab.refit.chunks import chunks_of
 from randstab.refit.resources import Resources
-from randstab.refit.tasks import Arrays, Task, run
+from randstab.refit.tasks import Arrays, Task
 from randstab.reporting.shown import Result
 
 _FALSE_ALARM = 1e-3
@@ -136,9 +137,7 @@ def coverage(
         for name, trial in _trials().items()
         for numbers in chunks_of(np.arange(data_sets), 25)
     ]
-    outcomes = pd.concat(
-        pd.DataFrame(record) for record in run("Data sets", tasks, Resources(n_jobs))
-    )
+    outcomes = gathered("Data sets", tasks, Resources(n_jobs))
     # A bound that one sample lowered to an estimate promised nothing there.
     outcomes = outcomes[outcomes["kind"] != "estimate"]
     table = pd.DataFrame(

@@ -190,10 +190,9 @@ def _networks(
         f"Subagging at least halves the gap in {halved.sum()} of {len(cells)} "
         f"cells.{_naming(cells[~halved])}"
     )
-    keys = [key for key in ("dataset", "fraction", "hidden_units") if key in cells]
     tables = result.tables | {
         "gaps": Table(
-            "The gap, subagged against single", cells[[*keys, "single_gap", "gap", "ratio"]]
+            "The gap, subagged against single", cells[[*_keys(cells), "single_gap", "gap", "ratio"]]
         )
     }
     return replace(

@@ -14,11 +14,7 @@ from randstab.core.estimate import Estimate
 from randstab.core.features import take_rows
 from randstab.core.losses import make_loss
 from randstab.core.theory import Bags
-from randstab.guarantees.evidence import (
-    Evidence,
-    Inapplicable,
-    require,
-)
+from randstab.guarantees.evidence import Evidence, Inapplicable, require
 from randstab.guarantees.from_stability import Lipschitz, output_stability
 from randstab.guarantees.method import Candidate, Errors, Method
 from randstab.measure.expected_stability import Sampler, over_training_sets
@@ -89,20 +85,24 @@ def bagging_polynomial(evidence: Evidence) -> Candidate:
     return Candidate(at, doubts + evidence.fixed_learner_doubts)
 
 
-def change_quantile(evidence: Evidence) -> Callable[[float], Bound]:
+def soloff_barber_willett(evidence: Evidence) -> Candidate:
     bags = _uniform_bags(evidence)
     require(not evidence.train.coding.multiclass, "it is for one output a row")
     width = evidence.theory.output_range
     require(width, "the members' outputs are unbounded: set combine=vote, or bag probabilities")
-    return lambda delta: bounds.soloff_barber_willett(
-        evidence.m,
-        bags.size,
-        bags.bootstrap,
-        delta / 2,
-        members=len(bags.rows),
-        extra_delta=delta / 2,
-        output_range=width or 0,
-    )
+
+    def at(delta: float) -> Bound:
+        return bounds.soloff_barber_willett(
+            evidence.m,
+            bags.size,
+            bags.bootstrap,
+            delta / 2,
+            members=len(bags.rows),
+            extra_delta=delta / 2,
+            output_range=width or 0,
+        )
+
+    return Candidate(at, bags.doubts + evidence.theory.transform_doubts)
 
 
 def tail_curve(evidence: Evidence) -> tuple[Array, Array, Array] | None:
@@ -167,12 +167,6 @@ def out_of_bag_vote(evidence: Evidence) -> Candidate:
     mean = _mean_member(evidence)
     return replace(
         mean, at=lambda delta: replace(one := mean.at(delta), value=2 * one.value, target=target)
-    )
-
-
-def soloff_barber_willett(evidence: Evidence) -> Candidate:
-    return Candidate(
-        change_quantile(evidence), _bags(evidence).doubts + evidence.theory.transform_doubts
     )
 
 

@@ -69,7 +69,7 @@ def kfold_asymptotic(evidence: Evidence) -> Candidate:
 
 def _bootstrap(figure: str, evidence: Evidence) -> Candidate:
     value, skipped = getattr(evidence.bootstrap, figure), evidence.bootstrap.never_left_out
-    notes = [f"{skipped} rows were in every sample, and are left out"] if skipped else []
+    notes = [f"{skipped} rows were in every resample, and are left out"] if skipped else []
     return Candidate.estimate(value, "risk", *notes)
 
 

@@ -76,10 +76,73 @@ def bias_variance(
     seed: int = 0,
     n_jobs: int = 1,
 ) -> BiasVariance:
-    """Fits `resamples` training sets, each with `draws` values of r, and tests on common rows.
+    """Splits the squared error into bias, variance from the data, and variance from r.
 
-    source: a Dataset (by default 30% to test, and a quarter of the rest in each training set),
-        or a function (rows, rng) -> Dataset (100 to train, 500 to test). Classes count as -1, +1.
+    It shows what a whole new training set would change, where `rs.stability` shows one row. Each
+    of `resamples` training sets is fitted with `draws` values of r, and all the models predict the
+    same test rows::
+
+        squared_error = bias_and_noise + variance
+        variance      = data_variance + seed_variance
+
+    The target must be values, or two classes, which count as -1 and +1. The estimators are
+    unbiased for independent training sets, so a small figure can come out below 0. Training sets
+    from one table overlap, which makes `data_variance` too low; a warning says by how much.
+
+    Parameters
+    ----------
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    source : Dataset or callable
+        A table to draw rows from, without replacement; or a function `(rows, rng)` that returns
+        a Dataset of fresh rows, such as an `rs.Synthetic`.
+    train_size : int or float, optional
+        The rows in each training set: a count, or a share of those that the test rows leave. By
+        default a quarter of them, or 100 fresh rows.
+    test_size : int or float, optional
+        The test rows: a count, or a share of the table. By default 30%, or 500 fresh rows.
+    resamples : int, default=30
+        How many training sets; at least 3.
+    draws : int, default=3
+        How many values of r for each; at least 2. A learner with no r is fitted once.
+    removals : int or None, default=10
+        How many rows of each training set to remove in turn, for `variance_bound`. None is all.
+    seed : int, default=0
+        Decides r and whatever is sampled.
+    n_jobs : int, default=1
+        How many workers share the refits; -1 is one for each core. It changes no result.
+
+    Returns
+    -------
+    BiasVariance
+        The first five are each an `rs.Estimate`, and a mean over the test rows.
+
+        - `squared_error`: of a model's outputs.
+        - `bias_and_noise`: the squared error of the mean model. Data cannot part the two.
+        - `variance`: of an output, over training sets and r.
+        - `data_variance`, `seed_variance`: its parts from each.
+        - `variance_bound`: an `rs.Bound` on the variance (Efron and Stein 1981), which is
+          `train_size` times the mean squared change from a removal, plus `seed_variance`. Those
+          are measured, so it is an estimate.
+        - `train_size`: the rows in each training set, as a count.
+        - `path`: whether the refits took a fast path, and if not, why.
+        - `warnings`: sentences on what to know before trusting the figures.
+        - `metrics()`, `to_frame()`: the five figures by name, as a dict or a DataFrame.
+        - `plot(ax=None)`, `to_tensorboard(folder)`: draw them beside the bound; or write that
+          chart and the figures for TensorBoard.
+
+    Examples
+    --------
+    A stronger penalty trades variance for bias.
+
+    >>> source = rs.Synthetic("friedman")
+    >>> weak = rs.bias_variance(rs.KernelRidge(alpha=0.001), source, resamples=5)
+    >>> strong = rs.bias_variance(rs.KernelRidge(alpha=10), source, resamples=5)
+    >>> strong.variance.value < weak.variance.value
+    True
+    >>> strong.bias_and_noise.value > weak.bias_and_noise.value
+    True
     """
     check_integer("resamples", resamples, at_least=3)
     check_integer("draws", draws, at_least=2)

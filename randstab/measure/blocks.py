@@ -113,8 +113,58 @@ def stability_test(
     seed: int = 0,
     n_jobs: int = 1,
 ) -> StabilityTest:
-    """Kim and Barber's (2023) test that a removal moves an output by more than `tolerance` with
-    a chance of at most `share`. By default `train_size` is the largest that could be certified.
+    """Tests whether a learner is stable on small training sets, as a black box.
+
+    The claim is that removing one of `train_size` rows moves the output on a new row by more than
+    `tolerance` with a chance of at most `share`. The rows are cut at random into disjoint blocks,
+    each of `train_size` rows to fit on and one to predict, and each block makes one removal. The
+    test is that of Kim and Barber (2023)::
+
+        p_value = P(Binomial(blocks, share) <= exceeded)
+
+    It needs independent rows, or groups, which the sizes then count. It speaks only of training
+    sets of `train_size`: no such test can certify stability at the size of the whole table. A
+    failure to certify does not show that the learner is unstable.
+
+    Parameters
+    ----------
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    data : Dataset
+        The rows to cut into blocks.
+    tolerance : float, default=0.1
+        The largest change in an output that does not count.
+    share : float, default=0.1
+        The chance of a larger change that the claim allows.
+    train_size : int, optional
+        The training rows in a block. By default the most that leave enough blocks to certify,
+        but at least 2.
+    delta : float, default=0.05
+        The chance, over the draw of the rows, of certifying a false claim.
+    seed : int, default=0
+        Decides r and whatever is sampled.
+    n_jobs : int, default=1
+        How many workers share the refits; -1 is one for each core. It changes no result.
+
+    Returns
+    -------
+    StabilityTest
+        The outcome, with these fields.
+
+        - `certified`: whether `p_value` is at most `delta`.
+        - `p_value`: as above.
+        - `exceeded`, `blocks`: how many blocks moved by more than `tolerance`, of how many.
+        - `train_size`: the size that the claim is for.
+        - `blocks_needed`: with fewer blocks than this, the test can never certify.
+        - `path`: whether the refits took a fast path, and if not, why.
+
+    Examples
+    --------
+    >>> data = rs.Synthetic("linear")(1500)
+    >>> found = rs.stability_test(rs.KernelRidge(kernel="linear"), data, tolerance=0.3)
+    >>> found.certified, found.train_size, found.exceeded, found.blocks
+    (True, 50, 0, 29)
     """
     algorithm, data, resources = (
         as_algorithm(algorithm),

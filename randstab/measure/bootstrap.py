@@ -77,6 +77,54 @@ def bootstrap_error(
     seed: int = 0,
     n_jobs: int = 1,
 ) -> BootstrapEstimates:
+    """Estimates the error from models fitted on bootstrap samples.
+
+    Each sample draws as many rows as there are, with replacement, and has an r of its own. A group
+    is drawn whole. A sample holds about 63.2% of the distinct rows, so the error on those that it
+    lacks runs high. The .632 estimate (Efron 1983) makes up for that::
+
+        bootstrap_632 = 0.368 train_error + 0.632 bootstrap
+
+    That runs low for a learner that overfits, so the .632+ estimate (Efron and Tibshirani 1997)
+    then gives `bootstrap` more weight. None of them is a guarantee.
+
+    Parameters
+    ----------
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    data : Dataset
+        The rows to draw from.
+    resamples : int, default=100
+        How many bootstrap samples.
+    loss : str or callable, optional
+        As in `rs.stability`. By default "zero_one" for classes and "squared" for values.
+    margin, epsilon : float, default=1.0, 0.1
+        The widths of the "ramp" and "epsilon_insensitive" losses.
+    seed : int, default=0
+        Decides r and whatever is sampled.
+    n_jobs : int, default=1
+        How many workers share the refits; -1 is one for each core. It changes no result.
+
+    Returns
+    -------
+    BootstrapEstimates
+        The four errors are floats, with no standard error.
+
+        - `bootstrap`: the mean, over the rows, of the loss of the models that lacked the row.
+        - `bootstrap_632`, `bootstrap_632_plus`: as above.
+        - `train_error`: of the model of all the rows, on those rows.
+        - `losses`: for each row or group, its part of `bootstrap`. NaN if it was in every sample.
+        - `never_left_out`: how many were, and so are skipped.
+        - `converged`: whether every bootstrap fit converged.
+        - `path`: whether the refits took a fast path, and if not, why.
+
+    Examples
+    --------
+    >>> found = rs.bootstrap_error(rs.SVM(C=100, gamma=10.0), rs.Synthetic("moons")(100))
+    >>> found.train_error < found.bootstrap_632 < found.bootstrap_632_plus < found.bootstrap
+    True
+    """
     check_integer("resamples", resamples)
     loss = make_loss(loss, require_dataset("data", data).coding, margin, epsilon)
     algorithm = algorithm_for(algorithm, loss)

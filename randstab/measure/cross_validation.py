@@ -87,8 +87,58 @@ def cross_validate(
     seed: int = 0,
     n_jobs: int = 1,
 ) -> CrossValidation:
-    """splitter: random, stratified, homogeneous or homogeneous_per_class. Only random folds
-    support a guarantee.
+    """Estimates the error by k-fold cross-validation.
+
+    Each fold is predicted by a model of the others, which has an r of its own. A group, or a row
+    with its copies, is never split, and counts once. For bounds from the folds, see
+    `rs.error_bounds`.
+
+    Parameters
+    ----------
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    data : Dataset
+        The rows to cut into folds.
+    folds : int, default=5
+        How many folds; at least 2.
+    splitter : str, default="random"
+        How rows are dealt to the folds. Only random folds support a guarantee.
+
+        - "random": with no regard to the rows' values.
+        - "stratified": at random within each class.
+        - "homogeneous": in turn, along a path from each row to the nearest one left, so that
+          every fold covers the features evenly (Aupetit 2009).
+        - "homogeneous_per_class": the same within each class.
+    loss : str or callable, optional
+        As in `rs.stability`. By default "zero_one" for classes and "squared" for values.
+    margin, epsilon : float, default=1.0, 0.1
+        The widths of the "ramp" and "epsilon_insensitive" losses.
+    seed : int, default=0
+        Decides r and whatever is sampled.
+    n_jobs : int, default=1
+        How many workers share the refits; -1 is one for each core. It changes no result.
+
+    Returns
+    -------
+    CrossValidation
+        Below, a unit is a group, or else a row.
+
+        - `error`: an `rs.Estimate` of the mean loss of the folds' models. Its standard error is
+          asymptotic, and needs a stable learner (Bayle et al. 2020).
+        - `losses`: shape (units,), the out-of-fold loss of each row, or each group's mean.
+        - `folds`: shape (units,), the number of the fold that each is in.
+        - `outputs`: shape (rows,), each row's out-of-fold output. With over two classes it has
+          a last axis of classes.
+        - `converged`: whether every fit converged.
+        - `folds_without_a_class`: how many of the models were fitted without some class.
+        - `path`: whether the refits took a fast path, and if not, why.
+
+    Examples
+    --------
+    >>> found = rs.cross_validate(rs.SVM(), rs.load("iris"), splitter="stratified")
+    >>> round(found.error.value, 2), found.outputs.shape
+    (0.03, (150, 3))
     """
     loss = make_loss(loss, require_dataset("data", data).coding, margin, epsilon)
     design = Samples.of_folds(data, make_folds(data, folds, splitter, seed), seed)

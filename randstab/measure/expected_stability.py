@@ -60,10 +60,71 @@ def expected_stability(
     seed: int = 0,
     n_jobs: int = 1,
 ) -> ExpectedStability:
-    """The mean over `resamples` training sets, each with its own r, test rows and removals.
+    """Estimates stability as a mean over training sets.
 
-    source: a Dataset to draw from without replacement (by default half of it to train on and a
-        tenth to test), or a function (rows, rng) -> Dataset of fresh rows (100 of each).
+    `rs.stability` speaks of one training set. The theory's stability is an expectation over them,
+    and this estimates it: each of `resamples` training sets gets its own r, test rows and
+    removals. The figures are for training sets of `train_size` rows, which for a table is less
+    than its size. With groups, the sizes count groups.
+
+    Parameters
+    ----------
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    source : Dataset or callable
+        A table to draw rows from, without replacement; or a function `(rows, rng)` that returns
+        a Dataset of fresh rows, such as an `rs.Synthetic`.
+    train_size : int or float, optional
+        The rows in each training set: a count, or a share of the table. By default half of the
+        table, or 100 fresh rows.
+    test_size : int or float, optional
+        The same for each test set. By default a tenth of the table, or 100 fresh rows.
+    resamples : int, default=30
+        How many training sets; at least 2.
+    loss : str or callable, optional
+        As in `rs.stability`. By default "zero_one" for classes and "squared" for values.
+    margin, epsilon : float, default=1.0, 0.1
+        The widths of the "ramp" and "epsilon_insensitive" losses.
+    perturbation : {"remove", "replace"}, default="remove"
+        Whether a row is left out, or a spare row of `source` takes its place.
+    removals : int or None, default=20
+        How many rows of each training set, sampled at random, to remove in turn. None is all.
+    seed : int, default=0
+        Decides r and whatever is sampled.
+    n_jobs : int, default=1
+        How many workers share the refits; -1 is one for each core. It changes no result.
+
+    Returns
+    -------
+    ExpectedStability
+        Each figure is an `rs.Estimate`, whose `covers` names the randomness in its error. With
+        a table, that includes drawing the table itself only if enough of its rows are spare.
+
+        - `hypothesis`, `pointwise`, `mean_square`, `seed_sensitivity`, `loo_error`,
+          `test_error`, `train_error`, `gap`: as in `rs.stability`, over the training sets.
+        - `largest_change`: the largest change seen in any of them.
+        - `on_outputs`: the five figures of stability for the outputs, in place of the loss.
+        - `noise_floor`, `below_noise_floor`: how far a refit moves the loss with no row
+          removed, or None; and whether a row's effect cannot be told from that.
+        - `replicates`: a DataFrame with a line for each training set and a column for each
+          figure.
+        - `train_size`: the rows in each training set, as a count.
+        - `path`: whether the refits took a fast path, and if not, why.
+        - `warnings`: sentences on what to know before trusting the figures.
+        - `metrics()`, `to_frame()`: the figures by name, as a dict or a DataFrame.
+        - `plot(ax=None)`, `to_tensorboard(folder)`: draw the figures of stability; or write
+          that chart and the figures for TensorBoard.
+
+    Examples
+    --------
+    >>> ridge, source = rs.KernelRidge(kernel="linear"), rs.Synthetic("linear")
+    >>> small = rs.expected_stability(ridge, source, train_size=20, resamples=10)
+    >>> large = rs.expected_stability(ridge, source, train_size=200, resamples=10)
+    >>> large.hypothesis.value < small.hypothesis.value / 5
+    True
+    >>> len(large.replicates), large.hypothesis.covers
+    (10, ('data set', 'r'))
     """
     check_integer("resamples", resamples, at_least=2)
     plan = Plan(perturbation, removals, draws=1, seed=seed)

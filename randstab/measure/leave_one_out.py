@@ -43,7 +43,50 @@ class LeaveOneOut(Refitted):
 def leave_one_out(
     algorithm: Any, train: Dataset, X_eval: Any = None, *, seed: int = 0, n_jobs: int = 1
 ) -> LeaveOneOut:
-    """Refits without each row, or each group, in turn, all with r = algorithm.draw(train, seed)."""
+    """Gives the outputs of every model that is fitted without one row.
+
+    Take it to compute a statistic of your own. It keeps the whole table of removals by rows to
+    predict, which `rs.stability` never builds. The full fit and every refit share
+    `r = algorithm.draw(train, seed)`. If the rows have groups, whole groups are left out.
+
+    Parameters
+    ----------
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    train : Dataset
+        The rows to fit on.
+    X_eval : array, DataFrame or Dataset, optional
+        The n rows that every model predicts. By default none, which still gives `held_out`.
+    seed : int, default=0
+        Decides r.
+    n_jobs : int, default=1
+        How many workers share the refits; -1 is one for each core. It changes no result.
+
+    Returns
+    -------
+    LeaveOneOut
+        An output is the predicted value, or for two classes a score that is positive for the
+        event. With more classes, the first three arrays have a last axis of classes.
+
+        - `full`: shape (n,), the outputs of the model of all the rows.
+        - `outputs`: shape (removals, n), where line i is of the model without `removed[i]`.
+        - `held_out`: shape (len(train),), each training row's output from the model that
+          lacked it.
+        - `removed`: shape (removals,), the id of the row, or the name of the group, that each
+          refit left out.
+        - `converged`: shape (removals,), whether each refit's solver converged.
+        - `path`: whether the refits took a fast path, and if not, why.
+
+    Examples
+    --------
+    >>> train, test = rs.Synthetic("linear")(100).split()
+    >>> loo = rs.leave_one_out(rs.KernelRidge(kernel="linear"), train, test.X)
+    >>> loo.full.shape, loo.outputs.shape
+    ((30,), (70, 30))
+    >>> round(float(((loo.held_out - train.y) ** 2).mean()), 1)  # the leave-one-out error
+    0.3
+    """
     algorithm, resources = as_algorithm(algorithm), Resources(n_jobs, _MEMORY_BUDGET)
     require_removable(require_dataset("train", train))
     if X_eval is None:

@@ -53,9 +53,63 @@ def memorization(
     seed: int = 0,
     n_jobs: int = 1,
 ) -> Memorization:
-    """The accuracy of the models that saw a row, less that of those that did not: on the row
-    itself (`memorization`), on the test set (`influence`), and on the test row that it helps most.
-    That last is the largest of many noisy figures, and so too high.
+    """Finds the training rows that a classifier gets right only if it has seen them.
+
+    Many models are fitted on random subsets of the rows, each with its own r. As in Feldman and
+    Zhang (2020), for a training row i and any row z::
+
+        influence(i, z) = accuracy on z of the models that saw i - that of the others
+        memorization(i) = influence(i, z_i)
+
+    A row near 1 is unusual or wrongly labelled. The cost is `resamples` fits however many rows
+    there are, which suits a learner that is too slow to refit without each. The figures are
+    estimates for training sets of `train_size`. Groups stay whole.
+
+    Parameters
+    ----------
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    train : Dataset
+        The rows to draw the subsets from. The target must be classes.
+    test : Dataset
+        Other rows, on which influence is measured.
+    resamples : int, default=200
+        How many models to fit; at least 4.
+    train_size : float, default=0.7
+        The share of the rows in each subset, below 1.
+    seed : int, default=0
+        Decides r and whatever is sampled.
+    n_jobs : int, default=1
+        How many workers share the refits; -1 is one for each core. It changes no result.
+
+    Returns
+    -------
+    Memorization
+        NaN in its table means that too few models saw the row, or lacked it.
+
+        - `rows`, `to_frame()`: a DataFrame with a line for each training row, the most
+          memorised first. It has the `id` or `group`; `memorization`; `influence`, on the
+          accuracy over all the test rows; and `largest_influence`, on the test row
+          `most_helped_test_id`. That is the largest of many noisy figures, and so too high.
+          Each figure has a `_stderr`.
+        - `train_size`: the rows in each subset, as a count.
+        - `path`: whether the refits took a fast path, and if not, why.
+        - `plot(ax=None)`, `to_tensorboard(folder)`: draw the rows' memorisation, by rank; or
+          write that chart for TensorBoard.
+
+    Examples
+    --------
+    A flexible SVM memorises the one label that we spoil.
+
+    >>> data = rs.Synthetic("two_gaussians", noise=0.3)(60)
+    >>> y = data.y.copy()
+    >>> y[7] = -y[7]
+    >>> train, test = rs.Dataset(data.X, y), rs.Synthetic("two_gaussians", noise=0.3)(30, 1)
+    >>> found = rs.memorization(rs.SVM(C=1000, gamma=10.0), train, test, resamples=50)
+    >>> found.rows[["id", "memorization"]].head(1).round(1)
+       id  memorization
+    0   7           1.0
     """
     check_integer("resamples", resamples, at_least=4)
     check_number("train_size", train_size, above=0, below=1)

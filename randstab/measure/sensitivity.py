@@ -39,10 +39,53 @@ def sensitivity(
     seed: int = 0,
     n_jobs: int = 1,
 ) -> pd.DataFrame:
-    """The mean absolute change in the test outputs, for each perturbation and size.
+    """Measures how far the outputs move when the features or a hyperparameter are nudged.
 
-    Features get normal noise of `size` times each numeric column's spread. The kernel's gamma,
-    or the penalty, is multiplied by 1 + size. By default, every perturbation that applies.
+    No row is removed, and r stays fixed. Take it to see whether measurement error, or a slightly
+    different setting, would matter more than one row does in `rs.stability`.
+
+    Parameters
+    ----------
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    train : Dataset
+        The rows to fit on.
+    test : Dataset
+        Other rows, on which the models are compared.
+    perturbations : list of str, optional
+        What to nudge. By default, each of these that the learner has.
+
+        - "train_features", "test_features": every numeric column of those rows gets normal
+          noise, of `size` times its standard deviation in `train`.
+        - "gamma": the kernel's gamma is multiplied by `1 + size`.
+        - "regularization": the penalty is multiplied by `1 + size`, so C is divided by it.
+    sizes : list of float, default=(0.01, 0.1, 0.3)
+        The values of `size` to try.
+    draws : int, default=5
+        How many values of r to use. Each also has noise of its own.
+    seed : int, default=0
+        Decides r and whatever is sampled.
+    n_jobs : int, default=1
+        How many workers share the refits; -1 is one for each core. It changes no result.
+
+    Returns
+    -------
+    DataFrame
+        A line for each `perturbation` and `size`, with `output_change`, the mean absolute change
+        in the test outputs, and `output_change_stderr`, which covers the draws and the test
+        rows. With over two classes, a row's change is the largest among their outputs.
+
+    Examples
+    --------
+    >>> train, test = rs.Synthetic("moons")(100).split()
+    >>> table = rs.sensitivity(rs.SVM(), train, test, sizes=[0.1])
+    >>> table[["perturbation", "size", "output_change"]].round(2)
+         perturbation  size  output_change
+    0  train_features   0.1           0.05
+    1   test_features   0.1           0.07
+    2           gamma   0.1           0.05
+    3  regularization   0.1           0.02
     """
     algorithm = as_algorithm(algorithm)
     found = sensitivities(algorithm, train, test, perturbations, sizes, draws, seed, n_jobs)

@@ -126,17 +126,146 @@ def stability(
     time_budget: float | None = None,
     target_stderr: float | None = None,
 ) -> Stability:
-    """How far the model moves when one training row, or r, differs.
+    """Measures how far a model moves when one training row, or the seed, differs.
 
-    loss: a name, or a function (targets, outputs) -> one value a row. By default 0-1 for classes
-        and squared for values. `margin` is the ramp's width, `epsilon` the insensitive zone's.
-    perturbation: "remove" a row, or "replace" it with one of `replacements`. If none are given,
-        half of the test rows are set aside for that.
-    removals: how many rows to try, drawn at random; by default all.
-    draws: how many values of r. Each is shared by the full fit and its refits.
-    memory_budget: megabytes for the outputs that each worker holds at a time.
-    time_budget, target_stderr: stop removing rows after this many seconds, or once the standard
-        error of hypothesis stability is this small.
+    The learner is fitted on all m rows of `train`, which gives the model f, and again without
+    each row i in turn, which gives f_i. Both get the same r, the value that holds all of the
+    learner's randomness, so what differs is the row. With l the loss, z a test row and z_i the
+    removed row::
+
+        hypothesis stability = mean of |l(f, z) - l(f_i, z)|
+        pointwise stability  = mean of |l(f, z_i) - l(f_i, z_i)|
+        seed sensitivity     = mean of |l(f, z) - l(f', z)|, where f' has another r
+
+    Smaller is more stable. With two classes and the default loss, a hypothesis stability of 0.01
+    says that removing one row changes 1% of the test decisions, on average. The first two are the
+    quantities in the bounds of Bousquet and Elisseeff (2002) and, for a randomized learner, of
+    Elisseeff, Evgeniou and Pontil (2005).
+
+    Every figure is an estimate for this training set; `rs.expected_stability` averages over
+    training sets. If the rows have groups, whole groups are removed. The columns are used as they
+    are, so wrap the learner in `rs.Preprocessed` to encode and standardise them. For verdicts in
+    plain words, start with `rs.audit`.
+
+    Parameters
+    ----------
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    train : Dataset
+        The rows to fit on.
+    test : Dataset
+        Other rows, on which the models are compared.
+    loss : str or callable, optional
+        By default "zero_one" for classes and "squared" for values. Below, f is the output and
+        y the target. Two classes count as y = -1 and +1; with more, `y f` stands for the lead
+        of the right class's output over the best other.
+
+        - "zero_one": 1 for a wrong class, and else 0.
+        - "ramp": `1 - y f / margin`, clipped to between 0 and 1. It shows moves that are too
+          small to change a decision.
+        - "hinge": `max(0, 1 - y f)`.
+        - "log": minus the logarithm of the right class's probability, taken as at least 1e-15.
+        - "brier": the squared error of the event's probability; with over two classes, the sum
+          over them. Like "log", it needs a learner that gives probabilities.
+        - "squared", "absolute": `(f - y)^2` and `|f - y|`.
+        - "epsilon_insensitive": `max(0, |f - y| - epsilon)`.
+        - A function `(targets, outputs)` that returns one finite number for each row. The
+          targets are values, -1 and +1, or the positions of over two classes.
+
+        The first five are for classes, and the next three for values or two classes. A score of
+        a whole table, such as the AUC, is no loss of one row, and is refused.
+    margin, epsilon : float, default=1.0, 0.1
+        The widths of the "ramp" and "epsilon_insensitive" losses.
+    perturbation : {"remove", "replace"}, default="remove"
+        Whether row i is left out, or another row takes its place.
+    replacements : Dataset, optional
+        The rows that take its place, under "replace". By default half of `test` is set aside
+        for that.
+    removals : int, optional
+        How many rows, sampled at random, to remove in turn. By default, every row. Set it if
+        the refits are slow: the standard errors then cover the sampling.
+    draws : int, default=5
+        How many values of r to use. Each is shared by a full fit and its refits. If r has no
+        effect, the refits use one.
+    seed : int, default=0
+        Decides r and whatever is sampled.
+    n_jobs : int, default=1
+        How many workers share the refits; -1 is one for each core. It changes no result.
+    memory_budget : float, default=256
+        Megabytes of outputs that a worker holds at a time.
+    time_budget : float, optional
+        Stop removing rows after this many seconds, at the end of a chunk of refits. Those that
+        were removed are a random sample.
+    target_stderr : float, optional
+        Stop once the standard error of hypothesis stability is this small, after at least 30
+        removals.
+
+    Returns
+    -------
+    Stability
+        It prints as its figures. Each figure is an `rs.Estimate`, with a `value`, a `stderr`
+        and an `interval()`.
+
+        - `hypothesis`, `pointwise`, `seed_sensitivity`: as defined above.
+        - `mean_square`: as `hypothesis`, with the root mean square in place of the mean.
+        - `largest_change`: the largest change seen, on a test row or a removed one. It is a
+          lower estimate of uniform stability.
+        - `on_outputs`: those five figures for the real outputs, in place of the loss.
+        - `loo_error`: the leave-one-out error, which is the mean of l(f_i, z_i).
+        - `test_error`, `train_error`, `gap`: the mean loss of f on each set of rows, and the
+          absolute difference between them.
+        - `influential_rows`: a DataFrame with a line for each removal, the largest
+          `output_change` first. It has the row's `id` and `label`, or the `group` and its number
+          of `rows`; `output_change` and `loss_change`, the mean absolute changes on the test
+          rows; `test_error_change`, which is negative if the model is better without the row;
+          `pointwise_change`; and `held_out_loss` and `held_out_margin` (for values,
+          `held_out_residual`), which say how well f_i predicts the row. Each has a `_stderr`.
+        - `fragile_rows`: a DataFrame with a line for each test row, the most easily moved
+          first. It has `id`, `label` and `prediction`; for classes `flip_rate`, the share of
+          the removals that change the decision; `output_change` and `loss_change`, as means over
+          the removals; `largest_output_change`; and `seed_output_change`, for a new r.
+        - `rank_agreement`: the mean rank correlation between two draws' rankings of the
+          training rows. None with one draw, or if a draw ranks them all alike.
+        - `member_correlation`: for `rs.Bagging`, the mean correlation between two members'
+          errors on the test rows, and else None.
+        - `noise_floor`: how far a refit moves the loss with no row removed, or None if that is
+          negligible.
+        - `below_noise_floor`: whether a row's effect cannot be told from that noise. If so, do
+          not trust the figures or the ranking.
+        - `predicts_one_class`: whether f decides alike for every row, which is stable but
+          useless.
+        - `removals`, `draws`: how many of each were used.
+        - `path`: whether the refits took a fast path, and if not, why.
+        - `warnings`: sentences on what to know before trusting the figures.
+        - `metrics()`, `to_frame()`: the figures by name, as a dict; or as a DataFrame with the
+          columns `value`, `stderr`, `covers`, `note`, and `low` and `high` at 95%.
+        - `plot(ax=None)`, `to_tensorboard(folder)`: draw the rows' influence, by rank; or write
+          that chart and the figures for TensorBoard.
+
+    Examples
+    --------
+    One row changes under 1% of this SVM's decisions, and the seed changes nothing.
+
+    >>> train, test = rs.load("breast_cancer").split()
+    >>> found = rs.stability(rs.Preprocessed(rs.SVM(), refit=False), train, test)
+    >>> found.removals, found.hypothesis.value < 0.01, found.seed_sensitivity.value
+    (398, True, 0.0)
+    >>> found.influential_rows[["id", "label", "output_change"]].head(3).round(2)
+        id  label  output_change
+    0  167      0           0.06
+    1   29      0           0.06
+    2  566      0           0.06
+
+    For a small forest, the seed matters more than the average row.
+
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> train, test = rs.Synthetic("moons")(100).split()
+    >>> found = rs.stability(RandomForestClassifier(20), train, test)
+    >>> round(found.hypothesis.value, 2), round(found.seed_sensitivity.value, 2)
+    (0.01, 0.03)
+    >>> found.hypothesis.covers
+    ('r', 'test rows')
     """
     plan = Plan(perturbation, removals, draws, seed, target_stderr)
     resources = Resources(n_jobs, memory_budget, time_budget)

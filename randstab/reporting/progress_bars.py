@@ -30,7 +30,24 @@ class _EachOnce(logging.Handler):
 
 @contextmanager
 def show_progress() -> Iterator[None]:
-    """Inside this block, long jobs show how far they are and how long they should take."""
+    """Inside this block, long jobs show how far they are and how long they should take.
+
+    A terminal or a notebook gets bars, which vanish when the work is done. A log gets a line about
+    once a minute, while ten seconds or more are left. It also says when code is being compiled. All
+    of this goes to standard error, and changes no result.
+
+    Yields
+    ------
+    None
+        There is nothing to bind with `as`.
+
+    Examples
+    --------
+    >>> with rs.show_progress():
+    ...     found = rs.stability(rs.SVM(), *rs.load("iris").split())
+    >>> found.removals
+    105
+    """
     console = Console(stderr=True)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     bars = Progress(*columns, console=console, transient=True, redirect_stdout=False)

@@ -32,7 +32,7 @@ class Choice(Shown):
     table: pd.DataFrame
     """By key. The winner's `score` did the choosing, so it is too low as an error: see `error`."""
     selection: Selection
-    """The whole procedure, as an algorithm."""
+    """The whole procedure, as a learner."""
     _train: Dataset
     _test: Dataset | None
     _r: SelectionDraw
@@ -44,17 +44,7 @@ class Choice(Shown):
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """What to know before taking `best`.
-
-        Returns
-        -------
-        tuple of str
-
-        Examples
-        --------
-        >>> rs.select({"weak": rs.SVM(C=1e-6)}, rs.load("breast_cancer")).warnings[0][:36]
-        'The choice, weak, predicts one class'
-        """
+        """What to know before taking `best`."""
         table, candidates = self.table, self.selection.candidates
         loss, found = self.selection.loss_for(self._train), []
         if loss.coding.classes is not None and table["constant"][table["chosen"]].all():
@@ -182,14 +172,95 @@ def select(
     seed: int = 0,
     n_jobs: int = 1,
 ) -> Choice:
-    """The candidate with the least score on `train`. `test` plays no part in choosing.
+    """Chooses among hyperparameters or learners, and says how clear the choice is.
 
-    criterion: holdout, kfold, loo, bootstrap, oob, loo_bound, stab, marg, rademacher,
-        local_rademacher, or srm: the method `bound` of `rs.error_bounds`, with delta split.
-    most_stable: take the most stable of those tied with the winner, constant predictors aside.
-        Stability is the hypothesis stability of the loss on a 70/30 split of `train`, from
-        `removals` refits.
-    repeats: also choose anew on this many random 80% of the rows, for the column `repeat_rate`.
+    The candidate with the lowest score on `train` wins, and an exact tie goes to the one listed
+    first. All are scored on the same rows and folds. The winner's score did the choosing, and so
+    is optimistic: report `error` instead. `rs.Selection` is the same procedure as a learner.
+
+    Parameters
+    ----------
+    candidates : dict
+        Learners by name. `rs.grid` makes such a dict. One that fails is reported, and never wins.
+    train : Dataset
+        The rows to choose by, and to fit the winner on.
+    criterion : str, default="kfold"
+        How a candidate is scored.
+
+        - "holdout", "kfold", "loo": the mean loss on held-out rows.
+        - "bootstrap", "oob": the same from bootstrap samples, or from a bagged candidate's
+          members.
+        - "loo_bound": a kernel machine's bound on its leave-one-out error, with no refit.
+        - "stab": the bound of Oneto et al. (2015), from the leave-one-out error and the
+          stability on small blocks of rows.
+        - "marg": a kernel classifier's least margin bound.
+        - "rademacher": the training error, plus how well the candidate fits random labels.
+        - "local_rademacher": the same, among the models whose training error is near its own.
+          Both are for two classes and the 0-1 loss.
+        - "srm": the method `bound` of `rs.error_bounds`, with `delta` split among the candidates.
+    test : Dataset, optional
+        Other rows, for the winner's `error`. They play no part in choosing.
+    loss : str or callable, optional
+        As in `rs.stability`. By default "zero_one" for classes and "squared" for values.
+    margin, epsilon : float, default=1.0, 0.1
+        The widths of the "ramp" and "epsilon_insensitive" losses.
+    loss_bound : float, optional
+        Clips the loss at this value. A criterion that is a bound needs it for an unbounded loss.
+    most_stable : bool, default=False
+        Take the most stable of the candidates that are tied with the best score, constant
+        predictors aside. Stability is the hypothesis stability of the loss, on a 70/30 split of
+        `train`.
+    folds : int, default=5
+        How many folds, for "kfold", for a k-fold `bound`, and for `error` without `test`.
+    holdout_size : float, default=0.3
+        The share of the rows to hold out, for "holdout" and for a hold-out `bound`.
+    resamples : int, default=50
+        How many bootstrap samples, for "bootstrap".
+    bound : str, default="kfold_union"
+        The method of `rs.error_bounds` that "srm" scores by. It must bound a risk.
+    delta : float, default=0.05
+        The chance of failure in a criterion that is a bound.
+    removals : int or None, default=50
+        How many removals measure each candidate's stability. None is all.
+    repeats : int, default=0
+        How many times to choose anew on a random 80% of the rows, for `repeat_rate`.
+    seed : int, default=0
+        Decides r and whatever is sampled.
+    n_jobs : int, default=1
+        How many workers share the refits; -1 is one for each core. It changes no result.
+
+    Returns
+    -------
+    Choice
+        It prints as the winner and a brief table.
+
+        - `best`: the winner's key.
+        - `tied`: the keys of those that no other beats, by one-sided paired t tests that share
+          5%. It includes `best`.
+        - `model`: the winner, fitted on all of `train`.
+        - `error`: an `rs.Estimate` of its error on `test`. Without `test` it is from outer folds
+          that each repeat the whole selection, which are run when it is first read.
+        - `table`, `to_frame()`: a DataFrame by key. It has `score` and `hypothesis_stability`,
+          each with its `_stderr`; `chosen` and `tied`; `visible_difference`, how far the score
+          would have to be from the winner's for the test to part them; `win_rate`, the share of
+          wins over bootstrap resamples of the rows' scores; `repeat_rate`, with `repeats`;
+          `on_front`, if no other is as good on both score and stability and better on one;
+          `constant`, if it predicts the same for every training row; `converged`; and `failure`
+          and `stability_failure`, which say why a figure is missing.
+        - `selection`: the whole procedure, as an `rs.Selection`.
+        - `path`: whether every candidate that was scored has a fast path, and if not, why.
+        - `warnings`: sentences on what to know before taking `best`.
+        - `plot(ax=None)`, `to_tensorboard(folder)`: draw the candidates' scores; or write that
+          chart for TensorBoard.
+
+    Examples
+    --------
+    >>> train, test = rs.Synthetic("moons")(200).split()
+    >>> choice = rs.select(rs.grid(rs.SVM(), C=[0.01, 1, 10]), train, test=test)
+    >>> choice.table["score"].round(2).to_dict()
+    {'C=0.01': 0.41, 'C=1': 0.1, 'C=10': 0.06}
+    >>> choice.best, choice.tied, round(choice.error.value, 2)
+    ('C=10', ['C=1', 'C=10'], 0.07)
     """
     check_integer("repeats", repeats, at_least=0)
     selection = Selection(

@@ -36,7 +36,28 @@ from randstab.selection.ranking import (
 
 
 def grid(algorithm: Any, **values: Any) -> dict[str, RandomizedAlgorithm]:
-    """Every combination of hyperparameters, under keys such as "C=1, gamma=0.1"."""
+    """Makes a candidate for every combination of hyperparameters.
+
+    Parameters
+    ----------
+    algorithm : learner
+        The one to vary; see `rs.as_algorithm`. It is not changed.
+    **values : list
+        For each hyperparameter, the values to try. A single value counts as a list of one, and
+        equal values, such as 1 and 1.0, count once. A wrapper such as `rs.Preprocessed` hands on
+        the names that are not its own, and a scikit-learn Pipeline takes names such as `svc__C`.
+
+    Returns
+    -------
+    dict
+        The learners, under keys such as "C=1, gamma=0.1", for `rs.select` or `rs.Selection`.
+        The last name varies fastest.
+
+    Examples
+    --------
+    >>> list(rs.grid(rs.Preprocessed(rs.SVM()), C=[1, 10], gamma=[0.01, 0.1]))
+    ['C=1, gamma=0.01', 'C=1, gamma=0.1', 'C=10, gamma=0.01', 'C=10, gamma=0.1']
+    """
     algorithm = as_algorithm(algorithm)
     lists = {name: as_list(name, given) for name, given in values.items()}
     settings = [dict(zip(lists, chosen, strict=True)) for chosen in product(*lists.values())]
@@ -69,8 +90,48 @@ class SelectedModel(Model):
 
 @dataclass(frozen=True, eq=False)
 class Selection(RandomizedAlgorithm):
-    """Fits the candidate that `rs.select` would choose, with the same options. The model's `key`
-    names it. r is the folds, and each candidate's own r.
+    """A learner that chooses among candidates, and then fits the winner.
+
+    It fits the candidate that `rs.select` would choose with the same options and seed. Take it to
+    measure the whole of "tune, then fit": in `rs.stability` or `rs.cross_validate` every refit
+    chooses anew, in a loop. r is the folds, and each candidate's own r. A fitted model's `key`
+    names the winner, and its `model` is the winner's own.
+
+    Parameters
+    ----------
+    candidates : dict
+        Learners by name. `rs.grid` makes such a dict.
+    criterion : str, default="kfold"
+        How a candidate is scored, as listed in `rs.select`. The lowest score wins.
+    loss : str or callable, optional
+        As in `rs.stability`. By default "zero_one" for classes and "squared" for values.
+    margin, epsilon : float, default=1.0, 0.1
+        The widths of the "ramp" and "epsilon_insensitive" losses.
+    loss_bound : float, optional
+        Clips the loss at this value. A criterion that is a bound needs it for an unbounded loss.
+    most_stable : bool, default=False
+        Take the most stable of the candidates that are tied with the best score.
+    folds : int, default=5
+        How many folds, for "kfold" and for a k-fold `bound`.
+    holdout_size : float, default=0.3
+        The share of the rows to hold out, for "holdout" and for a hold-out `bound`.
+    resamples : int, default=50
+        How many bootstrap samples, for "bootstrap".
+    bound : str, default="kfold_union"
+        The method of `rs.error_bounds` that "srm" scores by.
+    delta : float, default=0.05
+        The chance of failure in a criterion that is a bound.
+    removals : int or None, default=50
+        How many removals measure each candidate's stability, for `most_stable`. None is all.
+
+    Examples
+    --------
+    >>> train, test = rs.Synthetic("moons")(100).split()
+    >>> tuned = rs.Selection(rs.grid(rs.SVM(), C=[0.01, 10]))
+    >>> tuned.fit(train, tuned.draw(train, seed=0)).key
+    'C=10'
+    >>> rs.stability(tuned, train, test, removals=5, draws=1).path.fast
+    False
     """
 
     candidates: Mapping[Any, Any]

@@ -11,7 +11,37 @@ from randstab.studies.sentences import figure, with_path
 
 
 def bias_variance_study(algorithm: Any, source: Dataset | Generate, **options: Any) -> Result:
-    """`rs.bias_variance`, with its chart. It takes the same options."""
+    """Runs `rs.bias_variance`, and gives it as a report.
+
+    Parameters
+    ----------
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    source : Dataset or callable
+        A table to draw rows from, without replacement; or a function `(rows, rng)` that returns
+        a Dataset of fresh rows, such as an `rs.Synthetic`.
+    **options
+        `train_size`, `test_size`, `resamples`, `draws`, `removals`, `seed` and `n_jobs`, as in
+        `rs.bias_variance`.
+
+    Returns
+    -------
+    Result
+        What `randstab study=bias_variance` shows.
+
+        - `metrics`: `squared_error`, `bias_and_noise`, `variance`, `data_variance` and
+          `seed_variance`.
+        - `charts`: `bias_variance`.
+        - `bounds`: the one on the variance, which is an estimate.
+        - `findings`: `train_size`.
+
+    Examples
+    --------
+    >>> result = rs.bias_variance_study(rs.KernelRidge(), rs.Synthetic("friedman"), resamples=5)
+    >>> result.metrics["seed_variance"].value, result.bounds[0].kind
+    (0.0, 'estimate')
+    """
     found = bias_variance(algorithm, source, **checked(options, bias_variance))
     result = Result(
         "bias_variance",

@@ -36,7 +36,43 @@ _SELDOM = " That is usual: without many rows and a strong penalty, stability pro
 def bounds_study(
     algorithm: Any, train: Dataset, test: Dataset | None = None, **options: Any
 ) -> Result:
-    """`rs.error_bounds`, with its tables and charts. It takes the same options."""
+    """Runs `rs.error_bounds`, and gives it as a report.
+
+    Parameters
+    ----------
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    train : Dataset
+        The rows to fit on.
+    test : Dataset, optional
+        Other rows, for the hold-out bounds. Without them there are none.
+    **options
+        `unlabelled`, `delta`, `methods`, `loss`, `margin`, `epsilon`, `loss_bound`,
+        `feature_bound`, `target_bound`, `independent`, `folds`, `splitter`, `resamples`,
+        `tolerance`, `removals`, `seed`, `n_jobs` and `memory_budget`, as in `rs.error_bounds`.
+
+    Returns
+    -------
+    Result
+        What `randstab study=bounds` shows.
+
+        - `findings`: `best_name`, `best_value` and `best_kind`, of the bound to report. They are
+          None if nothing can be promised.
+        - `bounds`, `not_applicable`: each `rs.Bound`, and each method that gave none.
+        - `metrics`: `train_error`, `guess_error` and, with `test`, `test_error`.
+        - `tables`: `bounds`; `lowered`, with why some are of a lower kind than their formula;
+          and `not_applicable`.
+        - `charts`: `bounds`; and for some bagged learners `tail`, the share of the removals that
+          move an output by more than each amount.
+
+    Examples
+    --------
+    >>> train, test = rs.Synthetic("moons")(300).split()
+    >>> result = rs.bounds_study(rs.SVM(), train, test, methods=["holdout_clopper_pearson"])
+    >>> result.findings["best_kind"], round(result.findings["best_value"], 2)
+    ('guarantee', 0.14)
+    """
     found = error_bounds(algorithm, train, test, **checked(options, error_bounds))
     return with_path(bounds_result(found), found.path)
 
@@ -141,8 +177,54 @@ def bound_curves_study(
     methods: Sequence[str] | None = None,
     **options: Any,
 ) -> Result:
-    """Bounds and the test error over a hyperparameter, or over `parameter="rows"`: shares or
-    counts of the training rows. Other options are those of `rs.error_bounds`.
+    """Draws bounds and the test error over a hyperparameter, or over the number of rows.
+
+    It shows whether a bound follows the error. Each point holds on its own: to take the least of
+    a curve's points as a bound, divide `delta` by their number.
+
+    Parameters
+    ----------
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    train : Dataset
+        The rows to fit on.
+    test : Dataset
+        Other rows, for the test error and the hold-out bounds.
+    parameter : str, default="C"
+        A numeric hyperparameter of the learner, or "rows" for nested random parts of `train`.
+    values : list of float, optional
+        Its values; for "rows", shares or counts. By default 0.01, 0.1, 1, 10 and 100, or the
+        shares 0.1, 0.2, 0.4, 0.7 and 1.0.
+    methods : list of str, optional
+        Names from `rs.error_bounds`. By default "holdout_kl", "kfold_union", "loo_error",
+        "jaakkola_haussler", "measured_polynomial_loo", "second_moment_loo", "pac_bayes" and
+        "compression".
+    **options
+        `unlabelled`, `delta`, `loss`, `margin`, `epsilon`, `loss_bound`, `feature_bound`,
+        `target_bound`, `independent`, `folds`, `splitter`, `resamples`, `tolerance`, `removals`,
+        `seed`, `n_jobs` and `memory_budget`, as in `rs.error_bounds`.
+
+    Returns
+    -------
+    Result
+        What `randstab study=bound_curves` shows.
+
+        - `tables`: `curves`, with a line for each point, and the columns of the parameter,
+          `name`, `value`, `kind`, `target` and `stderr`; and `table`, with a line for each curve
+          and a column for each value.
+        - `charts`: `curves`.
+        - `metrics`: `guess_error`.
+        - `not_applicable`: the methods that gave no bound at some value.
+
+    Examples
+    --------
+    >>> train, test = rs.Synthetic("moons")(300).split()
+    >>> result = rs.bound_curves_study(
+    ...     rs.SVM(), train, test, values=[0.01, 10], methods=["holdout_kl"]
+    ... )
+    >>> result.tables["table"].frame.set_index("name").round(2).T.to_dict("list")
+    {'holdout_kl': [0.61, 0.13], 'test_error': [0.48, 0.06]}
     """
     require_dataset("train", train)
     if not isinstance(parameter, str):

@@ -38,23 +38,54 @@ def predict_study(
     n_jobs: int = 1,
     memory_budget: float = DEFAULT_MEMORY_BUDGET,
 ) -> Result:
-    """`rs.predict`, with a summary and a chart.
+    """Runs `rs.predict`, and gives it as a report.
 
     Parameters
     ----------
-    algorithm, train, X_new, coverage, method, folds, inflation, draws, seed, n_jobs, memory_budget
-        As in `rs.predict`. If `X_new` is a Dataset, its labels show how often the truth was held.
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    train : Dataset
+        The rows to fit on.
+    X_new : array, DataFrame or Dataset
+        The rows to predict. A Dataset's targets show how often the truth was held.
+    coverage : float, default=0.9
+        How often the truth is usually held. The guarantee is at most `2 coverage - 1`; see
+        `rs.predict`.
+    method : {"auto", "jackknife+", "cv+"}, default="auto"
+        "auto" takes CV+ when refits are a loop over more than 100 rows, and else jackknife+.
+    folds : int, default=10
+        How many folds CV+ uses.
+    inflation : float, optional
+        For a classifier in `rs.Bagging`, adds `stable_classes`, as in `rs.predict`.
+    draws : int, default=5
+        How many values of r to compare.
+    seed : int, default=0
+        Decides r and whatever is sampled.
+    n_jobs : int, default=1
+        How many workers share the refits; -1 is one for each core. It changes no result.
+    memory_budget : float, default=256
+        Megabytes of outputs that a worker holds at a time.
 
     Returns
     -------
     Result
-        Its table is `predictions`, in which a set of classes is text.
+        What `randstab study=predict` shows.
+
+        - `tables`: `predictions`, which is that of `rs.predict` with a column of ids. A set of
+          classes is text, and for values there are no flip rates.
+        - `metrics`: `mean_width` or `mean_set_size`; and for a Dataset, `held_the_truth`.
+        - `charts`: `predictions`.
+        - `findings`: `method`, `coverage` and `guarantee`.
 
     Examples
     --------
     >>> train, new = rs.load("iris").split()
-    >>> len(rs.predict_study(rs.SVM(), train, new).tables["predictions"].frame)
-    45
+    >>> result = rs.predict_study(rs.SVM(), train, new)
+    >>> result.findings
+    {'method': 'jackknife+', 'coverage': 0.9, 'guarantee': 0.8}
+    >>> round(result.metrics["held_the_truth"].value, 1)
+    1.0
     """
     request = Request(coverage, method, folds, inflation, Plan(draws=draws, seed=seed))
     table, warnings = predictions(
@@ -132,25 +163,39 @@ def flipping_rows_study(
     coefficient: str | None = None,
     **options: Any,
 ) -> Result:
-    """`rs.flipping_rows`, with a table of the rows.
+    """Runs `rs.flipping_rows`, and gives it as a report.
 
     Parameters
     ----------
-    algorithm, train, coefficient, **options
-        As in `rs.flipping_rows`.
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    train : Dataset
+        The rows to fit on.
     X_new : array, DataFrame or Dataset
-    row : int
-        The position in `X_new` of the row to predict, unless `coefficient` is given.
+        New rows, with the training columns. It is not used if `coefficient` is given.
+    row : int, default=0
+        The position in `X_new` of the row whose prediction is to change.
+    coefficient : str, optional
+        In place of a row, the column of a linear model whose coefficient is to change its sign.
+    **options
+        `threshold`, `max_rows`, `seed` and `n_jobs`, as in `rs.flipping_rows`.
 
     Returns
     -------
     Result
+        What `randstab study=flipping_rows` shows.
+
+        - `findings`: whether a set was `found`; and the class, value or coefficient `before` and
+          `after` its removal.
+        - `tables`: `flipping_rows`, with the `id`, any `group`, and the `label` of each row.
+        - `metrics`: `rows_found`, which is 0 if no set was found.
 
     Examples
     --------
     >>> train, new = rs.Synthetic("moons")(60).split()
-    >>> rs.flipping_rows_study(rs.SVM(), train, new, row=3).findings["found"]
-    True
+    >>> rs.flipping_rows_study(rs.SVM(), train, new, row=3).findings
+    {'found': True, 'before': -1, 'after': 1}
     """
     x, opening = None, []
     if coefficient is None:
@@ -184,17 +229,27 @@ def flipping_rows_study(
 
 
 def feature_stability_study(algorithm: Any, data: Dataset, **options: Any) -> Result:
-    """`rs.feature_stability`, with a summary and its chart.
+    """Runs `rs.feature_stability`, and gives it as a report.
 
     Parameters
     ----------
-    algorithm, data, **options
-        As in `rs.feature_stability`.
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    data : Dataset
+        The rows to halve. Groups stay whole.
+    **options
+        `resamples`, `top`, `threshold`, `seed` and `n_jobs`, as in `rs.feature_stability`.
 
     Returns
     -------
     Result
-        `findings["stable"]` lists the stable features.
+        What `randstab study=feature_stability` shows.
+
+        - `findings`: `stable`, which lists the stable features, the largest effect first.
+        - `tables`, `charts`: `features`, in the same order.
+        - `metrics`: `stable_features`, their number; and `nogueira_index`, if it is defined.
+        - `bounds`: the one on false picks.
 
     Examples
     --------

@@ -44,10 +44,58 @@ def hidden_units_study(
     n_estimators: int = 30,
     **options: Any,
 ) -> Result:
-    """Networks of each width, alone and subagged. The least leave-one-out error is chosen, and
-    ties go to the smaller. A sample of removals is too noisy to choose by, so with one it takes
-    the simplest that is statistically tied with the best by 5-fold cross-validation. Other
-    options are those of `rs.stability`.
+    """Chooses a network's width, and whether to subag it.
+
+    `rs.stability` measures each width, alone and subagged, on the same test rows and removals. The
+    least leave-one-out error is chosen, and ties go to the smaller. A sample of removals is too
+    noisy to choose by, so with one it takes the simplest that is statistically tied with the best
+    by 5-fold cross-validation. The test rows play no part in choosing.
+
+    Parameters
+    ----------
+    algorithm : learner
+        An `rs.MLP`, which may be wrapped. Its `hidden_units` is replaced.
+    train : Dataset
+        The rows to fit on.
+    test : Dataset
+        Other rows, on which the models are compared.
+    hidden_units : list of int, default=(0, 2, 5, 10)
+        The widths to try. 0 is a linear model.
+    fraction : float, default=0.1
+        The share of the rows in each bag, drawn without replacement.
+    n_estimators : int, default=30
+        How many members an ensemble has.
+    **options
+        `loss`, `margin`, `epsilon`, `perturbation`, `replacements`, `removals`, `draws`, `seed`,
+        `n_jobs` and `memory_budget`, as in `rs.stability`. Here "replace" needs `replacements`.
+
+    Returns
+    -------
+    Result
+        What `randstab study=hidden_units` shows.
+
+        - `findings`: the chosen `hidden_units`, and whether it is `subagged`.
+        - `metrics`: of the choice, `test_error`, `gap`, `hypothesis_stability`, `loo_error`,
+          `train_error`, `pointwise_stability` and `seed_sensitivity`. Its `loo_error` is
+          optimistic, since those rows did the choosing.
+        - `tables`: `hidden_units`, with a line for each width and kind of `network`: those
+          figures, each with its `_stderr`, and `chosen` and `tied`.
+        - `charts`: `test_error`, `gap`, `hypothesis_stability` and `loo_error`, over the width.
+
+    Examples
+    --------
+    >>> train, test = rs.Synthetic("moons")(40).split()
+    >>> result = rs.hidden_units_study(
+    ...     rs.MLP(steps=5), train, test, hidden_units=[0, 3], fraction=0.5, n_estimators=3, draws=1
+    ... )
+    >>> result.tables["hidden_units"].frame[["hidden_units", "network"]]
+       hidden_units   network
+    0             0    single
+    1             0  subagged
+    2             3    single
+    3             3  subagged
+    >>> list(result.findings)
+    ['hidden_units', 'subagged']
     """
     check_number("fraction", fraction, above=0, at_most=1)
     if options.get("perturbation") == "replace" and options.get("replacements") is None:

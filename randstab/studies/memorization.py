@@ -12,7 +12,37 @@ from randstab.studies.sentences import with_path
 
 
 def memorization_study(algorithm: Any, train: Dataset, test: Dataset, **options: Any) -> Result:
-    """`rs.memorization`, with its chart. It takes the same options."""
+    """Runs `rs.memorization`, and gives it as a report.
+
+    Its summary counts the rows whose memorisation is above 0.25 by two standard errors.
+
+    Parameters
+    ----------
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    train : Dataset
+        The rows to draw the subsets from. The target must be classes.
+    test : Dataset
+        Other rows, on which influence is measured.
+    **options
+        `resamples`, `train_size`, `seed` and `n_jobs`, as in `rs.memorization`.
+
+    Returns
+    -------
+    Result
+        What `randstab study=memorization` shows.
+
+        - `tables`, `charts`: `memorization`, with the most memorised rows first.
+        - `metrics`: `mean_memorization`.
+
+    Examples
+    --------
+    >>> train, test = rs.Synthetic("moons")(100).split()
+    >>> result = rs.memorization_study(rs.SVM(C=100, gamma=10.0), train, test, resamples=50)
+    >>> print(result.summary[0])
+    In training sets of 49, 2 of 70 rows are clearly memorised: ...
+    """
     found = memorization(algorithm, train, test, **checked(options, memorization))
     known = found.rows.dropna()
     clear = int((known["memorization"] - 2 * known["memorization_stderr"] > 0.25).sum())

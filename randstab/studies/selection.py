@@ -27,7 +27,38 @@ from randstab.studies.sentences import figure, with_path
 def selection_study(
     candidates: Mapping[Any, Any], train: Dataset, test: Dataset, **options: Any
 ) -> Result:
-    """`rs.select`, with its table and charts. It takes the same options."""
+    """Runs `rs.select`, and gives it as a report.
+
+    Parameters
+    ----------
+    candidates : dict
+        Learners by name. `rs.grid` makes such a dict.
+    train : Dataset
+        The rows to choose by, and to fit the winner on.
+    test : Dataset
+        Other rows, for the winner's error. They play no part in choosing.
+    **options
+        `criterion`, `loss`, `margin`, `epsilon`, `loss_bound`, `most_stable`, `folds`,
+        `holdout_size`, `resamples`, `bound`, `delta`, `removals`, `repeats`, `seed` and `n_jobs`,
+        as in `rs.select`.
+
+    Returns
+    -------
+    Result
+        What `randstab study=selection` shows.
+
+        - `findings`: `best`, the winner's key as text; and `tied`, how many are tied with the
+          best score, the winner included.
+        - `metrics`: the winner's `test_error`; and its `score`, which is optimistic.
+        - `tables`: `candidates`, which is that of `rs.select`, the lowest score first.
+        - `charts`: `scores`; and `front`, the scores against stability.
+
+    Examples
+    --------
+    >>> train, test = rs.Synthetic("moons")(200).split()
+    >>> rs.selection_study(rs.grid(rs.SVM(), C=[0.01, 10]), train, test).findings
+    {'best': 'C=10', 'tied': 1}
+    """
     choice = select(candidates, train, test=test, **checked(options, select))
     return with_path(selection_result(choice), choice.path)
 
@@ -142,8 +173,52 @@ def quantized_study(
     seed: int = 0,
     n_jobs: int = 1,
 ) -> Result:
-    """Chooses a QuantizedLinear's bits and sparsity by the counting bound or by local Rademacher
-    complexity, and reports its error, bound and cost. `documents["model"]` is its export.
+    """Chooses a few-bit model's bits and sparsity, and reports its error, bound and cost.
+
+    Every pair of `bits` and `nonzero` is a candidate. Ties go to the one with fewer weights, and
+    then fewer bits. The test rows play no part in choosing.
+
+    Parameters
+    ----------
+    algorithm : learner
+        An `rs.QuantizedLinear`, alone or in `rs.Preprocessed`.
+    train : Dataset
+        The rows to choose by, and to fit on. The target must be two classes.
+    test : Dataset
+        Other rows, for the winner's error.
+    bits : list of int, default=(1, 2, 4, 8)
+        The bits to try. A weight is an integer of at most `2^bits - 1` in size.
+    nonzero : list of float or int, default=(0.1, 0.25, 0.5, 1.0)
+        The limits to try on the weights that are not 0, as shares or counts.
+    criterion : {"counting", "local_rademacher"}, default="counting"
+        Choose by the counting bound, or by local Rademacher complexity; see `rs.select`.
+    delta : float, default=0.05
+        The chance, over the draw of the rows, that the bound fails. The candidates share it.
+    independent : bool, default=True
+        Whether the rows were drawn independently. If not, the bound is only an estimate.
+    seed : int, default=0
+        Decides r and whatever is sampled.
+    n_jobs : int, default=1
+        How many workers share the refits; -1 is one for each core. It changes no result.
+
+    Returns
+    -------
+    Result
+        What `randstab study=quantized` shows.
+
+        - `findings`: `best` and `tied`, as in `rs.selection_study`; the winner's `bytes`; and
+          its `multiplications` for a row, preprocessing aside.
+        - `bounds`: the counting bound on its risk. Its `kind` says whether it is a guarantee.
+        - `documents`: `model`, with the integer weights and the `rule` that predicts from them.
+        - `metrics`: `test_error`; and `score`, which is optimistic.
+        - `tables`, `charts`: `candidates`, and `scores`.
+
+    Examples
+    --------
+    >>> train, test = rs.Synthetic("two_gaussians")(300).split()
+    >>> result = rs.quantized_study(rs.QuantizedLinear(), train, test, bits=[1, 4], nonzero=[1.0])
+    >>> result.findings["best"], result.bounds[0].kind, round(result.bounds[0].value, 1)
+    ('nonzero=1, bits=1', 'guarantee', 0.3)
     """
     choice = choose_quantized(
         as_algorithm(algorithm),

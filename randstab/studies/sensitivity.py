@@ -26,7 +26,47 @@ def sensitivity_study(
     rescale: bool | None = None,
     **options: Any,
 ) -> Result:
-    """`rs.sensitivity` of a learner and of its subagged form. It takes the same other options."""
+    """Compares `rs.sensitivity` of a learner with that of its subagged form.
+
+    Parameters
+    ----------
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    train : Dataset
+        The rows to fit on.
+    test : Dataset
+        Other rows, on which the models are compared.
+    fraction : float, default=0.2
+        The share of the rows in each bag, drawn without replacement.
+    n_estimators : int, default=30
+        How many members the ensemble has.
+    rescale : bool, optional
+        Whether each member keeps the single learner's penalty per row, as in `rs.Bagging`. By
+        default it does, if the learner has a penalty that we know.
+    **options
+        `perturbations`, `sizes`, `draws`, `seed` and `n_jobs`, as in `rs.sensitivity`.
+
+    Returns
+    -------
+    Result
+        What `randstab study=sensitivity` shows.
+
+        - `tables`: `sensitivity`, which is that of `rs.sensitivity` for each `learner`, "single"
+          and "subagged".
+        - `metrics`: the change at the largest size, under names such as `single_gamma` and
+          `subagged_train_features`.
+        - `charts`: one over the sizes, under the name of each perturbation.
+
+    Examples
+    --------
+    >>> train, test = rs.Synthetic("moons")(100).split()
+    >>> result = rs.sensitivity_study(
+    ...     rs.SVM(), train, test, perturbations=["train_features"], sizes=[0.3], draws=2
+    ... )
+    >>> {name: round(change.value, 1) for name, change in result.metrics.items()}
+    {'single_train_features': 0.1, 'subagged_train_features': 0.1}
+    """
     check_number("fraction", fraction, above=0, at_most=1)
     single = as_algorithm(algorithm)
     rescale = single.rescaled(1.0) is not None if rescale is None else rescale

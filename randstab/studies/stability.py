@@ -16,7 +16,43 @@ from randstab.studies.sentences import figure, with_path
 
 
 def stability_study(algorithm: Any, train: Dataset, test: Dataset, **options: Any) -> Result:
-    """`rs.stability`, with its tables and charts. It takes the same options."""
+    """Runs `rs.stability`, and gives it as a report.
+
+    Parameters
+    ----------
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    train : Dataset
+        The rows to fit on.
+    test : Dataset
+        Other rows, on which the models are compared.
+    **options
+        `loss`, `margin`, `epsilon`, `perturbation`, `replacements`, `removals`, `draws`, `seed`,
+        `n_jobs`, `memory_budget`, `time_budget` and `target_stderr`, as in `rs.stability`.
+
+    Returns
+    -------
+    Result
+        What `randstab study=stability` shows.
+
+        - `metrics`: `hypothesis_stability`, `pointwise_stability`, `mean_square_stability`,
+          `largest_change` and `seed_sensitivity`, and the same for the outputs with the prefix
+          `output_`; `loo_error`, `test_error`, `train_error` and `gap`; and where they exist,
+          `noise_floor`, `rank_agreement` and `member_correlation`.
+        - `tables`: `influential_rows` and `fragile_rows`, as in `rs.stability`.
+        - `charts`: `influence`, by rank; and `influence_and_fit`, against how well each row is
+          predicted without it.
+        - `findings`: `removals` and `below_noise_floor`.
+
+    Examples
+    --------
+    >>> result = rs.stability_study(rs.SVM(), *rs.load("iris").split())
+    >>> result.summary[0]
+    'Refitted for 105 of 105 training rows.'
+    >>> result.metrics["hypothesis_stability"].value < 0.02
+    True
+    """
     found = stability(algorithm, train, test, **checked(options, stability))
     result = stability_result(found, train, _verb(options))
     return with_path(result, found.path)
@@ -101,7 +137,37 @@ def row_histograms(rows: pd.DataFrame, fragile: pd.DataFrame, held_out: str) -> 
 
 
 def expected_stability_study(algorithm: Any, source: Dataset | Generate, **options: Any) -> Result:
-    """`rs.expected_stability`, with its table and chart. It takes the same options."""
+    """Runs `rs.expected_stability`, and gives it as a report.
+
+    Parameters
+    ----------
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    source : Dataset or callable
+        A table to draw rows from, without replacement; or a function `(rows, rng)` that returns
+        a Dataset of fresh rows, such as an `rs.Synthetic`.
+    **options
+        `train_size`, `test_size`, `resamples`, `loss`, `margin`, `epsilon`, `perturbation`,
+        `removals`, `seed` and `n_jobs`, as in `rs.expected_stability`.
+
+    Returns
+    -------
+    Result
+        What `randstab study=expected_stability` shows.
+
+        - `metrics`: the figures of stability and error that `rs.stability_study` has, over the
+          training sets.
+        - `tables`: `replicates`, with a line for each training set.
+        - `charts`: `replicates`, their test errors against their hypothesis stability.
+        - `findings`: `train_size` and `below_noise_floor`.
+
+    Examples
+    --------
+    >>> result = rs.expected_stability_study(rs.SVM(), rs.load("iris"), resamples=5)
+    >>> result.summary[0]
+    'Means over 5 resampled training sets of size 75.'
+    """
     found = expected_stability(algorithm, source, **checked(options, expected_stability))
     table = found.replicates
     origin = "resampled" if isinstance(source, Dataset) else "freshly generated"

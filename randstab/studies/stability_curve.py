@@ -25,7 +25,45 @@ def stability_curve_study(
     train_sizes: Sequence[int | float] | None = None,
     **options: Any,
 ) -> Result:
-    """`rs.expected_stability` at several training sizes. It takes the same other options."""
+    """Shows how a row's effect falls as the training set grows.
+
+    It runs `rs.expected_stability` at each size m, and fits a straight line to the logarithms of
+    hypothesis stability and m. The exponential bounds need a slope of about -1.
+
+    Parameters
+    ----------
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    source : Dataset or callable
+        A table to draw rows from, without replacement; or a function `(rows, rng)` that returns
+        a Dataset of fresh rows, such as an `rs.Synthetic`.
+    train_sizes : list of int or float, optional
+        Counts of rows, or shares of the table. By default 0.05, 0.1, 0.2, 0.4 and 0.7 of the
+        table, or 25, 50, 100, 200 and 400 fresh rows.
+    **options
+        `test_size`, `resamples`, `loss`, `margin`, `epsilon`, `perturbation`, `removals`, `seed`
+        and `n_jobs`, as in `rs.expected_stability`.
+
+    Returns
+    -------
+    Result
+        What `randstab study=stability_curve` shows.
+
+        - `findings`: `exponent`, the slope. It is None unless two sizes showed some change.
+        - `tables`: `curve`, with a line for each `train_size`. It has `hypothesis_stability`,
+          `pointwise_stability`, `seed_sensitivity`, `loo_error`, `test_error`, `train_error` and
+          `gap`, each with its `_stderr`.
+        - `charts`: `curve`, of the first two.
+        - `metrics`: those of `rs.expected_stability_study`, at the largest size.
+
+    Examples
+    --------
+    >>> ridge, source = rs.KernelRidge(kernel="linear"), rs.Synthetic("linear")
+    >>> result = rs.stability_curve_study(ridge, source, train_sizes=[25, 100], resamples=10)
+    >>> round(result.findings["exponent"])
+    -1
+    """
     usual = (0.05, 0.1, 0.2, 0.4, 0.7) if isinstance(source, Dataset) else (25, 50, 100, 200, 400)
     options = checked(options, expected_stability)
     found, lines = [], []

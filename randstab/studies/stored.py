@@ -24,32 +24,66 @@ _Answer = TypeVar("_Answer")
 
 
 def load_result(folder: str | os.PathLike[str]) -> Result:
-    """Reads a run's folder. Nothing in it can run code."""
-    return Result(**vars(read_result(folder)))
+    """Reads the folder that a run of the `randstab` command wrote.
 
-
-def load_sweep(folder: str | os.PathLike[str]) -> pd.DataFrame:
-    """Reads the folder of a sweep, finished or not. Nothing in it can run code.
+    Nothing in the folder can run code: it is read as JSON and CSV, without pickle.
 
     Parameters
     ----------
     folder : str or path
-        What `hydra.sweep.dir` was.
+        The run's folder, or its `result.json`. For a sweep, give one job's folder, or use
+        `rs.load_sweep`.
+
+    Returns
+    -------
+    Result
+        The study's result, with its metrics, tables, charts and findings. Its `config` holds the
+        settings, `data` describes the table, and `versions` lists the packages.
+
+    Raises
+    ------
+    DataError
+        If the run is unfinished or damaged, or its format is newer than this randstab's.
+
+    Examples
+    --------
+    >>> import subprocess, sys
+    >>> command = "randstab study=stability data=iris hydra.run.dir=run"
+    >>> _ = subprocess.run([sys.executable, "-m", *command.split()], capture_output=True)
+    >>> result = rs.load_result("run")
+    >>> result.study, result.data["rows"], list(result.tables)
+    ('stability', 150, ['influential_rows', 'fragile_rows'])
+    """
+    return Result(**vars(read_result(folder)))
+
+
+def load_sweep(folder: str | os.PathLike[str]) -> pd.DataFrame:
+    """Reads the folder of a sweep, finished or not, as one table.
+
+    A sweep is a run of the `randstab` command with `-m`. Nothing in its folder can run code. For
+    one job's tables and charts, give that job's folder to `rs.load_result`.
+
+    Parameters
+    ----------
+    folder : str or path
+        The sweep's own folder, which `hydra.sweep.dir` named.
 
     Returns
     -------
     DataFrame
-        A line for each job that has ended: `job`, the keys that the command set (such as
-        `algorithm.C`), the findings, each metric with its `_stderr`, and `error` if it failed.
+        A line for each job that has ended: `job`, its number; the keys that the command set,
+        such as `algorithm.C`; the findings; each metric with its `_stderr`; and `error`, which
+        says why it failed, if it did.
 
     Examples
     --------
-    >>> import subprocess, sys, tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     command = ["-m", "data=iris", "algorithm.C=1,10", f"hydra.sweep.dir={folder}"]
-    ...     _ = subprocess.run([sys.executable, "-m", "randstab", *command], capture_output=True)
-    ...     rs.load_sweep(folder)["algorithm.C"].tolist()
-    [1, 10]
+    >>> import subprocess, sys
+    >>> command = "randstab -m study=predict data=iris algorithm.C=1,10 hydra.sweep.dir=sweep"
+    >>> _ = subprocess.run([sys.executable, "-m", *command.split()], capture_output=True)
+    >>> rs.load_sweep("sweep")[["job", "algorithm.C"]]
+       job  algorithm.C
+    0    0            1
+    1    1           10
     """
     if not (jobs := read_jobs(as_path("folder", folder))):
         raise DataError(
@@ -65,31 +99,32 @@ def checkpointed(
     *,
     overwrite: bool = False,
 ) -> Callable[_Arguments, _Answer]:
-    """The same function, saving its finished refits about once a second.
+    """Makes a function save its finished refits, so that an interrupted call can go on.
 
-    After an interruption, the same call goes on from there and gives the same numbers. A call
-    with other arguments than `n_jobs` is refused. The saved work is deleted when the call ends.
-    A learner from a module counts as the same if its name and arguments are, so after editing
-    its code, set `overwrite`.
+    It saves about once a second. After an interruption, the same call goes on from there and gives
+    the same numbers. While unfinished work is in the folder, a call that differs in any argument
+    but `n_jobs` is refused. The saved work is deleted when the call returns. A learner from a
+    module counts as the same if its name and arguments are, so after editing its code, set
+    `overwrite`.
 
     Parameters
     ----------
     function : callable
         One of randstab's, such as `rs.stability` or `rs.audit`.
     folder : str or path
-    overwrite : bool
+        Where to save the work. It is made if need be, and serves one call at a time.
+    overwrite : bool, default=False
         Whether to start again, dropping any work that is there.
 
     Returns
     -------
     callable
+        It takes the arguments of `function`, and returns what that does.
 
     Examples
     --------
-    >>> import tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     stability = rs.checkpointed(rs.stability, folder)
-    ...     stability(rs.SVM(), *rs.load("iris").split()).removals
+    >>> stability = rs.checkpointed(rs.stability, "unfinished")
+    >>> stability(rs.SVM(), *rs.load("iris").split()).removals
     105
     """
     if not callable(function):

@@ -90,10 +90,61 @@ def subagging_study(
     rescale: bool | None = None,
     **options: Any,
 ) -> Result:
-    """The single learner against ensembles of each size, on bags of each fraction of the rows.
+    """Says whether subagging makes a learner more stable or more accurate.
 
-    `rescale=None` keeps the penalty per row if the learner has a known one. Other options are
-    those of `rs.stability`.
+    Subagging averages members that are each fitted on a bag: a random part of the rows, drawn
+    without replacement. `rs.stability` measures the single learner and an ensemble for each
+    setting, on the same test rows and removals. The intervals of their differences are paired, and
+    hold together at about 95%, for this training set. A setting's verdict is:
+
+    - "helps", if it is measurably more accurate, or more stable at no measurable cost in error;
+    - "trade-off", if it is more stable, but measurably less accurate;
+    - "does not help" otherwise, or if it predicts one class. That includes a want of evidence,
+      for which the summary says "Cannot tell".
+
+    Parameters
+    ----------
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    train : Dataset
+        The rows to fit on.
+    test : Dataset
+        Other rows, on which the models are compared.
+    fractions : list of float, default=(0.05, 0.1, 0.2, 0.5)
+        The shares of the rows in each bag to try.
+    n_estimators : list of int, default=(10, 30)
+        The numbers of members to try, each with every fraction.
+    rescale : bool, optional
+        Whether each member keeps the single learner's penalty per row, as in `rs.Bagging`. By
+        default it does, if the learner has a penalty that we know.
+    **options
+        `loss`, `margin`, `epsilon`, `perturbation`, `replacements`, `removals`, `draws`, `seed`,
+        `n_jobs` and `memory_budget`, as in `rs.stability`.
+
+    Returns
+    -------
+    Result
+        What `randstab study=subagging` shows.
+
+        - `findings`: the best `verdict` of any setting; the `fraction` and `n_estimators` with
+          the least leave-one-out error among those that have it; and `rescale`.
+        - `metrics`: `test_error`, `gap`, `hypothesis_stability`, `loo_error`, `train_error`,
+          `pointwise_stability` and `seed_sensitivity`, with the prefix `single_`, and for that
+          setting `subagged_`. The first three also have a `_difference`, subagged less single.
+        - `tables`: `subagging`, with those figures for the single learner and each setting; and
+          `differences`, with each setting's intervals as text.
+        - `charts`: `test_error`, `gap` and `hypothesis_stability`, over the fraction.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeRegressor
+    >>> train, test = rs.Synthetic("friedman")(200).split(0.5)
+    >>> result = rs.subagging_study(
+    ...     DecisionTreeRegressor(), train, test, fractions=[0.5], n_estimators=[20], draws=3
+    ... )
+    >>> result.findings["verdict"], result.metrics["test_error_difference"].value < 0
+    ('helps', True)
     """
     measure = paired_measure(train, test, options)
     found = compare_subagging(

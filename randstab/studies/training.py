@@ -16,17 +16,28 @@ from randstab.studies.sentences import figure, with_path
 
 
 def training_curve_study(algorithm: Any, train: Dataset, test: Dataset, **options: Any) -> Result:
-    """`rs.training_curve`, with its table, charts and TensorBoard curves.
+    """Runs `rs.training_curve`, and gives it as a report.
 
     Parameters
     ----------
-    algorithm, train, test, **options
-        As in `rs.training_curve`.
+    algorithm : MLP, TorchModule or torch.nn.Module
+        A network, alone or in `rs.Bagging`.
+    train : Dataset
+        The rows to fit on.
+    test : Dataset
+        Other rows, on which the models are compared.
+    **options
+        `every`, `loss`, `margin`, `epsilon`, `removals`, `draws`, `seed`, `n_jobs` and
+        `memory_budget`, as in `rs.training_curve`.
 
     Returns
     -------
     Result
-        Its metrics are those of the last step.
+        What `randstab study=training_curve` shows. `to_tensorboard(folder)` writes its curves.
+
+        - `tables`: `curve`, which is that of `rs.training_curve`.
+        - `metrics`: the figures of its last step.
+        - `charts`: `stability`, `distance` between the weights, and `error`, over the steps.
 
     Examples
     --------
@@ -60,18 +71,30 @@ def training_curve_study(algorithm: Any, train: Dataset, test: Dataset, **option
 
 
 def randomness_study(algorithm: Any, train: Dataset, test: Dataset, **options: Any) -> Result:
-    """`rs.randomness`, with its table and chart.
+    """Runs `rs.randomness`, and gives it as a report.
 
     Parameters
     ----------
-    algorithm, train, test, **options
-        As in `rs.randomness`.
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    train : Dataset
+        The rows to fit on.
+    test : Dataset
+        Other rows, on which the models are compared.
+    **options
+        `draws`, `seed` and `n_jobs`, as in `rs.randomness`.
 
     Returns
     -------
     Result
-        `findings["leading_source"]` names the source with the largest total effect, or is None
-        if the draws cannot tell.
+        What `randstab study=randomness` shows.
+
+        - `findings`: `leading_source`, the one with the largest total effect. It is None if the
+          draws cannot tell, or r changed nothing.
+        - `tables`, `charts`: `sources`, as in `rs.randomness`.
+        - `metrics`: `output_variance`, `churn` for classes, and each source's figures, under
+          names such as `init_total`.
 
     Examples
     --------

@@ -96,40 +96,63 @@ def feature_stability(
     seed: int = 0,
     n_jobs: int = 1,
 ) -> FeatureStability:
-    """How each feature's coefficient or importance varies, and how often it is selected.
+    """Shows how each feature's coefficient or importance varies, and how often it is selected.
 
     The learner is refitted on both halves of random splits. A model whose outputs are linear in
     the columns gives coefficients. Any other gives importances: the mean change in its outputs when
-    a column is shuffled. A category's levels count as one feature.
+    a column is shuffled. A category's levels count as one feature. Correlated columns share an
+    effect, and none of this is a claim about causes.
 
     Parameters
     ----------
-    algorithm : any learner
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
     data : Dataset
-    resamples : int
+        The rows to halve. Groups stay whole.
+    resamples : int, default=100
         How many halves, rounded up to an even number.
     top : int, optional
         A half selects its `top` largest effects. By default it selects all that are not 0, which
         suits the lasso or a tree.
-    threshold : float
-        A feature is `stable` if at least this share of the halves selects it.
-    seed, n_jobs : int
+    threshold : float, default=0.9
+        A feature is `stable` if at least this share of the halves selects it; above 0.5.
+    seed : int, default=0
+        Decides r and whatever is sampled.
+    n_jobs : int, default=1
+        How many workers share the refits; -1 is one for each core. It changes no result.
 
     Returns
     -------
     FeatureStability
-        `to_frame()` has a line for each feature: its `coefficient`, or `importance`, on all the
-        rows; its `effect`, which for a coefficient is for one standard deviation; `low` and
-        `high`, between which 95% of the halves' effects lie; `same_sign`, the share of the halves
-        with the full fit's sign; `selected`; and `stable`. A feature with several coefficients
-        has an effect without a sign. `index` is Nogueira's, and `false_picks` is stability
-        selection's bound on the expected number of stable features that are seldom picked.
+        It prints as its table.
+
+        - `table`, `to_frame()`: a DataFrame with a line for each feature. It has the
+          `coefficient`, or `importance`, on all the rows; the `effect`, which for a coefficient
+          is for one standard deviation; `low` and `high`, between which 95% of the halves'
+          effects lie, and which are no confidence interval; `same_sign`, the share of the halves
+          with the full fit's sign; `selected`, the share that select it; and `stable`. A feature
+          with several coefficients has an effect without a sign.
+        - `linear`: whether the effects are from coefficients.
+        - `index`: an `rs.Estimate` that is 1 if every half selects the same, and 0 as by chance
+          (Nogueira, Sechidis and Brown 2018). NaN if every half selects all the features, or none.
+        - `false_picks`: an `rs.Bound` on the expected number of stable features that are picked
+          no more often than the average (Meinshausen and Buhlmann 2010; Shah and Samworth 2013).
+          It is conditional with `top`, and an estimate without.
+        - `resamples`: how many halves were fitted.
+        - `path`: whether the refits took a fast path, and if not, why.
+        - `warnings`: sentences on what to know before trusting the figures.
+        - `metrics()`: a dict of `stable_features`, their number, and `nogueira_index`.
+        - `plot(ax=None)`, `to_tensorboard(folder)`: draw the 20 largest effects; or write that
+          chart and the figures for TensorBoard.
 
     Examples
     --------
+    Only the first five of these columns matter, and a line cannot see the curve in "x2".
+
     >>> from sklearn.linear_model import Lasso
     >>> data = rs.Synthetic("friedman", features=10)(300)
-    >>> table = rs.feature_stability(Lasso(0.2), data).to_frame()
+    >>> table = rs.feature_stability(Lasso(0.2), data, resamples=40).to_frame()
     >>> list(table.index[table["stable"]])
     ['x0', 'x1', 'x3', 'x4']
     """

@@ -85,35 +85,49 @@ def flipping_rows(
 
     Exact single removals propose rows, round by round, and a real refit with the same r confirms
     the set. So a set that is reported always works, but a smaller one may exist, and finding none
-    does not show that there is none.
+    does not show that there is none. The rows are chosen to do the most harm: they show how narrow
+    a conclusion is, and are no reason to drop them. If the rows have groups, whole groups go.
 
     Parameters
     ----------
-    algorithm : any learner
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
     train : Dataset
-    x : one row, optional
-        Whose predicted class is to change.
+        The rows to fit on.
+    x : array, Series, DataFrame or Dataset, optional
+        One row, whose prediction is to change. Give this or `coefficient`.
     coefficient : str, optional
-        In place of `x`, the column of a linear model whose coefficient is to change its sign. For
-        a level of a category, against its first, write "site=B". Unnamed columns are x0, x1...
+        The column of a linear model whose coefficient is to change its sign. For a level of a
+        category, against its first, write "site=B". Unnamed columns are "x0", "x1" and so on.
     threshold : float, optional
-        For regression, the value that the prediction for `x` is to cross.
+        The value that the prediction for `x` is to cross. It is needed for regression,
+        refused for classes, and not used with `coefficient`.
     max_rows : int, optional
         The most rows or groups to remove. By default half of them.
-    seed, n_jobs : int
+    seed : int, default=0
+        Decides r.
+    n_jobs : int, default=1
+        How many workers share the refits; -1 is one for each core. It changes no result.
 
     Returns
     -------
     FlippingRows
-        `rows` holds the positions, or None; `ids` their names; `before` and `after` the class,
-        value or coefficient.
+        It prints as its sentence. If no set was found, `rows`, `ids` and `after` are None.
+
+        - `rows`: the positions in `train` of the rows to remove.
+        - `ids`: their ids, or the names of their groups.
+        - `before`, `after`: the class, value or coefficient, with all the rows and without those.
+        - `sentence`: the finding in words.
+        - `path`: whether the refits took a fast path, and if not, why.
 
     Examples
     --------
-    >>> data = rs.Dataset([[0], [1], [2], [3], [4]], [0.0, -1.0, -2.0, -3.0, 9.5])
     >>> from sklearn.linear_model import LinearRegression
-    >>> rs.flipping_rows(LinearRegression(), data, coefficient="x0").rows.tolist()
-    [4]
+    >>> data = rs.Dataset([[0], [1], [2], [3], [4]], [0.0, -1.0, -2.0, -3.0, 9.5])
+    >>> found = rs.flipping_rows(LinearRegression(), data, coefficient="x0")
+    >>> found.rows.tolist(), round(found.before, 1), round(found.after, 1)
+    ([4], 1.7, -1.0)
     """
     algorithm, resources = as_algorithm(algorithm), Resources(n_jobs)
     require_removable(require_dataset("train", train))

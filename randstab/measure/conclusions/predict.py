@@ -62,47 +62,73 @@ def predict(
 ) -> pd.DataFrame:
     """Predicts new rows, says how firm each prediction is, and gives an interval or a class set.
 
-    With s_i the residual of row i under the model f_i fitted without it, and j = floor((1 -
-    coverage) (m + 1)), jackknife+ runs from the j-th smallest f_i(x) - s_i to the j-th largest
-    f_i(x) + s_i (Barber, Candes, Ramdas and Tibshirani 2021). With groups, whole groups are left
-    out and each gives its largest residual.
+    With s_i the absolute residual of row i under the model f_i fitted without it, m the number of
+    rows and `j = floor((1 - coverage) (m + 1))`, the jackknife+ interval at x is::
+
+        from the j-th smallest f_i(x) - s_i to the j-th largest f_i(x) + s_i
+
+    (Barber, Candes, Ramdas and Tibshirani 2021). Sets of classes are made likewise (Romano, Sesia
+    and Candes 2020). CV+ takes for f_i the model that lacks the row's fold. With groups, whole
+    groups are left out and each gives its largest residual.
 
     Parameters
     ----------
-    algorithm : any learner
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
     train : Dataset
+        The rows to fit on.
     X_new : array, DataFrame or Dataset
-        With the training columns.
-    coverage : float
-        What is usually reached. **The guarantee is 2 coverage - 1**, so 0.8 for 0.9. It is an
-        average over training sets and new rows, and no promise about any one row.
-    method : {"auto", "jackknife+", "cv+"}
-        "auto" takes CV+, on `folds` folds, when refits are a loop over more than 100 rows.
-    folds : int
+        The rows to predict, with the training columns.
+    coverage : float, default=0.9
+        How often the truth is usually held; at least 0.5. **The guarantee is 2 coverage - 1**,
+        so 0.8 for 0.9, and a little less under CV+. It is an average over training sets and new
+        rows, and no promise about any one row. Jackknife+ has none if the refits share a
+        preprocessing that was fitted on all the rows.
+    method : {"auto", "jackknife+", "cv+"}, default="auto"
+        "auto" takes CV+ when refits are a loop over more than 100 rows, and else jackknife+.
+    folds : int, default=10
+        How many folds CV+ uses.
     inflation : float, optional
-        For `Bagging`, adds `stable_classes`: those within this distance of being the most
-        probable. A removal seldom gives a set that shares no class with it.
-    draws : int
-        How many values of r to compare.
-    seed, n_jobs, memory_budget
-        As in `rs.stability`.
+        For a classifier in `rs.Bagging`, adds `stable_classes`: those within this distance of
+        being the most probable (Soloff, Barber and Willett 2024). A removal seldom gives a set
+        that shares no class with it.
+    draws : int, default=5
+        How many values of r to compare. The first makes the predictions and the refits.
+    seed : int, default=0
+        Decides r and whatever is sampled.
+    n_jobs : int, default=1
+        How many workers share the refits; -1 is one for each core. It changes no result.
+    memory_budget : float, default=256
+        Megabytes of outputs that a worker holds at a time.
 
     Returns
     -------
     DataFrame
-        A line for each new row: `prediction`; `probability` if the learner has one, of the
-        positive class or else of the predicted one; `flip_rate` and `seed_flip_rate`, the shares
-        of removals and of other seeds that change the class (NaN for values); `removal_change`
-        and `seed_change`, their mean effect on the value or the probability; and `lower` and
-        `upper`, or `classes`. Under CV+ the removals are a sample of 20. `attrs["promise"]` says
-        in words what is guaranteed, and `attrs["guarantee"]` as a number, or NaN.
+        A line for each new row, under its id or index.
+
+        - `prediction`: of the model of all the rows.
+        - `probability`: if the learner has one, of the event; with over two classes, of the
+          predicted one.
+        - `flip_rate`, `seed_flip_rate`: the shares of the removals, and of the other draws of r,
+          that change the class. NaN for values. Under CV+ the removals are a sample of 20.
+        - `removal_change`, `seed_change`: their mean absolute effect on the value or the
+          probability; or on the output, where that does not tell the probability.
+        - `lower` and `upper`, or `classes`: the interval, or a list of classes that may be empty.
+        - `stable_classes`: with `inflation`.
+
+        Its `attrs` hold the `method`, the `coverage`, the `guarantee` as a number or NaN, the
+        `promise` in words, and the `path` that the refits took.
 
     Examples
     --------
-    >>> train, new = rs.Synthetic("linear")(120).split(20)
+    >>> train, new = rs.Synthetic("linear")(120).split(3)
     >>> found = rs.predict(rs.KernelRidge(kernel="linear"), train, new.X)
-    >>> float(((found["lower"] < new.y) & (new.y < found["upper"])).mean()) > 0.7
-    True
+    >>> found[["prediction", "lower", "upper"]].round(1)
+       prediction  lower  upper
+    0         1.5    0.7    2.2
+    1         0.3   -0.4    1.1
+    2         0.5   -0.3    1.3
     >>> found.attrs["method"], found.attrs["guarantee"]
     ('jackknife+', 0.8)
     """

@@ -127,36 +127,63 @@ def training_curve(
     n_jobs: int = 1,
     memory_budget: float = DEFAULT_MEMORY_BUDGET,
 ) -> TrainingCurve:
-    """How stability and error change as a network trains.
+    """Shows how stability and error change as a network trains.
 
     Each refit is trained once, and looked at on the way. A point equals `rs.stability` of the
-    same network stopped at that step.
+    same network stopped at that step. Choosing a step by the test error makes that optimistic.
 
     Parameters
     ----------
-    algorithm : MLP, TorchModule or nn.Module
-        Alone, or in `Bagging`.
-    train, test : Dataset
+    algorithm : MLP, TorchModule or torch.nn.Module
+        A network, alone or in `rs.Bagging`.
+    train : Dataset
+        The rows to fit on.
+    test : Dataset
+        Other rows, on which the models are compared.
     every : int, optional
         Steps between points; the last step is always one. By default there are about 20.
-    loss, margin, epsilon, removals, draws, seed, n_jobs, memory_budget
-        As in `rs.stability`.
+    loss : str or callable, optional
+        As in `rs.stability`. By default "zero_one" for classes and "squared" for values.
+    margin, epsilon : float, default=1.0, 0.1
+        The widths of the "ramp" and "epsilon_insensitive" losses.
+    removals : int, optional
+        How many rows, sampled at random, to remove in turn. By default, every row.
+    draws : int, default=5
+        How many values of r to use.
+    seed : int, default=0
+        Decides r and whatever is sampled.
+    n_jobs : int, default=1
+        How many workers share the refits; -1 is one for each core. It changes no result.
+    memory_budget : float, default=256
+        Megabytes of outputs that a worker holds at a time.
 
     Returns
     -------
     TrainingCurve
-        `to_frame()` has a line for each `step`: `hypothesis_stability`, `pointwise_stability`,
-        `output_hypothesis_stability`, `weight_distance` (Euclidean, between the networks trained
-        with and without a row), `train_error` and `test_error`, each with its `_stderr`. Where
-        the bound of Hardt, Recht and Singer (2016) applies it adds `distance_bound` and, under
-        the log loss, `sgd_bound`.
+        It prints as its table. The figures are for this training set.
+
+        - `to_frame()`: a DataFrame with a line for each `step`. It has `hypothesis_stability`,
+          `pointwise_stability`, `output_hypothesis_stability`, `weight_distance` (Euclidean,
+          between the networks trained with and without a row), `train_error` and `test_error`,
+          each with its `_stderr`. Where the bound of Hardt, Recht and Singer (2016) applies it
+          adds `distance_bound` and, under the log loss, `sgd_bound`.
+        - `steps`, `figures`: the same as a list of steps, and for each a dict of `rs.Estimate`.
+        - `metrics()`: that dict for the last step.
+        - `about_bound`: a sentence on what the bound says here, or why there is none. It needs a
+          linear `rs.MLP`, trained by plain SGD on the log loss.
+        - `removals`, `draws`: how many of each were used.
+        - `path`: whether the refits took a fast path, and if not, why.
+        - `warnings`: sentences on what to know before trusting the figures.
+        - `plot(ax=None)`, `to_tensorboard(folder)`: draw stability over the steps; or write
+          every curve for TensorBoard.
 
     Examples
     --------
     >>> train, test = rs.Synthetic("moons")(60).split()
     >>> net = rs.MLP(5, optimizer="adam", steps=25)
-    >>> rs.training_curve(net, train, test, every=10, draws=2).to_frame()["step"].tolist()
-    [10, 20, 25]
+    >>> table = rs.training_curve(net, train, test, every=10, draws=2).to_frame()
+    >>> table["step"].tolist(), table["weight_distance"].is_monotonic_increasing
+    ([10, 20, 25], True)
     """
     plan, resources = (
         Plan(removals=removals, draws=draws, seed=seed),

@@ -89,32 +89,59 @@ def randomness(
     seed: int = 0,
     n_jobs: int = 1,
 ) -> Randomness:
-    """Which part of r matters: the initial weights, the batch order, dropout or the bags.
+    """Shows which part of r matters: the initial weights, the batch order, dropout or the bags.
 
     Each source gets a stream of its own. For independent seeds A and B, let A_s be A with the
-    source s taken from B, and G half the mean squared distance between two models' outputs. Then
-    ``total = G(A, A_s) / G(A, B)`` and ``first = 1 - G(B, A_s) / G(A, B)`` (Sobol 1993; Jansen
-    1999). They are no shares: the totals sum to 1 or more, and an estimate may be negative.
+    source s taken from B, and G half the mean squared distance between two models' test outputs.
+    Then, after Sobol (1993) and Jansen (1999)::
+
+        total = G(A, A_s) / G(A, B)
+        first = 1 - G(B, A_s) / G(A, B)
+
+    So `total` is the effect of a source with its interactions, and `first` its effect alone. They
+    are no shares: the totals sum to 1 or more, and an estimate of `first` may be negative.
 
     Parameters
     ----------
-    algorithm : any learner
-    train, test : Dataset
-    draws : int
-        How many pairs (A, B). Each costs three fits, and one more for each source.
-    seed, n_jobs : int
+    algorithm : learner
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`.
+    train : Dataset
+        The rows to fit on.
+    test : Dataset
+        Other rows, on which the models are compared.
+    draws : int, default=30
+        How many pairs (A, B); at least 2. Each costs three fits, and one more for each source.
+    seed : int, default=0
+        Decides the pairs.
+    n_jobs : int, default=1
+        How many workers share the refits; -1 is one for each core. It changes no result.
 
     Returns
     -------
     Randomness
-        `to_frame()` has the lines `init`, `order`, `dropout` and `bags`; `validation` under early
-        stopping; and `other`, if the learner draws in some further way. A source that may hide
-        in `other` is NaN. The columns are `total`, `first` and `churn`, the share of the
-        decisions that redrawing that source alone changes, each with its `_stderr`. The
-        attribute `churn` is for all of r.
+        It prints as its table. The figures are for this training set.
+
+        - `to_frame()`: a DataFrame with the lines `init`, `order`, `dropout` and `bags`;
+          `validation` under early stopping; and `other`, if the learner draws in some further
+          way. A source that may hide in `other` is NaN. The columns are `total`, `first` and
+          `churn`, the share of the decisions that redrawing that source alone changes, each with
+          its `_stderr`.
+        - `sources`: the same, as a dict of `rs.Estimate` for each source.
+        - `churn`: the share of the decisions on which two independent draws of all of r differ.
+          Like the column, it is NaN for values.
+        - `output_variance`: G(A, B), the variance over r, summed over a row's outputs.
+        - `metrics()`: a dict of the figures that are known, under names such as "init_total".
+        - `draws`: how many pairs were used.
+        - `path`: whether the refits took a fast path, and if not, why.
+        - `warnings`: sentences on what to know before trusting the figures.
+        - `plot(ax=None)`, `to_tensorboard(folder)`: draw each source's effects; or write that
+          chart and the figures for TensorBoard.
 
     Examples
     --------
+    This network trains on all its rows at once, so only its initial weights are random.
+
     >>> train, test = rs.Synthetic("moons")(60).split()
     >>> rs.randomness(rs.MLP(3, steps=5), train, test, draws=5).to_frame()["total"].to_dict()
     {'init': 1.0, 'order': 0.0, 'dropout': 0.0, 'bags': 0.0}

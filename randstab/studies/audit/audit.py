@@ -58,55 +58,137 @@ def audit(
     seed: int = 0,
     n_jobs: int = 1,
 ) -> Result:
-    """Stability, the rows responsible, subagging, hyperparameters, and what can be promised.
+    """Answers the five main questions about a learner on your table, in plain words.
+
+    Start here. Each question gets a verdict, and advice on what to do next:
+
+    1. How stable is it? That is how far the predictions move if one row, or the seed, differs.
+    2. Which rows are responsible, and which labels look wrong?
+    3. Does subagging help? That is averaging models fitted on random parts of the rows.
+    4. Which hyperparameters are best?
+    5. What error on new rows can be promised?
+
+    It also scores the predictions out of sample, shows which features they rest on and how far a
+    new sample would move each predicted risk, and writes a methods paragraph. A *risk* here is the
+    predicted probability of the event, which is the class that `positive` names in `rs.load`, or
+    else the one that sorts last.
+
+    *Stable* is a convention. At the far end of its interval, a removal must change under 1% of the
+    decisions, and move a risk or a predicted value by under 2% of the outcome's standard deviation.
+    Only the fifth answer can be a guarantee, and it is for the learner as given: change that
+    because of the audit, and the test rows are no longer fresh.
+
+    The audit times the learner, and plans its refits to fit `time_budget`. So a slower machine may
+    sample fewer rows. To repeat an audit exactly, give its `findings["costs"]` as `costs` and its
+    `findings["skipped"]` as `skip`.
 
     Parameters
     ----------
     algorithm : learner, or dict of learners by name
-        Several are compared in `tables["learners"]`. The five questions are about the first.
+        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
+        `rs.as_algorithm`. Several are compared on the same rows and folds. The five questions are
+        about the first.
     data : Dataset
-        Every row is ranked, checked and scored out of sample, if the budget allows.
+        Your table, from `rs.load` or `rs.Dataset`. Every row is ranked, checked and scored by
+        models that never saw it, if the budget allows. Groups stay whole.
     test : Dataset, optional
-        Rows of your own to score on, which are never trained on. By default, 30% of `data` is
-        held out for hypothesis stability and the guarantee.
-    time_budget : float
-        Seconds. It sets how many refits each question gets, and one that cannot fit says so.
+        Rows of your own to score on, which are never trained on unless `whole` is given. By
+        default 30% of `data` is held out, for hypothesis stability, subagging and the promise.
+    time_budget : float, default=120
+        Seconds to aim for. It sets how many refits each question gets, and one that cannot fit
+        says so. About 15 fits are made whatever it is.
     grid : dict, optional
-        Hyperparameter values to try. By default, some around the learner's own.
-    preprocess : bool
-        Encode and standardise the columns, unless the learner holds a Pipeline or `Preprocessed`.
-        Images and sequences are used as given.
-        Gaps take the median, unless the learner has its own way with them.
-    calibrate : bool
-        Give a classifier risks by Platt's scaling.
-    threshold : float
-        The risk at which the event is predicted, in every decision. At 0.5 the learner decides in
-        its own way. One that gives no risks is calibrated for any other, or for a rare event.
-    loss, margin, epsilon, draws
-        As in `rs.stability`.
-    loss_bound, delta, independent
-        As in `rs.error_bounds`.
+        Hyperparameter values to try, such as `{"C": [1, 10]}`. By default, some around the
+        learner's own, for up to two well-known hyperparameters.
+    preprocess : bool, default=True
+        Encode and standardise the columns, unless the learner holds a Pipeline or
+        `rs.Preprocessed`. Missing values take the median, unless the learner has its own way
+        with them. Images and sequences are used as given.
+    calibrate : bool, default=False
+        Take a classifier's risks from Platt's scaling; see `rs.Calibrated`. With two classes, a
+        learner that gives no risks is calibrated anyway if one of them is under 20% of the rows,
+        or `threshold` is not 0.5.
+    threshold : float, default=0.5
+        With two classes, the risk at which the event is predicted, in every decision. At 0.5 the
+        learner decides in its own way.
+    loss : str or callable, optional
+        As in `rs.stability`. By default "zero_one" for classes and "squared" for values. If it is
+        left out, and a class is rare or `threshold` is not 0.5, subagging and hyperparameters
+        are judged by net benefit, since a count of errors rewards never predicting the event.
+    margin, epsilon : float, default=1.0, 0.1
+        The widths of the "ramp" and "epsilon_insensitive" losses.
+    loss_bound : float, optional
+        Clips the loss at this value, for the promise alone. An unbounded loss, such as the
+        squared one, needs it for a guarantee. Choose it without looking at the rows.
+    delta : float, default=0.05
+        The chance, over the draw of the rows, that the promise fails.
+    independent : bool, default=True
+        Whether the rows, or groups, were drawn independently. If not, as in a time series, every
+        bound on the error is only an estimate.
+    draws : int, default=5
+        The most values of r, the learner's randomness, to use. A short budget takes fewer.
     costs : list of float, optional
-        For each learner, the seconds for a fit and for a refit. By default they are measured.
+        The seconds for a fit and for a refit: two numbers, or two for each learner. By default
+        they are measured. With them the plan is fixed, and no step is given up for overrunning.
     skip : list of str, optional
-        Steps to leave out: performance, rows, learners, subagging, hyperparameters, bounds, risks
-        or features. An audit repeats with its `findings["costs"]` and `findings["skipped"]`.
+        Steps to leave out: "rows", "performance", "learners", "subagging", "hyperparameters",
+        "bounds", "risks" or "features". Without "rows", "performance" or "bounds", those answers
+        come from models that are fitted anyway, and the promise from the test rows alone.
     whole : Dataset, optional
         The table that `data` and `test` were split from, to rank and score all its rows.
-    seed, n_jobs : int
+    seed : int, default=0
+        Decides the split, the folds, r and whatever is sampled.
+    n_jobs : int, default=1
+        How many workers share the refits; -1 is one for each core. The plan is that for one.
 
     Returns
     -------
     Result
-        It prints as its verdicts, which `findings["verdicts"]` lists. `to_html` gives the report.
+        It prints as its verdicts, and `to_html(path)` writes the full report, which holds the
+        values of the flagged rows. A question that is not answered adds no entries.
+
+        - `findings`: the five `verdicts`; the `methods` paragraph; `suspect_labels`, the ids of
+          the rows that look wrong; `subagging`, which is "helps", "trade-off" or "does not help",
+          the last also where it cannot tell; `best`, the winning hyperparameters; `costs` and
+          `skipped`; and for several learners, `best_learner` and `tied_learners`.
+        - `metrics` of stability: `row_flips` and `seed_flips`, the share of the decisions that a
+          removal or a new seed changes; `row_risk_change` and `seed_risk_change`, or else
+          `row_prediction_change` and `seed_prediction_change`, how far they move a risk or an
+          output; `mape`, how far a new sample moves a risk (Riley and Collins 2023); and those of
+          `rs.stability` on the split, such as `hypothesis_stability`.
+        - `metrics` of performance: `auc` and `error_rate` for classes, and `brier` if there are
+          risks; with two classes also `sensitivity`, `specificity`, `calibration_slope` and
+          `calibration_intercept`; `rmse`, `mae` and `r2` for values. The prefix `apparent_` gives
+          each on the training rows.
+        - `tables`: `influential_rows`, `fragile_rows`, `flagged_rows`, `differences` (of
+          subagging), `candidates`, `bounds`, `performance`, `risks`, `features` and `learners`,
+          among others. Each has its DataFrame in `frame`.
+        - `charts`: `influence`, `scores`, `bounds`, `calibration_curve`, `decision_curve`,
+          `prediction_instability` and `features`, among others. `plot(name)` draws one.
+        - `bounds`: each `rs.Bound` that was computed.
+        - `warnings`: sentences on what to know before trusting the verdicts.
 
     Examples
     --------
+    For a file, the data would be `rs.load("cohort.csv", target="outcome", positive="yes")`. To be
+    quick, this example skips some steps.
+
     >>> from sklearn.linear_model import LogisticRegression
-    >>> data = rs.load("breast_cancer", positive=0)
-    >>> found = rs.audit(LogisticRegression(), data, threshold=0.2, skip=["subagging", "bounds"])
-    >>> round(found.metrics["auc"].value, 1), len(found.tables["influential_rows"].frame)
-    (1.0, 569)
+    >>> data = rs.Synthetic("two_gaussians")(200)
+    >>> slow = ["performance", "subagging", "bounds", "risks", "features"]
+    >>> result = rs.audit(LogisticRegression(), data, skip=slow)
+    >>> print(result)
+    The event is 1, since it sorts last ...
+    1. How stable is it? Stable. Removing one row moves a predicted risk by 0.17 points ...
+    2. Which rows are responsible? Rows 190, 30, 56 matter most: ... 3 of 200 labels look wrong.
+       Next: Check the flagged rows against their source; drop none merely for its influence.
+    3. Does subagging help? Not answered: ...
+    4. Which hyperparameters? Cannot tell your C=1 from 2 other settings: ...
+       Next: Keep C=1.
+    5. What error can be promised? With 95% confidence, the error rate ... is at most 25%; ...
+    How well does it predict? Out of sample: AUC 0.93 ...
+    >>> round(result.metrics["auc"].value, 1), result.findings["suspect_labels"]
+    (0.9, [30, 157, 190])
     """
     started = time.monotonic()
     for name, flag in (
