@@ -1,7 +1,7 @@
 name: boosting
 _target_: sklearn.ensemble.GradientBoostingClassifier
 for_regression: sklearn.ensemble.GradientBoostingRegressor
-n_estimators: 30
-learning_rate: 0.1
-max_depth: 3
+n_estimators: 30  # trees
+learning_rate: 0.1  # the weight of each tree
+max_depth: 3  # of each tree
 grid: {max_depth: [1, 2, 3]}  # what study=selection tries

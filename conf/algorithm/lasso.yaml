@@ -1,5 +1,5 @@
 name: lasso
 _target_: sklearn.linear_model.Lasso  # two classes are fitted as -1 and +1
-alpha: 0.1
-max_iter: 10000
+alpha: 0.1  # the weight of the L1 penalty
+max_iter: 10000  # of scikit-learn's solver
 grid: {alpha: [1, 0.1, 0.01, 0.001]}  # what study=selection tries

@@ -1,5 +1,5 @@
 name: logistic
 _target_: sklearn.linear_model.LogisticRegression
-C: 1.0
-max_iter: 1000
+C: 1.0  # the inverse weight of the penalty
+max_iter: 1000  # of scikit-learn's solver
 grid: {C: [0.01, 0.1, 1, 10]}  # what study=selection tries

@@ -1,5 +1,5 @@
 name: ridge
 _target_: sklearn.linear_model.RidgeClassifier
 for_regression: sklearn.linear_model.Ridge
-alpha: 1.0
+alpha: 1.0  # the weight of the L2 penalty
 grid: {alpha: [1000, 100, 10, 1, 0.1]}  # what study=selection tries

@@ -1,6 +1,6 @@
 name: tree
 _target_: sklearn.tree.DecisionTreeClassifier
 for_regression: sklearn.tree.DecisionTreeRegressor
-max_depth: null
-min_samples_leaf: 1
+max_depth: null  # null is no limit
+min_samples_leaf: 1  # the fewest rows in a leaf
 grid: {max_depth: [1, 2, 4, 8]}  # what study=selection tries

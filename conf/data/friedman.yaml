@@ -1,4 +1,4 @@
 name: friedman
-rows: 400
-features: 5
-noise: 1.0
+rows: 400  # how many to generate
+features: 5  # columns
+noise: 1.0  # its standard deviation

@@ -1,4 +1,4 @@
 name: linear
-rows: 400
-features: 2
-noise: 0.5
+rows: 400  # how many to generate
+features: 2  # columns
+noise: 0.5  # its standard deviation

@@ -1,4 +1,4 @@
 name: moons
-rows: 400
-features: 2
-noise: 0.25
+rows: 400  # how many to generate
+features: 2  # columns
+noise: 0.25  # its standard deviation

@@ -1,4 +1,4 @@
 name: two_gaussians
-rows: 400
-features: 2
-noise: 1.0
+rows: 400  # how many to generate
+features: 2  # columns
+noise: 1.0  # its standard deviation

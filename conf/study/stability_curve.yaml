@@ -5,8 +5,8 @@ study:
   _target_: randstab.stability_curve_study
   takes: source
   train_sizes: null  # shares or counts
-  resamples: 30
-  perturbation: remove
+  resamples: 30  # training sets of each size
+  perturbation: remove  # or replace
   removals: ${removals}
   loss: ${loss}
   margin: ${margin}

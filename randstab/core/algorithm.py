@@ -219,7 +219,7 @@ class RandomizedAlgorithm(ABC):
         if kind.refitter is plain.refitter and kind.fit_many is plain.fit_many:
             remedy = "Write a RandomizedAlgorithm with a refitter, or use a built-in learner"
             return RefitPath(False, f"{kind.__name__} has only fit", remedy)
-        return RefitPath(True, f"{kind.__name__}'s own")
+        return RefitPath(True, f"that of {kind.__name__}, provided that it passes check_algorithm")
 
     @property
     def deterministic(self) -> bool:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
+from randstab.core.rounding import plain
+
 KINDS = GUARANTEE, CONDITIONAL, ESTIMATE = "guarantee", "conditional", "estimate"
 RISKS = ("risk", "fold_risk", "vote_risk", "gibbs_risk")
 """The targets that are some model's expected loss on a new row."""
@@ -30,7 +32,8 @@ class Bound:
     """An upper bound, labelled for how far it can be trusted.
 
     `rs.error_bounds` and the formulas of `rs.bounds` return these. Read `kind` and `vacuous` before
-    `value`. Each parameter is also an attribute, and `float(bound)` is the value.
+    `value`. Each parameter is also an attribute, and `float(bound)` is the value. It prints
+    with its kind and its assumptions.
 
     Parameters
     ----------
@@ -60,6 +63,10 @@ class Bound:
     >>> bound = rs.bounds.holdout_clopper_pearson(errors=5, n=100)
     >>> round(bound.value, 2), bound.kind, bound.target, bound.delta, bound.vacuous
     (0.1, 'guarantee', 'risk', 0.05, False)
+    >>> print(bound)
+    holdout_clopper_pearson (guarantee): risk at most 0.102, with 95% confidence
+      assumes that the rows are independent draws from one distribution
+      assumes that the test rows played no part in making or choosing the model
     """
 
     name: str
@@ -81,6 +88,14 @@ class Bound:
 
     def __float__(self) -> float:
         return float(self.value)
+
+    def __str__(self) -> str:
+        claim = f"{self.target.replace('_', ' ')} at most {plain(self.value, 3)}"
+        if self.kind != ESTIMATE and self.delta is not None:
+            claim += f", with {100 * (1 - self.delta):.4g}% confidence"
+        lines = [f"{self.name} ({self.kind}{', vacuous' if self.vacuous else ''}): {claim}"]
+        lines += [f"  assumes that {assumption}" for assumption in self.assumptions]
+        return "\n".join(lines + [f"  no guarantee: {reason}" for reason in self.reasons])
 
     def doubted(self, *doubts: Doubt) -> "Bound":
         """A copy whose kind is no better than these doubts allow.

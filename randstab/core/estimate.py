@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from scipy.special import gammaincinv, ndtri, stdtrit
 
 from randstab.core.checks import check_number
+from randstab.core.rounding import plain, span
 
 
 @dataclass(frozen=True)
@@ -143,13 +144,7 @@ class Estimate:
 
     def __str__(self) -> str:
         if (ends := self.interval()) is None:
-            return f"{self.value:.4g}"
-        error = "" if self.stderr is None else f" ± {self.stderr:.2g}"
-        return f"{self.value:.4g}{error} (95%: {span(*ends)}; covers {', '.join(self.covers)})"
-
-
-def span(low: float, high: float) -> str:
-    """With enough digits to tell the ends apart."""
-    close = (high - low) / max(abs(low), abs(high), 1e-300)
-    digits = 3 if close > 0.01 else 6
-    return f"{low:.{digits}g} to {high:.{digits}g}"
+            return plain(self.value, 4)
+        error = "" if self.stderr is None else f" ± {plain(self.stderr)}"
+        covers = ", ".join(self.covers)
+        return f"{plain(self.value, 4)}{error} (95%: {span(*ends)}; covers {covers})"

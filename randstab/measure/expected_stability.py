@@ -18,6 +18,7 @@ from randstab.core.errors import DataError, ParameterError
 from randstab.core.estimate import Estimate
 from randstab.core.losses import Loss, LossLike, make_loss
 from randstab.core.randomness import derive_seed, generator
+from randstab.core.rounding import plain
 from randstab.measure.removals.changes import Plan, measure_changes
 from randstab.measure.removals.figures import (
     LOWER_ESTIMATE,
@@ -232,7 +233,7 @@ class Sampler:
             if spare >= used / 10:
                 # Hoeffding's variance bound for U-statistics adds the drawing of the table itself.
                 factor, covers = 1 + len(values) * used / spare, ("data set", "splits", "r")
-                note = f"± {values.std(ddof=1) / len(values) ** 0.5:.2g} for this table alone"
+                note = f"± {plain(values.std(ddof=1) / len(values) ** 0.5)} for this table alone"
             else:
                 covers, note = ("splits", "r"), "too few spare rows to cover the data"
         missed = max(np.abs(values - values.mean()).max(), terms.size)
@@ -248,7 +249,7 @@ class Sampler:
         if isinstance(self.source, Dataset):
             return "0 in every resample, which share rows and so set no sure limit"
         limit = bound * (1 - 0.05 ** (1 / len(values)))
-        return f"0 in every training set; below {limit:.2g} with 95% confidence"
+        return f"0 in every training set; below {plain(limit)} with 95% confidence"
 
 
 def sampler_for(source: Any, train_size: Any, test_size: Any, plan: Plan) -> Sampler:

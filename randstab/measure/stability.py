@@ -319,6 +319,11 @@ def _summarise(changes: Changes, resources: Resources, warnings: list[str]) -> S
     warnings += _lost_class_warnings(changes) + cautions(train, algorithm)
     if _predicts_one_class(changes):
         warnings.append(ONE_CLASS)
+    if _fits_worse_than_the_mean(changes):
+        warnings.append(
+            "The model fits its own training rows far worse than their mean does, so these are the "
+            "figures of a poor fit. Standardise the target, train for longer, or regularise less."
+        )
     return Stability(
         **vars(on_loss),
         on_outputs=on_outputs,
@@ -394,3 +399,11 @@ def _predicts_one_class(changes: Changes) -> bool:
     decide = changes.train.coding.decide
     on_train, on_test = decide(changes.on_train), decide(changes.on_test)
     return bool((on_train == on_train[:, :1]).all() and (on_test == on_train[:, :1]).all())
+
+
+def _fits_worse_than_the_mean(changes: Changes) -> bool:
+    if changes.train.classes is not None:
+        return False
+    targets = changes.train.targets
+    # A robust loss may trail the mean a little, and any fit trails that of a constant target.
+    return bool(np.mean((changes.on_train - targets) ** 2) > 2 * targets.var() > 0)

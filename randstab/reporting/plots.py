@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator, NullFormatter, NullLocator
 
 from randstab.core.result import Chart
-from randstab.reporting.text import plain
+from randstab.core.rounding import plain
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; markers differ too.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

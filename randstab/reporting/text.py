@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from randstab.core.result import ResultData
+from randstab.core.rounding import plain
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _UNSAFE_IN_NAMES, _LONGEST_NAME = re.compile(r'[/\\:*?"<>|]'), 150
@@ -24,19 +25,6 @@ def run_name(values: Mapping[str, Any]) -> str:
     text = ",".join(f"{key}={value}" if key else str(value) for key, value in values.items())
     safe = _UNSAFE_IN_NAMES.sub("_", printable(text)).encode(errors="replace")
     return safe[:_LONGEST_NAME].decode(errors="ignore").strip(". ") or "_"
-
-
-def plain(value: float, digits: int = 2) -> str:
-    """To this many significant digits or to a whole number, with an exponent only if it is vast."""
-    if value == 0 or not 1e-9 <= abs(value) < 1e15:
-        return f"{value + 0.0:.{digits}g}"
-    if abs(value) >= 10**digits:
-        return f"{value:,.0f}"
-    return np.format_float_positional(value, digits, unique=False, fractional=False, trim="-")
-
-
-def signed(value: float) -> str:
-    return f"{'+' if value > 0 else ''}{plain(value)}"
 
 
 def cell(value: Any) -> str:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from randstab.core.dataset import Dataset
+from randstab.core.rounding import plain
 from randstab.measure.bias_variance import bias_variance
 from randstab.measure.expected_stability import Generate
 from randstab.reporting.shown import Result
@@ -51,8 +52,8 @@ def bias_variance_study(algorithm: Any, source: Dataset | Generate, **options: A
             f"{figure(found.variance)} variance.",
             f"Of the variance, {figure(found.data_variance)} comes from the data and "
             f"{figure(found.seed_variance)} from r.",
-            f"The measured stability puts the variance at {found.variance_bound.value:.3g} or "
-            "less. That is an estimate, since the stability is.",
+            f"The measured stability puts the variance at {plain(found.variance_bound.value, 3)} "
+            "or less. That is an estimate, since the stability is.",
         ),
         found.metrics(),
         charts={"bias_variance": found._chart()},

@@ -12,6 +12,7 @@ from randstab.core.errors import ParameterError
 from randstab.core.estimate import Estimate
 from randstab.core.features import take_rows
 from randstab.core.result import Chart, Series, Table
+from randstab.core.rounding import plain
 from randstab.measure.conclusions.features import FeatureStability, feature_stability
 from randstab.measure.conclusions.flipping import flipping_rows
 from randstab.measure.conclusions.predict import Request, new_rows_like, predictions
@@ -95,7 +96,7 @@ def predict_study(
         size = float((table["upper"] - table["lower"]).mean())
         metrics, sentence = (
             {"mean_width": Estimate(size)},
-            f"Their intervals are {size:.3g} wide on average.",
+            f"Their intervals are {plain(size, 3)} wide on average.",
         )
         table = table.drop(columns=["flip_rate", "seed_flip_rate"])
     else:
@@ -279,8 +280,8 @@ def features_result(found: FeatureStability) -> Result:
         sentences += [
             f"Stable features: {len(stable)} of {len(table)}. Nogueira's index is "
             f"{figure(found.index)}: 1 if every half selects the same, and 0 as by chance.",
-            f"Of the stable ones, at most {bound.value:.2g} are expected to be features that are "
-            f"seldom picked ({kind}).",
+            f"Of the stable ones, at most {plain(bound.value)} are expected to be features that "
+            f"are seldom picked ({kind}).",
         ]
     return Result(
         "feature_stability",

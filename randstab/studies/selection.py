@@ -15,6 +15,7 @@ from randstab.core.dataset import Dataset
 from randstab.core.errors import ParameterError
 from randstab.core.estimate import Estimate
 from randstab.core.result import Setting, Table
+from randstab.core.rounding import plain
 from randstab.guarantees.table import error_bounds
 from randstab.learners.linear.quantized import QuantizedModel
 from randstab.reporting.shown import Result
@@ -254,8 +255,8 @@ def quantized_study(
         study="quantized",
         summary=(
             *result.summary,
-            f"The counting bound on its risk is {bound.value:.3g}, with delta split among the "
-            f"candidates: {bound.kind}{why}.",
+            f"The counting bound on its risk is {plain(bound.value, 3)}, with delta split among "
+            f"the candidates: {bound.kind}{why}.",
             f"It has {np.count_nonzero(model.weights)} weights in {model.bytes} bytes, and needs "
             f"{model.multiplications} multiplications for a row, preprocessing aside.",
         ),

@@ -8,6 +8,7 @@ from randstab.adapters.convert import as_algorithm
 from randstab.core.checks import check_number
 from randstab.core.dataset import Dataset
 from randstab.core.result import Chart, Table
+from randstab.core.rounding import plain
 from randstab.ensembles.bagging import Bagging
 from randstab.measure.sensitivity import sensitivities, sensitivity, sensitivity_table
 from randstab.reporting.shown import Result
@@ -87,7 +88,7 @@ def sensitivity_study(
         "sensitivity",
         tuple(
             f"Perturbing {name.replace('_', ' ')} by {table['size'].max():g} moves the outputs by "
-            f"{line['single']:.3g} alone, and {line['subagged']:.3g} subagged."
+            f"{plain(line['single'], 3)} alone, and {plain(line['subagged'], 3)} subagged."
             for name, line in changes.iterrows()
         ),
         {

@@ -3,16 +3,17 @@
 from dataclasses import replace
 
 from randstab.core.algorithm import RefitPath
-from randstab.core.estimate import Estimate, span
+from randstab.core.estimate import Estimate
+from randstab.core.rounding import plain, span
 from randstab.reporting.shown import Result
 
 
 def figure(estimate: Estimate) -> str:
     if (ends := estimate.interval()) is None:
-        return f"{estimate.value:.3g}"
+        return plain(estimate.value, 3)
     # An interval over r alone is narrow, and would be mistaken for the sampling error.
     source = " over r" if estimate.covers == ("r",) else ""
-    return f"{estimate.value:.3g} (95%{source}: {span(*ends)})"
+    return f"{plain(estimate.value, 3)} (95%{source}: {span(*ends)})"
 
 
 def with_path(result: Result, *paths: RefitPath | None) -> Result:

@@ -13,10 +13,10 @@ from randstab.core.dataset import Dataset
 from randstab.core.estimate import Estimate
 from randstab.core.losses import Loss
 from randstab.core.result import Chart, Point, Series, Table, line_of, points_along, settings_in
+from randstab.core.rounding import plain, signed
 from randstab.ensembles.bagging import Bagging
 from randstab.measure.stability import Stability, paired_differences
 from randstab.reporting.shown import Result
-from randstab.reporting.text import plain, signed
 from randstab.studies.comparison import (
     COMPARED,
     Measure,

@@ -1,15 +1,16 @@
 """What the jobs of a sweep add up to."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from randstab.core.estimate import Estimate
+from randstab.core.estimate import Estimate, Limits
 from randstab.core.result import Chart, Section, Series, Table
+from randstab.core.rounding import plain, span
 from randstab.reporting.shown import Result
 from randstab.storage.sweep_folder import SweptJob
 
@@ -80,13 +81,20 @@ def sweep_result(jobs: Sequence[SweptJob]) -> Result:
 
 
 def _means(repeats: Sequence[dict[str, Estimate]]) -> dict[str, Estimate]:
-    means = {}
-    for name in dict.fromkeys(name for metrics in repeats for name in metrics):
-        values = np.array([metrics[name].value for metrics in repeats if name in metrics])
-        varies = np.isfinite(values).all() and np.ptp(values) > 0
-        stderr = float(values.std(ddof=1) / np.sqrt(len(values))) if varies else None
-        means[name] = Estimate(float(values.mean()), stderr, ("seeds",), dof=len(values) - 1)
-    return means
+    names = dict.fromkeys(name for metrics in repeats for name in metrics)
+    return {name: _mean([one[name] for one in repeats if name in one]) for name in names}
+
+
+def _mean(figures: Sequence[Estimate]) -> Estimate:
+    """With Student's interval, cut off at the least value that the figure can take."""
+    values = np.array([figure.value for figure in figures])
+    mean = Estimate(float(values.mean()), None, ("seeds",), dof=len(values) - 1)
+    if not np.isfinite(values).all() or np.ptp(values) == 0:
+        return mean
+    variance = float(values.var(ddof=1) / len(values))
+    least = min((one.limits.least for one in figures if one.limits), default=-np.inf)
+    limits = Limits(variance, grain=0.0, least=least, symmetric=True)
+    return replace(mean, stderr=variance**0.5, limits=limits)
 
 
 def _line(group: _Repeats) -> dict[str, Any]:
@@ -106,7 +114,7 @@ def _brief(mean: Estimate | None) -> str:
     if mean is None:
         return ""
     ends = mean.interval()
-    return f"{mean.value:.3g}" + ("" if ends is None else f" ({ends[0]:.2g} to {ends[1]:.2g})")
+    return plain(mean.value, 3) + ("" if ends is None else f" ({span(*ends, digits=2)})")
 
 
 def _charts(

@@ -52,8 +52,9 @@ def circle(ax: Any, which: Any, label: str) -> None:
 def removals() -> None:
     on_grid, on_test = (rs.leave_one_out(SVM, TRAIN, X) for X in (POINTS, TEST.X))
     flips = (on_test.outputs * on_test.full < 0).mean(axis=1)
-    boundaries(ax := axes(), on_grid.full, on_grid.outputs[flips.argmax()], ("all rows", "one fewer"))
-    circle(ax, flips.argmax(), "the removed row")
+    worst = flips.argmax()
+    boundaries(ax := axes(), on_grid.full, on_grid.outputs[worst], ("all rows", "one fewer"))
+    circle(ax, worst, "the removed row")
     legend(ax)
     save(ax, "hypothesis")
 

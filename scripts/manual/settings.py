@@ -1,6 +1,6 @@
 """The reference of the config keys, from conf/.
 
-A key's meaning is its comment there, or else what the docstring of the file's `_target_` says of it.
+A key's meaning is its comment there, or else what the docstring of the file's `_target_` says.
 """
 
 import inspect

@@ -9,6 +9,7 @@ from omegaconf import OmegaConf
 from scipy import stats
 
 import randstab as rs
+from randstab.core.estimate import Limits
 from randstab.core.result import ResultData
 from randstab.storage.sweep_folder import SweptJob, settings_of
 from randstab.studies.sweep import sweep_result
@@ -27,8 +28,9 @@ def test_a_sweep_adds_up_over_seeds_and_names_its_runs():
         rs.load_result(f"s/{n}").metrics["loo_error"].value for n in range(6)
     ]
     for (_, part), line in zip(jobs.groupby("algorithm.C"), means.itertuples(), strict=True):
-        expected = stats.ttest_1samp(part["loo_error"], 0).confidence_interval()
-        assert (line.loo_error_low, line.loo_error_high) == pytest.approx(expected)
+        expected = stats.ttest_1samp(part["test_error"], 0).confidence_interval()
+        ends = line.test_error_low, line.test_error_high
+        assert ends == pytest.approx(np.maximum(expected, 0))
     metrics = rs.load_result("s/0").metrics
     assert {path.stem for path in Path("s/charts").iterdir()} == set(metrics)
     assert Path("s/report.html").read_text("utf-8").count("<img") == len(metrics)
@@ -63,6 +65,15 @@ def test_a_metric_is_drawn_against_what_was_swept(settings, charts):
     found = sweep_result(jobs_of(*settings)).charts
     assert {name: (c.kind, c.x_label, len(c.series)) for name, c in found.items()} == charts
     assert all((np.diff(line.x) >= 0).all() for c in found.values() for line in c.series)
+
+
+@pytest.mark.parametrize(("least", "low"), [(0, 0), (-np.inf, -4353)])
+def test_a_mean_over_seeds_has_no_limit_that_its_figure_cannot_take(least, low):
+    limits = Limits(1.0, 0.0, least=least)
+    results = [ResultData("", metrics={"x": rs.Estimate(x, limits=limits)}) for x in (1500, 2500)]
+    jobs = [SweptJob(n, {"seed": n}, result, None, 0) for n, result in enumerate(results)]
+    shown = sweep_result(jobs).tables["sweep"].frame["x"][0]
+    assert shown == f"2,000 ({low:,} to 8,353)"  # 2000 ± 12.706 × 500
 
 
 def test_swept_values_keep_their_types():

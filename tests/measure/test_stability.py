@@ -214,3 +214,11 @@ def test_a_failing_refit_names_its_row():
         rs.leave_one_out(fragile, data, data.X)
     with pytest.raises(rs.FitError, match="without row f gave NaN"):
         rs.leave_one_out(lambda X, y, rng: fragile(np.r_[X, [[3]]], y, rng), data, data.X)
+
+
+@pytest.mark.parametrize(("offset", "warned"), [(0, False), (100, True)])
+def test_a_fit_far_worse_than_the_mean_gets_a_warning(offset, warned):
+    data = rs.Synthetic("linear")(60)
+    train, test = rs.Dataset(data.X, data.y + offset).split()
+    found = rs.stability(rs.MLP(0, optimizer="adam", steps=50), train, test, removals=2, draws=1)
+    assert any("worse than their mean" in text for text in found.warnings) == warned

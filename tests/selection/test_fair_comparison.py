@@ -58,6 +58,8 @@ def test_a_choice_that_predicts_one_class_says_so():
         (rs.SVM(kernel="linear", gamma=2.0), "gamma"),
         (rs.KernelRidge(degree=2), "degree"),
         (rs.SVM(coef0=2), "coef0"),
+        (rs.QuantizedLinear(gamma=2.0), "gamma"),
+        (rs.QuantizedLinear(gamma=2.0, random_features=4), None),
         (rs.MLP(steps=2, optimizer="sgd", momentum=0.5, learning_rate=0.3), None),
         (rs.KernelRidge(kernel="poly", degree=2, gamma=1, coef0=2), None),
     ],

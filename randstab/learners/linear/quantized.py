@@ -150,6 +150,11 @@ class QuantizedLinear(RandomizedAlgorithm):
     def deterministic(self) -> bool:
         return True
 
+    def _cautions(self, sharing: str) -> list[str]:
+        if self.gamma is None or self.random_features is not None:
+            return []
+        return [f"gamma={self.gamma:g} has no effect without random_features. Set that too."]
+
     def _sizes(self, data: Dataset) -> tuple[int, int]:
         count = (self.random_features or data.n_features) + 1
         return count, min(count, share_or_count("nonzero", self.nonzero, count))

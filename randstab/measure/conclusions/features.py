@@ -18,6 +18,7 @@ from randstab.core.estimate import Estimate
 from randstab.core.model import ModelList, ModelStack
 from randstab.core.randomness import generator
 from randstab.core.result import Chart, Series
+from randstab.core.rounding import plain
 from randstab.measure.conclusions.probes import Probes
 from randstab.refit.chunks import NOT_CONVERGED
 from randstab.refit.designs import Samples, require_removable
@@ -82,7 +83,7 @@ class FeatureStability(Shown, Refitted):
 
     def __repr__(self) -> str:
         warnings = (f"Warning: {text}" for text in self.warnings)
-        table = self.table.to_string(float_format="{:.3g}".format, max_rows=60)
+        table = self.table.to_string(float_format=lambda value: plain(value, 3), max_rows=60)
         return "\n".join([table, f"Nogueira's index: {self.index}", *warnings])
 
 

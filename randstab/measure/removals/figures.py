@@ -10,6 +10,7 @@ from randstab.core.algorithm import Refitted
 from randstab.core.arrays import Array
 from randstab.core.estimate import Estimate
 from randstab.core.result import Chart, estimates_chart, metrics_frame
+from randstab.core.rounding import plain
 from randstab.measure.removals.change_reducers import Change
 from randstab.measure.removals.changes import Changes
 from randstab.measure.removals.loo_error import on_training_rows
@@ -122,4 +123,4 @@ def _no_change_note(bound: float, test_units: int) -> str:
     if bound == math.inf:
         return "no change seen"
     limit = bound * (1 - 0.05 ** (1 / test_units))
-    return f"no change seen; for these refits it is below {limit:.2g}, with 95% confidence"
+    return f"no change seen; for these refits it is below {plain(limit)}, with 95% confidence"

@@ -10,6 +10,7 @@ from randstab.core.dataset import Dataset
 from randstab.core.errors import FitError
 from randstab.core.estimate import Estimate
 from randstab.core.randomness import generator
+from randstab.core.rounding import plain
 from randstab.measure.removals.change_reducers import output_change
 from randstab.measure.removals.changes import Changes
 from randstab.measure.removals.figures import Movement
@@ -75,10 +76,10 @@ def noise_floor(
             return NoiseFloor(loss.seed_sensitivity)
         warning = (
             f"The row effect is at or below the noise floor: a refit moves the model by "
-            f"{scale.hypothesis.value:.3g}, and a new seed alone by "
-            f"{scale.seed_sensitivity.value:.3g}. A removal may redraw this learner's randomness, "
-            "so these figures and the row ranking may be mostly that noise. Use a learner with a "
-            "fast path, whose r is tied to rows."
+            f"{plain(scale.hypothesis.value, 3)}, and a new seed alone by "
+            f"{plain(scale.seed_sensitivity.value, 3)}. A removal may redraw this learner's "
+            "randomness, so these figures and the row ranking may be mostly that noise. Use a "
+            "learner with a fast path, whose r is tied to rows."
         )
         return NoiseFloor(loss.seed_sensitivity, True, (warning,))
     if noise.in_outputs.value <= _NEGLIGIBLE * effect.value:
@@ -88,10 +89,10 @@ def noise_floor(
     drowns = not _clears(effect, noise.in_outputs)
     warning = (
         f"{'The row effect is at or below the' if drowns else 'Refits have a'} noise floor: the "
-        f"same rows in another order move the outputs by {noise.in_outputs.value:.3g}, and a "
-        f"removal by {effect.value:.3g}. So these figures and the row ranking are partly noise. "
-        "For a network, use optimizer=adam, fewer steps or a penalty; for another learner, let "
-        "it converge, or use one with a fast path."
+        f"same rows in another order move the outputs by {plain(noise.in_outputs.value, 3)}, and a "
+        f"removal by {plain(effect.value, 3)}. So these figures and the row ranking are partly "
+        "noise. For a network, use optimizer=adam, fewer steps or a penalty; for another learner, "
+        "let it converge, or use one with a fast path."
     )
     return NoiseFloor(noise.in_loss, drowns, (warning,))
 

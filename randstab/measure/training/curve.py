@@ -18,6 +18,7 @@ from randstab.core.errors import ParameterError
 from randstab.core.estimate import Estimate
 from randstab.core.losses import LossLike, make_loss
 from randstab.core.result import Chart, Point, Series, line_of, points_along
+from randstab.core.rounding import plain
 from randstab.ensembles.trajectory import CoupledStack, Trajectory, as_members, total_steps
 from randstab.measure.removals.changes import ChangeReducers, Changes, FullFits, Plan
 from randstab.measure.removals.figures import movement_in_loss, movement_in_outputs
@@ -106,7 +107,7 @@ class TrainingCurve(Shown, Refitted):
         table = (
             self.to_frame()
             .filter(regex="(?<!_stderr)$")
-            .to_string(index=False, float_format="{:.4g}".format)
+            .to_string(index=False, float_format=lambda value: plain(value, 4))
         )
         warnings = (f"Warning: {text}" for text in self.warnings)
         return "\n".join([table, self.about_bound, str(self.path), *warnings])

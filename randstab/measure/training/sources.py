@@ -16,6 +16,7 @@ from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.estimate import Estimate
 from randstab.core.randomness import SOURCES, Streams, derive_seed
 from randstab.core.result import Chart, Series, line_of
+from randstab.core.rounding import plain
 from randstab.measure.uncertainty import SHARE, MarginalMeans, Terms, mean_pairwise
 from randstab.refit.designs import Samples
 from randstab.refit.engine import refit
@@ -75,7 +76,7 @@ class Randomness(Shown, Refitted):
         )
 
     def __repr__(self) -> str:
-        table = self.to_frame().to_string(float_format="{:.3g}".format)
+        table = self.to_frame().to_string(float_format=lambda value: plain(value, 3))
         churn = [] if np.isnan(self.churn.value) else [f"Churn, with all of r new: {self.churn}"]
         return "\n".join([table, *churn, *(f"Warning: {text}" for text in self.warnings)])
 

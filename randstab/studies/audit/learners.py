@@ -12,13 +12,13 @@ from randstab.adapters.preprocessed import preprocessed_once
 from randstab.core.errors import FitError, listing
 from randstab.core.estimate import Estimate
 from randstab.core.result import Chart, Series, Table
+from randstab.core.rounding import plain, signed
 from randstab.measure.removals.changes import Plan, measure_changes
 from randstab.measure.removals.row_effects import RowEffects, cross_fitted_effects, difference
 from randstab.measure.scoring import performance, scores
 from randstab.measure.scoring.performance import Performance, Predictions, Scorer
 from randstab.measure.uncertainty import MarginalMeans
 from randstab.reporting.shown import Result
-from randstab.reporting.text import plain, signed
 from randstab.selection.ranking import first_least
 from randstab.studies.audit import words
 from randstab.studies.audit.case import Answer, Case, too_slow

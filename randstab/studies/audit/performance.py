@@ -11,6 +11,7 @@ from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.errors import FitError
 from randstab.core.estimate import Estimate
 from randstab.core.result import Table
+from randstab.core.rounding import plain
 from randstab.measure.gauge import Gauge, reaches
 from randstab.measure.removals.row_effects import FEWEST_UNITS, FOLDS, RowEffects
 from randstab.measure.scoring.performance import (
@@ -23,7 +24,6 @@ from randstab.measure.scoring.performance import (
 from randstab.measure.scoring.scores import LEAST_RISK
 from randstab.refit.problem import Problem
 from randstab.reporting.shown import Result
-from randstab.reporting.text import plain
 from randstab.runtime.checkpoints import chapter
 from randstab.studies.audit import words
 from randstab.studies.audit.case import Answer, Case

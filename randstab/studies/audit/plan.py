@@ -17,6 +17,7 @@ from randstab.core.deadline import OutOfTime, deadline
 from randstab.core.errors import FitError, ParameterError
 from randstab.core.losses import Loss
 from randstab.core.model import outputs_of
+from randstab.core.rounding import plain
 from randstab.measure.removals.change_reducers import GaugedMoves, LossChanges, OutputChanges
 from randstab.refit.designs import Removals
 from randstab.refit.engine import refit
@@ -135,13 +136,14 @@ def budget_for(
     )
     if least > seconds:
         notes.append(
-            f"A fit takes {costs[0].fit:.2g} s, so the first fits alone need about {least:.2g} s: "
-            f"more than time_budget={seconds:g}. Only they are made. Raise time_budget."
+            f"A fit takes {plain(costs[0].fit)} s, so the first fits alone need about "
+            f"{plain(least)} s: more than time_budget={seconds:g}. Only they are made. Raise "
+            "time_budget."
         )
     elif last_moment is not None and spent > seconds:
         last_moment += spent
         notes.append(
-            f"The first fits took {spent:.2g} s, more than time_budget={seconds:g}. They may "
+            f"The first fits took {plain(spent)} s, more than time_budget={seconds:g}. They may "
             "include compiling, on a first use. The budget starts again from there."
         )
     if notes and last_moment is not None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from randstab.core.errors import FitError, listing
 from randstab.core.result import Chart, Series, Table
+from randstab.core.rounding import plain
 from randstab.measure.removals.changes import Plan
 from randstab.measure.removals.row_effects import (
     FEWEST_UNITS,
@@ -18,7 +19,6 @@ from randstab.measure.scoring.label_doubt import SUSPECT_DEVIATIONS, SUSPECT_RAT
 from randstab.measure.stability import Stability
 from randstab.refit.chunks import NOT_CONVERGED
 from randstab.reporting.shown import Result
-from randstab.reporting.text import plain
 from randstab.studies.audit import words
 from randstab.studies.audit.case import Answer, Case
 from randstab.studies.audit.flagged import flagged_rows

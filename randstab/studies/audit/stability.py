@@ -7,9 +7,9 @@ import numpy as np
 
 from randstab.core.estimate import Estimate
 from randstab.core.result import Chart, Series
+from randstab.core.rounding import plain
 from randstab.measure.removals.row_effects import RowEffects
 from randstab.measure.stability import Stability
-from randstab.reporting.text import plain
 from randstab.studies.audit import words
 from randstab.studies.audit.case import Answer, Case, excerpt
 from randstab.studies.audit.plan import FEWEST_REMOVALS

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from randstab.core.dataset import Dataset
 from randstab.core.estimate import Estimate
 from randstab.core.losses import Loss
+from randstab.core.rounding import plain
 from randstab.measure.gauge import Gauge
-from randstab.reporting.text import plain
 
 _LOSSES = {
     "zero_one": "0-1 loss",

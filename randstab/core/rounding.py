@@ -1,0 +1,23 @@
+"""Numbers as a person reads them."""
+
+import numpy as np
+
+
+def plain(value: float, digits: int = 2) -> str:
+    """To this many significant digits or to a whole number, with an exponent only if it is vast."""
+    if value == 0 or not 1e-9 <= abs(value) < 1e15:
+        return f"{value + 0.0:.{digits}g}"
+    if abs(value) >= 10**digits:
+        return f"{value:,.0f}"
+    return np.format_float_positional(value, digits, unique=False, fractional=False, trim="-")
+
+
+def signed(value: float) -> str:
+    return f"{'+' if value > 0 else ''}{plain(value)}"
+
+
+def span(low: float, high: float, digits: int = 3) -> str:
+    """With enough digits to tell the ends apart."""
+    if high - low <= 10 ** (1 - digits) * max(abs(low), abs(high)):
+        digits = 6
+    return f"{plain(low, digits)} to {plain(high, digits)}"
