@@ -80,10 +80,14 @@ def refresh(path: Path) -> None:
 
 def _updated(shown: str, printed: str) -> str:
     if not shown:
-        lines = [line.rstrip() for line in printed.strip("\n").splitlines()]
-        return "".join(textwrap.fill(line, 100, subsequent_indent="   ") + "\n" for line in lines)
+        return "".join(_wrapped(line.rstrip()) + "\n" for line in printed.strip("\n").splitlines())
     numbers = iter(printed_numbers(shown, printed))
     return re.sub(NUMBER, lambda old: next(numbers), shown)
+
+
+def _wrapped(line: str) -> str:
+    is_of_a_table = "  " in line.strip() or " " not in line
+    return line if is_of_a_table else textwrap.fill(line, 88, subsequent_indent="   ")
 
 
 if __name__ == "__main__":

@@ -73,7 +73,7 @@ def test_a_mean_over_seeds_has_no_limit_that_its_figure_cannot_take(least, low):
     results = [ResultData("", metrics={"x": rs.Estimate(x, limits=limits)}) for x in (1500, 2500)]
     jobs = [SweptJob(n, {"seed": n}, result, None, 0) for n, result in enumerate(results)]
     shown = sweep_result(jobs).tables["sweep"].frame["x"][0]
-    assert shown == f"2,000 ({low:,} to 8,353)"  # 2000 ± 12.706 × 500
+    assert shown == f"2,000 ({low:,} to 8,353)"  # 2000 ± 12.706 * 500
 
 
 def test_swept_values_keep_their_types():
