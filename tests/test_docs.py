@@ -1,5 +1,7 @@
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -11,9 +13,8 @@ import randstab as rs
 from randstab.guarantees.table import METHODS
 
 ROOT = Path(__file__).parent.parent
-PAGES = {
-    page: page.read_text("utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-}
+PAGES = {page: page.read_text("utf-8") for page in sorted(ROOT.glob("docs/*.md"))}
+"""The README and the tutorials show their output, and run in test_tutorials."""
 
 
 @pytest.mark.parametrize(
@@ -55,14 +56,16 @@ def test_every_public_name_is_on_the_api_page():
     assert [name for name in rs.__all__ if f"`{name}`" not in PAGES[ROOT / "docs/api.md"]] == []
 
 
-def test_links_lead_somewhere():
-    links = [
-        page.parent / link
-        for page, text in PAGES.items()
-        for link in re.findall(r"\]\(([\w./-]+)\)", text)
-    ]
-    assert links
-    assert [link for link in links if not link.exists()] == []
+def test_the_site_builds_without_a_warning(tmp_path):
+    """A link to a page, a heading or a picture that does not exist is a warning."""
+    options = "--quiet", "--fail-on-warning", "--conf-dir", "scripts/manual"
+    build = [sys.executable, "-m", "sphinx", *options, ".", tmp_path]
+    done = subprocess.run(build, cwd=ROOT, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    reference = "".join(page.read_text("utf-8") for page in tmp_path.glob("docs/reference/*.html"))
+    anchors = set(re.findall(r'id="(?:module-)?randstab\.(\w+)"', reference))
+    assert set(rs.__all__) <= anchors
+    assert "data.missing_target" in reference
 
 
 def test_every_method_study_and_experiment_is_documented():

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from randstab.core.rounding import plain
+from randstab.core.rounding import ceiling
 
 KINDS = GUARANTEE, CONDITIONAL, ESTIMATE = "guarantee", "conditional", "estimate"
 RISKS = ("risk", "fold_risk", "vote_risk", "gibbs_risk")
@@ -90,7 +90,7 @@ class Bound:
         return float(self.value)
 
     def __str__(self) -> str:
-        claim = f"{self.target.replace('_', ' ')} at most {plain(self.value, 3)}"
+        claim = f"{self.target.replace('_', ' ')} at most {ceiling(self.value)}"
         if self.kind != ESTIMATE and self.delta is not None:
             claim += f", with {100 * (1 - self.delta):.4g}% confidence"
         lines = [f"{self.name} ({self.kind}{', vacuous' if self.vacuous else ''}): {claim}"]

@@ -69,7 +69,7 @@ class FitError(RandstabError):
     ...     rs.stability(broken, *rs.load("iris").split())
     ... except rs.FitError as error:
     ...     print(error)
-    The function broken failed. RuntimeError: no solution
+    broken failed to fit. RuntimeError: no solution
     """
 
 

@@ -1,5 +1,7 @@
 """Numbers as a person reads them."""
 
+import math
+
 import numpy as np
 
 
@@ -10,6 +12,19 @@ def plain(value: float, digits: int = 2) -> str:
     if abs(value) >= 10**digits:
         return f"{value:,.0f}"
     return np.format_float_positional(value, digits, unique=False, fractional=False, trim="-")
+
+
+def rounded_up(limit: float, digits: int = 2) -> float:
+    """A promise must not be rounded in its own favour."""
+    if not 0 < limit < math.inf:
+        return limit
+    step = 10.0 ** (math.floor(math.log10(limit)) + 1 - digits)
+    return math.ceil(limit / step - 1e-9) * step
+
+
+def ceiling(limit: float) -> str:
+    """An upper bound, to three digits."""
+    return plain(rounded_up(limit, 3), 3)
 
 
 def signed(value: float) -> str:

@@ -100,7 +100,7 @@ def load(
     >>> lines = ["patient,age,sex,outcome", "a,61,f,relapse", "b,47,m,well", "c,,f,well"]
     >>> _ = Path("cohort.csv").write_text("\n".join(lines))
     >>> data = rs.load("cohort.csv", target="outcome", id="patient", positive="relapse")
-    Read cohort.csv (utf-8 text parted by ','): 3 rows.
+    Read cohort.csv (ASCII text parted by ','): 3 rows.
       target outcome: classification into well, relapse
       id: patient
       number: age (1 missing)

@@ -16,7 +16,7 @@ from randstab.core.errors import FitError, ParameterError, TooFewRows
 from randstab.core.estimate import Estimate
 from randstab.core.losses import LossLike, clipped, make_loss
 from randstab.core.result import Chart, Series
-from randstab.core.rounding import plain
+from randstab.core.rounding import ceiling
 from randstab.guarantees import (
     certificates,
     from_bags,
@@ -121,9 +121,9 @@ class ErrorBounds(Shown):
 
     def __repr__(self) -> str:
         frame = self.to_frame()[["name", "value", "kind", "target", "vacuous"]]
-        lines = [frame.to_string(index=False, float_format=lambda value: plain(value, 3))]
+        lines = [frame.to_string(index=False, float_format=ceiling)]
         if self.best is not None and len(self.bounds) > 1:
-            lines.append(f"best, with delta shared: {plain(self.best.value, 3)} ({self.best.name})")
+            lines.append(f"best, with delta shared: {ceiling(self.best.value)} ({self.best.name})")
         if self._evidence.has_test:
             lines.append(f"test error {self.test_error}")
         return "\n".join([*lines, f"always guessing {self.guess_error}", str(self.path)])

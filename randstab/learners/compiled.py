@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numba
 from llvmlite import ir
+from llvmlite.binding import Linkage
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
@@ -49,6 +50,15 @@ class _LeanLibrary(JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
         """Numba sets up passes for each function here that it runs on the whole module anyway."""
         module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        """Each caller keeps its own copy of what it calls. Copies order their sums differently,
+        and a shared one would be whichever was compiled or loaded first.
+        """
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr and function.name.startswith("_ZN"):
+                function.linkage = Linkage.internal
+        super()._optimize_final_module()
 
 
 class _LeanCompiler(Compiler):

@@ -13,7 +13,7 @@ from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import ParameterError
 from randstab.core.randomness import generator
 from randstab.core.result import Chart, Point, Series, Setting, Table
-from randstab.core.rounding import plain
+from randstab.core.rounding import ceiling
 from randstab.guarantees.from_bags import tail_curve
 from randstab.guarantees.table import METHODS, ErrorBounds, error_bounds
 from randstab.reporting.shown import Result
@@ -152,7 +152,7 @@ def _summary(found: ErrorBounds, table: pd.DataFrame) -> tuple[str, ...]:
         share = best.details["own_delta"] / best.delta
         split = "" if share == 1 else f", with {share:.1%} of delta, since several were compared"
         sentences.append(
-            f"With {1 - best.delta:.4g} confidence the risk is at most {plain(best.value, 3)} "
+            f"With {1 - best.delta:.4g} confidence the risk is at most {ceiling(best.value)} "
             f"({best.name}{split}).{proviso}{worth}"
         )
     from_stability = [name for name, method in METHODS.items() if method.risk_from_stability]

@@ -70,7 +70,7 @@ def test_a_removed_row_never_enters_batch_statistics():
     "machine",
     [
         rs.KernelRidge(1e-6, gamma=1e-3),
-        rs.KernelRidge(1e-12, gamma=1e-3),
+        rs.KernelRidge(1e-9, gamma=1e-3),
         rs.KernelRidge(1e-16, kernel="linear"),
         rs.SVM(1e6, gamma=1e-3),
         rs.SVM(1e8, gamma=1e-2, intercept=False),

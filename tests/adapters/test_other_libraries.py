@@ -130,7 +130,7 @@ def test_a_part_trained_beforehand_gets_no_guarantee(kind, wrap):
 def test_a_pipeline_that_resamples_is_audited_and_claims_no_theory(sampler):
     pipeline = sampling_pipeline(StandardScaler(), sampler, SVC(kernel="linear"))
     audit = rs.audit(pipeline, TRAIN, TEST, costs=[0.2, 0.2], time_budget=60, draws=2)
-    assert len(audit.sections) == 7
+    assert len(audit.sections) == 8
     assert [section.title[0] for section in audit.sections[:5]] == list("12345")
     assert "performance" in audit.tables
     assert "zhang" in [

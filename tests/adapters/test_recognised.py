@@ -313,6 +313,8 @@ def test_the_same_bounds_apply_as_to_the_estimator_itself(estimator):
         ).to_frame()
         for f in (True, False)
     )
+    # The support bound needs the exact optimum, which libsvm only comes near.
+    fast, loop = (table[table["name"] != "support"] for table in (fast, loop))
     columns = ["name", "kind", "target"]
     assert fast[columns].equals(loop[columns])
     proven = fast["kind"] == "guarantee"

@@ -25,6 +25,11 @@ def test_a_bound_that_was_lowered_to_an_estimate_claims_no_confidence():
     ]
 
 
+def test_a_bound_is_never_rounded_in_its_own_favour():
+    shown = [str(rs.Bound("some", value)).split()[-1] for value in (0.06041, 0.3, 1234.1)]
+    assert shown == ["0.0605", "0.3", "1,240"]
+
+
 def test_bounds_without_test_rows_print_no_test_error():
     data = rs.Synthetic("moons")(40)
     assert "test error" not in str(rs.error_bounds(rs.SVM(), data, methods=["support"]))

@@ -44,6 +44,18 @@ def test_compiled_code_is_cached_from_an_install_that_cannot_be_written(tmp_path
     assert hits(package / "__init__.py") == 0  # nowhere to write: slower, but it works
 
 
+def test_fresh_and_cached_code_give_the_same_bits(tmp_path):
+    program = (
+        "import randstab as rs; data = rs.Synthetic('moons', features=6)(100);"
+        "print(rs.leave_one_out(rs.MLP(3, steps=10), data).held_out.tolist())"
+    )
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-c", program]
+    fresh, cached = (subprocess.check_output(command, env=env) for _ in range(2))
+    assert list(tmp_path.rglob("*.nbc"))
+    assert fresh == cached
+
+
 def test_compiling_is_announced_once_and_a_constant_compiles_nothing_more(
     capsys, monkeypatch, tmp_path
 ):

@@ -33,12 +33,14 @@ CORRECTED = {
     "subagging": ".*_(low|high)$",
     # Rounding chose among the test rows that tie for most helped.
     "memorization": "largest_influence_stderr|most_helped_test_id",
+    # The table has lines for newer methods. Each released bound is compared by its name.
+    **dict.fromkeys(("bounds", "bounds of bags"), "table bounds"),
     # Its seed was taken for noise in a refit, which keeps the seed.
     "stability of a black box": "noise_floor",
 }
 """By study, the figures and columns that the release had wrong."""
 RESTATED = re.compile(
-    r" *(With 0.95 confidence|The row effect is at or below|The rows cannot tell|Its test error"
+    r" *(With 0.95 confidence|The row effect|The rows cannot tell|Its test error"
     r"|The leave-one-out error is|Subagging does not help|Cannot tell whether subagging"
     r"|Two members' errors)"
 )

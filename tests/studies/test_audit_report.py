@@ -18,8 +18,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import randstab as rs
+from randstab.core.rounding import rounded_up
 from randstab.reporting.plots import figure_of
-from randstab.studies.audit.words import rounded_up
 
 pytestmark = pytest.mark.xdist_group("audit report")
 QUICK = {"costs": [0.1, 0.001], "draws": 2}

@@ -297,8 +297,9 @@ class _Job:
         guarantee, method = max(round(guarantee, 9), 0.0), "cv+" if self.by_folds else "jackknife+"
         what = "interval" if self.train.classes is None else "set of classes"
         truth = "a new row" if unit == "row" else "all the rows of a new group"
+        shown = np.floor(1000 * guarantee + 1e-6) / 1000  # never in its own favour
         claim = (
-            f"The guarantee is {guarantee:.3g}, on average over training sets and new {unit}s that "
+            f"The guarantee is {shown:g}, on average over training sets and new {unit}s that "
             f"are drawn alike; it says nothing of any one {unit}."
         )
         if not self.by_folds and any(map(_shares_a_transform, unwrapped(self.algorithm))):

@@ -75,7 +75,7 @@ def noise_floor(
         if _clears(scale.hypothesis, scale.seed_sensitivity):
             return NoiseFloor(loss.seed_sensitivity)
         warning = (
-            f"The row effect is at or below the noise floor: a refit moves the model by "
+            f"The row effect cannot be told from the noise floor: a refit moves the model by "
             f"{plain(scale.hypothesis.value, 3)}, and a new seed alone by "
             f"{plain(scale.seed_sensitivity.value, 3)}. A removal may redraw this learner's "
             "randomness, so these figures and the row ranking may be mostly that noise. Use a "
@@ -87,12 +87,13 @@ def noise_floor(
     if noise.in_outputs.value <= _WORTH_A_WARNING * effect.value:
         return NoiseFloor(noise.in_loss)
     drowns = not _clears(effect, noise.in_outputs)
+    opening = "The row effect cannot be told from the" if drowns else "Refits have a"
     warning = (
-        f"{'The row effect is at or below the' if drowns else 'Refits have a'} noise floor: the "
-        f"same rows in another order move the outputs by {plain(noise.in_outputs.value, 3)}, and a "
-        f"removal by {plain(effect.value, 3)}. So these figures and the row ranking are partly "
-        "noise. For a network, use optimizer=adam, fewer steps or a penalty; for another learner, "
-        "let it converge, or use one with a fast path."
+        f"{opening} noise floor: the same rows in another order move the outputs by "
+        f"{plain(noise.in_outputs.value, 3)}, and a removal by {plain(effect.value, 3)}. So these "
+        "figures and the row ranking are partly noise. Train a network with optimizer=adam and a "
+        "small learning rate, fewer steps or a penalty. Let any other learner converge, or use one "
+        "with a fast path."
     )
     return NoiseFloor(noise.in_loss, drowns, (warning,))
 

@@ -5,6 +5,7 @@ from functools import partial
 
 from randstab.core.bound import GUARANTEE
 from randstab.core.losses import Loss
+from randstab.core.rounding import rounded_up
 from randstab.guarantees.evidence import Evidence, Settings
 from randstab.guarantees.method import Errors
 from randstab.guarantees.table import METHODS, ErrorBounds, bounds_from
@@ -61,7 +62,7 @@ def _verdict(case: Case, found: ErrorBounds, loss: Loss, scored: Performance) ->
             return verdict, "A guarantee needs a limit on the loss: set loss_bound."
         return verdict, "Report it as an estimate. The details say what a guarantee lacks."
     assert best.delta is not None
-    guess, limit = found.guess_error.value, words.rounded_up(best.value)
+    guess, limit = found.guess_error.value, rounded_up(best.value)
     worth = f"always guessing gives {show(guess)}"
     if best.vacuous:
         worth = "that is vacuous"

@@ -21,6 +21,8 @@ from randstab.studies.audit import words
 from randstab.studies.audit.case import Answer, Case, too_slow, unanswered
 from randstab.studies.audit.curves import decision_chart, decision_thresholds
 
+_SHARE = 0.7
+"""Of the time that is left. The features come after."""
 _MOST_POINTS = 10_000
 _GRID = np.linspace(0, 1, 21)
 
@@ -29,8 +31,8 @@ def how_stable_are_the_risks(case: Case) -> Answer:
     learner, data, gauge = case.subject.of_risks, case.data, case.gauge
     assert learner is not None
     each = case.subject.fits_for_risks * case.budget.fit * (len(data) / len(case.train)) ** 1.5
-    if (resamples := case.budget.afford(1, each, each, 200)) < 10:
-        return too_slow(11 * each)
+    if (resamples := case.budget.afford(_SHARE, each, each, 200)) < 10:
+        return too_slow(11 * each / _SHARE)
     work = partial(fit_bootstrap, learner, data, resamples, case.seed, case.resources)
     try:
         found = case.budget.attempt("risks", (resamples + 1) * each, work)

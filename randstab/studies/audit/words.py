@@ -31,14 +31,6 @@ def points(share: float) -> str:
     return f"{number} point{'' if number == '1' else 's'}"
 
 
-def rounded_up(limit: float) -> float:
-    """To two digits. A promise must not be rounded in its own favour."""
-    if not 0 < limit < math.inf:
-        return limit
-    step = 10.0 ** (math.floor(math.log10(limit)) - 1)
-    return math.ceil(limit / step - 1e-9) * step
-
-
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
