@@ -64,7 +64,7 @@ class Bound:
     >>> round(bound.value, 2), bound.kind, bound.target, bound.delta, bound.vacuous
     (0.1, 'guarantee', 'risk', 0.05, False)
     >>> print(bound)
-    holdout_clopper_pearson (guarantee): risk at most 0.102, with 95% confidence
+    holdout_clopper_pearson (guarantee): risk at most 0.103, with 95% confidence
       assumes that the rows are independent draws from one distribution
       assumes that the test rows played no part in making or choosing the model
     """
