@@ -7,6 +7,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import randstab as rs
+from randstab.learners.kernel.algebra import Algebra
 from randstab.learners.kernel.kernel_model import KernelStack
 from randstab.measure.member_correlation import member_correlation
 
@@ -183,3 +184,20 @@ def test_fused_machines_equal_their_members_one_by_one(machine, kind, groups, si
     plain = rs.leave_one_out(bagging, data, data.X)
     for part in ("full", "outputs", "held_out"):
         assert_allclose(getattr(fused, part), getattr(plain, part), atol=1e-9)
+
+
+def test_fused_machines_predict_in_several_blocks(monkeypatch):
+    data, bagging = sample("binary"), rs.Bagging(rs.SVM(3), 5, max_samples=0.5)
+    X = np.random.default_rng(0).normal(size=(150, data.X.shape[1]))
+    removals, model_of_row = [[0, 1, 2], [], [3], [4, 5]], np.repeat([0, 1, 3], 50)
+    r = bagging.draw(data, 0)
+    monkeypatch.setattr(Algebra, "block_height", lambda *arguments: 64)
+    stack = bagging.refitter(data, r).without(removals)
+    outputs, paired = stack.evaluate(X, X, model_of_row)
+    monkeypatch.setattr(rs.SVM, "_bagged", lambda *arguments: None)
+    expected = np.array(
+        [bagging.fit(data.without(rows), r).decision_function(X) for rows in removals]
+    )
+    assert isinstance(stack, KernelStack)
+    assert_allclose(outputs, expected, atol=1e-6)
+    assert_allclose(paired, expected[model_of_row, np.arange(150)], atol=1e-6)

@@ -16,7 +16,8 @@ from randstab.learners.kernel.box_refits import UNCONVERGED, BoxChanges, solve_c
 from randstab.learners.kernel.box_solver import solve
 from randstab.learners.kernel.gram import Gram
 from randstab.learners.kernel.kernel_model import KernelModel, KernelStack
-from randstab.learners.kernel.kernel_moves import Moves, Scattered
+from randstab.learners.kernel.kernel_moves import Scattered
+from randstab.learners.kernel.member_moves import MemberMoves
 
 
 class _Member(NamedTuple):
@@ -80,29 +81,17 @@ class BaggedMachines:
         gram, parts = self.gram, (coefficients[None], np.array([intercept]), np.ones(1))
         return KernelModel(self.coding, gram.kernel, gram.points, gram.point_of, *parts)
 
-    def _stack(
-        self,
-        base: KernelModel,
-        owners: Rows,
-        entries: Rows,
-        values: Array,
-        intercepts: Array,
-        converged: Array,
-    ) -> KernelStack:
-        """Model `owners[e]`, which is sorted, adds `values[e]` to the point of `entries[e]`."""
-        models = np.arange(len(intercepts))
-        offsets = owners.searchsorted(np.arange(len(models) + 1))
-        scattered = Scattered(offsets, self.entries.rows[entries], values)
-        moves = Moves(models, intercepts, models[:0], np.empty((len(models), 0)), scattered)
-        return KernelStack(base, self.gram.points, [moves], np.ones((len(models), 1)), converged)
+    def _stack(self, base: KernelModel, moves: MemberMoves, converged: Array) -> KernelStack:
+        return KernelStack(base, self.gram.points, [moves], np.ones((len(converged), 1)), converged)
 
     def members(self) -> KernelStack:
         optima, intercepts, converged = self._solutions
         a = np.concatenate([optimum.a for optimum in optima])
         nothing, support = self._expansion(np.zeros(len(self.gram.points)), 0.0), a.nonzero()[0]
-        return self._stack(
-            nothing, self.entries.owners[support], support, a[support], intercepts, converged
-        )
+        offsets = support.searchsorted(self.entries.offsets)
+        parts = Scattered(offsets, self.entries.rows[support], a[support])
+        moves = MemberMoves(intercepts, np.arange(len(optima)), parts)
+        return self._stack(nothing, moves, converged)
 
     @cached_property
     def _mean(self) -> KernelModel:
@@ -135,7 +124,7 @@ class BaggedMachines:
         refits_of, starts, entries, taken = self._changes(removed)
         points, steps = entries - self.entries.offsets[self.entries.owners[entries]], -1.0 * taken
         shifts, finished = np.zeros(len(removed)), np.full(len(removed), converged.all())
-        moved: list[tuple[Rows, Rows, Array]] = [(entries[:0], entries[:0], np.empty(0))]
+        parts = [(entries[:0], entries[:0], entries[:0], np.empty(0))]
         for member in refits_of.sizes.nonzero()[0].tolist():
             check_deadline()
             (problem, low, high), optimum = self._members[member], optima[member]
@@ -149,15 +138,16 @@ class BaggedMachines:
             refits, differences = refits_of[member][solved.jobs], solved.solutions - optimum.a
             shifts[refits] += solved.intercepts - intercepts[member]
             finished[refits[solved.outcomes == UNCONVERGED]] = False
-            jobs, places = differs = (differences != 0).nonzero()
-            moved.append((refits[jobs], first + places, differences[differs]))
-        owners, entries, values = map(np.concatenate, zip(*moved, strict=True))
-        order = owners.argsort(kind="stable")
-        return self._stack(
-            self._mean,
-            owners[order],
-            entries[order],
-            values[order] / count,
-            shifts / count,
-            finished,
-        )
+            parts.append((refits, *_nonzero(differences, self.entries[member])))
+        owners, sizes, points, values = map(np.concatenate, zip(*parts, strict=True))
+        values /= count
+        scattered = Scattered(np.append(0, sizes.cumsum()), points, values)
+        return self._stack(self._mean, MemberMoves(shifts / count, owners, scattered), finished)
+
+
+def _nonzero(table: Array, points: Rows) -> tuple[Rows, Rows, Array]:
+    """Each line's count of cells that are not 0, and their points and values."""
+    cells = (table != 0).ravel().nonzero()[0]
+    lines = cells // len(points)  # on a flat index, this is quicker than a 2-D nonzero
+    sizes = np.bincount(lines, minlength=len(table))
+    return sizes, points[cells - lines * len(points)], table.take(cells)
