@@ -12,8 +12,8 @@ show() {
 show study=stability data=breast_cancer "hydra.run.dir=$out/stability"
 show study=subagging data=breast_cancer "hydra.run.dir=$out/subagging"
 show study=audit data=breast_cancer study.calibrate=true "hydra.run.dir=$out/audit"
-show -m algorithm=mlp algorithm.hidden_units=0,5 ensemble=none,subagging draws=3 removals=100 \
-    "hydra.sweep.dir=$out/sweep"
+show -m algorithm=mlp algorithm.optimizer=adam algorithm.hidden_units=0,5 \
+    ensemble=none,subagging draws=3 removals=100 "hydra.sweep.dir=$out/sweep"
 
 printf '\nThe audit'\''s report is %s/audit/report.html\n' "$out"
 printf 'Review every run with:\n\n    .venv/bin/tensorboard --logdir %s\n' "$out"
