@@ -150,9 +150,13 @@ def bags(bench: Bench) -> None:
     train, test, settings = _both("german")
     options = {"n_estimators": 30, "max_samples": 0.1, "bootstrap": False}
     bagging = rs.Bagging(rs.SVM(**settings), **options)
-    seconds, loo = ours(bagging, train, test.X)
+    loo = rs.leave_one_out(bagging, train, test.X)
     estimator = BaggingClassifier(SVC(**settings), random_state=0, **options)
-    theirs, _, _ = bench.loop(refit(estimator, train, test.X), len(train))
+    seconds, theirs = bench.in_turns(
+        lambda: rs.leave_one_out(bagging, fresh(train), test.X),
+        refit(estimator, train, test.X),
+        len(train),
+    )
     # That loop redraws its bags, so the answers are checked with SVCs on our own bags.
     drawn, svc = bagging.fit(train, bagging.draw(train, 0)).bags, SVC(tol=1e-9, **settings)
     parts = [[train.take(bag[bag != row]) for bag in drawn] for row in range(20)]

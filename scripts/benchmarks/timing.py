@@ -84,9 +84,23 @@ def report(label: str, mine: float, theirs: float, difference: float, more: str 
 class Bench:
     sample: int | None
 
+    def _steps(self, count: int) -> Any:
+        return np.sort(np.random.default_rng(0).permutation(count)[: self.sample])
+
+    def in_turns(
+        self, work: Callable[[], Any], step: Callable[[int], Any], count: int
+    ) -> tuple[float, float]:
+        """The times of quick work and of `count` steps, so that a slow spell falls on both."""
+        rows, mine, theirs = self._steps(count), [], 0.0
+        step(0)
+        for some in np.array_split(rows, min(len(rows), 20)):
+            mine.append(median_time(work)[0])
+            theirs += timed(lambda some=some: [step(row) for row in some])[0]
+        return float(np.mean(mine)), theirs * count / len(rows)
+
     def loop(self, step: Callable[[int], Any], count: int) -> tuple[float, Any, Any]:
         """The time of `count` steps, which of them ran, and their results."""
-        rows = np.sort(np.random.default_rng(0).permutation(count)[: self.sample])
+        rows = self._steps(count)
         step(0)
         seconds, results = timed(lambda: [step(row) for row in rows])
         return seconds * count / len(rows), rows, np.array(results)
