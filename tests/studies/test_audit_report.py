@@ -52,6 +52,14 @@ def test_a_rare_event_is_named_and_also_judged_at_its_prevalence(rare):
     assert any(text.startswith("Too few events") for text in rare.warnings)
 
 
+def test_the_features_chart_names_the_users_columns_and_the_cause_first(rare):
+    axes = rare.plot("features")
+    from_the_top = sorted(axes.get_yticklabels(), key=lambda label: -label.get_window_extent().y0)
+    names = [label.get_text() for label in from_the_top]
+    assert names[0] == "age"
+    assert sorted(names) == ["age", "dose", "risk"]
+
+
 def test_an_event_that_was_not_named_is_said_to_be_taken():
     found = rs.audit(LOGISTIC, cohort(), **BRIEF)
     assert "The event is 'well', since it sorts last" in repr(found)
