@@ -60,7 +60,10 @@ class _AlgorithmEstimator(BaseEstimator):
         )
         if self._task == "classification":
             check_classification_targets(y)
-        data, algorithm = Dataset(X, y, task=self._task), as_algorithm(deepcopy(self.algorithm))
+        # scikit-learn expects the classes sorted, whichever is the event.
+        labels = pd.Categorical(np.ravel(y), ordered=True) if self._task == "classification" else y
+        data = Dataset(X, labels, task=self._task)
+        algorithm = as_algorithm(deepcopy(self.algorithm))
         seed = self.random_state
         seed = seed if isinstance(seed, int) else int(check_random_state(seed).randint(2**31 - 1))
         self.model_ = algorithm.fit(data, algorithm.draw(data, seed))

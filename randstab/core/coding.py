@@ -16,6 +16,18 @@ MOST_GUESSED_CLASSES = 20
 LARGEST_VALUE = 1e100
 """Solvers and squared losses multiply such values together."""
 BARELY = 1e-9
+_PLAIN_PAIRS = (
+    ("0", "1"),
+    ("-1", "1"),
+    ("false", "true"),
+    ("f", "t"),
+    ("no", "yes"),
+    ("n", "y"),
+    ("negative", "positive"),
+    ("neg", "pos"),
+    ("-", "+"),
+)
+"""Text labels that say by themselves which is the event: the second."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +35,9 @@ class Coding:
     """Regression (no classes), binary (one signed output) or multiclass (one output a class)."""
 
     classes: Array | None = None
-    """Sorted, except that a named positive class comes last."""
+    """Sorted, unless they came with an order. Of two, the event is last."""
     positive_named: bool = False
+    """Whether the user said which is the event, by its name or by the classes' order."""
 
     @classmethod
     def infer(cls, y: Array, task: str | None = None, classes: Any = None) -> "Coding":
@@ -46,7 +59,14 @@ class Coding:
                 return cls()
             if len(found) == 1 and found.dtype.kind != "u" and abs(found[0]) == 1:
                 found = np.array([-1, 1], found.dtype)
-        return cls(found)
+        return cls(found[::-1].copy() if _is_plain_pair(found[::-1]) else found)
+
+    def in_order(self, labels: Iterable[Any]) -> "Coding":
+        """With the classes in the order of these labels. Of two, that names the event."""
+        if self.classes is None:
+            return self
+        order = np.argsort(pd.Index(labels).get_indexer(self.classes), kind="stable")
+        return Coding(self.classes[order], positive_named=len(order) == 2)
 
     def with_positive(self, label: Any) -> "Coding":
         """`label` may be spelled as text, as it is on a command line."""
@@ -74,9 +94,30 @@ class Coding:
     @property
     def reversed(self) -> bool:
         """Whether the positive class is the one that scikit-learn takes for the negative."""
-        return (
-            self.classes is not None and self.positive_named and self.classes[0] > self.classes[1]
-        )
+        return self.classes is not None and self.binary and self.classes[0] > self.classes[-1]
+
+    @property
+    def sorted_positions(self) -> Rows:
+        """Each class's place among the sorted labels, which is how scikit-learn numbers them."""
+        assert self.classes is not None
+        return np.argsort(np.argsort(self.classes))
+
+    @property
+    def event_known(self) -> bool:
+        """Whether there are two classes, and it is plain or was said which is the event."""
+        if self.classes is None or self.multiclass:
+            return False
+        are_codes = self.classes.dtype.kind in "biuf"
+        return self.positive_named or are_codes or _is_plain_pair(self.classes)
+
+    def require_event(self, purpose: str) -> None:
+        """`purpose` is what depends on the event, as the subject of a sentence."""
+        if self.classes is not None and self.binary and not self.event_known:
+            options = " or ".join(map(repr, self.classes.tolist()))
+            raise DataError(
+                f"{purpose} depends on which class is the event, and the labels do not say. Set "
+                f"positive (data.positive) to {options}."
+            )
 
     @property
     def task(self) -> str:
@@ -170,6 +211,11 @@ class Coding:
             return outputs * targets
         right = targets[:, None] == np.arange(self.n_outputs)
         return (outputs * right).sum(-1) - np.where(right, -np.inf, outputs).max(-1)
+
+
+def _is_plain_pair(classes: Array) -> bool:
+    is_text = classes.dtype.kind in "OU"
+    return is_text and tuple(str(one).strip().casefold() for one in classes) in _PLAIN_PAIRS
 
 
 def _as_values(y: Array) -> Array:

@@ -49,7 +49,8 @@ class Dataset:
         Every class, if `y` may lack some.
     positive : label, optional
         Of two classes, the event: its outputs are positive, and risks are its probability.
-        By default, the class that sorts last.
+        By default it is the higher code, the last of an ordered Categorical, or the yes of labels
+        such as yes and no. Other text labels have no event until you name one.
 
     Attributes
     ----------
@@ -103,8 +104,11 @@ class Dataset:
             raise DataError(f"X has the shape {X.shape}. Give at least one row and one column.")
         if ids is None:
             ids = X.index if isinstance(X, pd.DataFrame) else np.arange(rows)
+        kind = getattr(y, "dtype", None)
         y = _column("y", y, rows)
         coding = Coding.infer(y, task, classes)
+        if isinstance(kind, pd.CategoricalDtype) and kind.ordered:
+            coding = coding.in_order(kind.categories)
         coding = coding if positive is None else coding.with_positive(positive)
         keys = np.arange(rows)
         self._fill(
@@ -156,7 +160,8 @@ class Dataset:
     def classes(self) -> Array | None:
         """The classes of the whole data set, also in a subset that has lost some.
 
-        They are sorted, except that a named positive class comes last. None for regression.
+        They are sorted, unless `y` was an ordered Categorical. Of two, the event comes last. None
+        for regression.
         """
         return self.coding.classes
 

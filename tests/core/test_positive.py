@@ -73,3 +73,37 @@ def test_files_named_sets_and_the_command_take_it(tmp_path):
     settings = f"data.path={path}", "data.target=y", "data.positive=no"
     assert run(*settings, f"hydra.run.dir={tmp_path}/run") == 0
     assert result_in(tmp_path / "run")["data"]["classes"] == ["yes", "no"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "event"),
+    [
+        ([0, 1], 1),
+        ([2, 1], 2),
+        ([True, False], True),
+        (["Yes", "no"], "Yes"),
+        (["TRUE", "false"], "TRUE"),
+        (["+", "-"], "+"),
+        (pd.Categorical(["died", "well"], ["well", "lost", "died"], ordered=True), "died"),
+        (["died", "survived"], None),
+        (pd.Categorical(["died", "well"]), None),
+        (["F", "M"], None),
+    ],
+)
+def test_the_event_is_known_only_where_the_labels_say_it(labels, event):
+    data = rs.Dataset([[0], [1]], labels)
+    assert data.coding.event_known == (event is not None)
+    if event is not None:
+        assert data.classes[-1] == event
+        assert data.targets.tolist() == [1 if label == event else -1 for label in labels]
+
+
+def test_ordered_classes_keep_their_order_but_an_estimator_sorts_them():
+    y = pd.Categorical(["low", "high", "mid"] * 4, ["low", "mid", "high"], ordered=True)
+    X = np.asarray(y.codes, float)[:, None]
+    data = rs.Dataset(X, y)
+    assert data.classes.tolist() == ["low", "mid", "high"]
+    assert data.coding.sorted_positions.tolist() == [1, 2, 0]
+    fitted = rs.as_estimator(rs.SVM(C=100)).fit(X, y)
+    assert fitted.classes_.tolist() == ["high", "low", "mid"]
+    assert fitted.predict(X).tolist() == list(y)
