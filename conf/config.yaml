@@ -12,12 +12,13 @@ loss: null       # zero_one for classes, squared for values; or ramp, hinge, log
 margin: 1.0      # the ramp loss's width
 epsilon: 0.1     # the epsilon-insensitive loss's
 draws: 5         # values of r
-removals: null   # how many rows to remove in turn; null is all
+removals: null   # how many rows to remove in turn; null is all, or a sample if refitting the preprocessing is slow
 n_jobs: 1        # workers; -1 is one for each core
 memory_budget: 256  # megabytes of outputs held by each worker
 fast: true       # false refits a scikit-learn estimator itself, in a loop
 objective: null  # the metric that a job returns to a sweeper such as Optuna's: loo_error, say
 overwrite: false  # true replaces a finished run in the same folder
+report_ids: false  # true puts the rows' ids and values in report.html
 quick: false     # an experiment at a small size, to try it
 
 data:
@@ -25,10 +26,11 @@ data:
   test_path: null   # a second file with the test rows
   new_path: null    # a file of rows without labels, to predict
   target: null      # the column to predict
-  positive: null    # of two classes, the event; null is the one that sorts last
-  id: null          # the column that names each row
+  positive: null    # of two classes, the event; null is the higher code, or yes
+  id: null          # the column that names each row; rows of one id stay together
   group: null       # a column whose equal values mark dependent rows
   drop: []          # columns to leave out
+  keep: null        # true predictors that look like an id or a copy of the target
   text: null        # columns that are categories, whatever they hold
   missing: null     # more words or codes that stand for gaps, such as [ND,999]
   missing_target: null  # drop leaves out the rows without a target
@@ -45,6 +47,6 @@ data:
   split: null       # an IDA set's official split; null is the first
   seed: null        # of the split, and of the rows sampled; null follows seed
   test_size: null   # null is 0.3, or the official split
-  stratify: false   # true keeps the classes' shares in the split
-  preprocess: once  # once, refit, set_aside or none
+  stratify: null    # whether the split keeps the classes' shares; null is yes, except for guarantees
+  preprocess: null  # refit, set_aside, none or once; null is refit if algorithm.standardise
   set_aside: 0.2    # the share of the training rows that set_aside spends

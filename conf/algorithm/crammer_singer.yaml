@@ -1,5 +1,6 @@
 name: crammer_singer
 _target_: randstab.CrammerSinger
+standardise: true  # every fit first fills, encodes and standardises the columns
 C: 1.0
 kernel: rbf
 gamma: null

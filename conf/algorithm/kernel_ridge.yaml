@@ -1,5 +1,6 @@
 name: kernel_ridge
 _target_: randstab.KernelRidge
+standardise: true  # every fit first fills, encodes and standardises the columns
 alpha: 1.0
 kernel: rbf  # linear, poly, rbf or laplacian
 gamma: null  # 1 / n_features

@@ -1,5 +1,6 @@
 name: quantized
 _target_: randstab.QuantizedLinear
+standardise: true  # every fit first fills, encodes and standardises the columns
 bits: 2
 nonzero: 0.5  # a share or a count
 random_features: null

@@ -1,6 +1,7 @@
 name: svm
 _target_: randstab.SVM
 for_regression: randstab.SVR
+standardise: true  # every fit first fills, encodes and standardises the columns
 C: 1.0
 kernel: rbf  # linear, poly, rbf or laplacian
 gamma: null  # 1 / n_features

@@ -1,5 +1,6 @@
 name: svr
 _target_: randstab.SVR
+standardise: true  # every fit first fills, encodes and standardises the columns
 C: 1.0
 epsilon: 0.1
 kernel: rbf  # linear, poly, rbf or laplacian

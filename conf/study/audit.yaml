@@ -5,7 +5,7 @@ time_budget: 120  # seconds to aim for
 grid: null        # such as {C: [1, 10]}; null tries values around the learner's own
 learners: null    # such as [logistic,random_forest], to compare; the questions are about the first
 calibrate: false  # gives a classifier risks
-threshold: 0.5    # the risk at which the event is predicted, in every decision
+threshold: null   # the risk at which the event is predicted; null lets the learner decide
 loss_bound: null
 delta: 0.05
 independent: true

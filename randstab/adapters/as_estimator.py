@@ -16,7 +16,8 @@ from randstab.adapters.nesting import leaves, reads_tables, unwrapped
 from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.arrays import Array
 from randstab.core.checks import check_choice
-from randstab.core.dataset import Dataset
+from randstab.core.dataset import Dataset, refuse_weights
+from randstab.core.errors import ParameterError
 
 
 class _AlgorithmEstimator(BaseEstimator):
@@ -53,7 +54,10 @@ class _AlgorithmEstimator(BaseEstimator):
         """Whether the algorithm reads a table with text and gaps itself."""
         return isinstance(X, pd.DataFrame) and reads_tables(as_algorithm(self.algorithm))
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
+        refuse_weights(fit_params.pop("sample_weight", None))
+        if fit_params:
+            raise ParameterError(f"fit takes X and y, and no {next(iter(fit_params))}.")
         numeric = {"y_numeric": self._task == "regression"}
         X, y = validate_data(
             self, X, y, **({"skip_check_array": True} if self._keeps(X) else numeric)
@@ -62,7 +66,7 @@ class _AlgorithmEstimator(BaseEstimator):
             check_classification_targets(y)
         # scikit-learn expects the classes sorted, whichever is the event.
         labels = pd.Categorical(np.ravel(y), ordered=True) if self._task == "classification" else y
-        data = Dataset(X, labels, task=self._task)
+        data = Dataset(X, labels, task=self._task, keep=getattr(X, "columns", ()))
         algorithm = as_algorithm(deepcopy(self.algorithm))
         seed = self.random_state
         seed = seed if isinstance(seed, int) else int(check_random_state(seed).randint(2**31 - 1))

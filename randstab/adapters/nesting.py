@@ -1,9 +1,10 @@
 """Looking inside learners that are built around others."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Protocol, runtime_checkable
 
+from randstab.adapters.estimators.parts import estimators_in
 from randstab.core.algorithm import COPIES, GROUPS, RandomizedAlgorithm, wrapped_learner
 from randstab.core.dataset import Dataset
 
@@ -68,6 +69,43 @@ def prepares_columns(algorithm: RandomizedAlgorithm) -> bool:
 def takes_gaps(algorithm: RandomizedAlgorithm) -> bool:
     """Whether every learner within has its own way with NaN."""
     return all(isinstance(one, TakesGaps) and one.takes_gaps() for one in leaves(algorithm))
+
+
+def _settings_within(algorithm: RandomizedAlgorithm) -> list[dict[str, Any]]:
+    """Of each estimator that the learner holds, with its parents' names under "classes"."""
+    held = (getattr(leaf, "estimator", None) for leaf in leaves(algorithm))
+    return [
+        vars(part) | {"classes": [kind.__name__ for kind in type(part).__mro__]}
+        for estimator in held
+        for part in estimators_in(estimator)
+    ]
+
+
+def takes_categories(algorithm: RandomizedAlgorithm) -> bool:
+    """Whether it has its own way with pandas' categories, as the boosting libraries do."""
+    return any(
+        settings.get("enable_categorical")
+        or settings.get("categorical_features") is not None
+        or "cat_features" in settings.get("_init_params", ())
+        or "LGBMModel" in settings["classes"]
+        for settings in _settings_within(algorithm)
+    )
+
+
+def names_columns(algorithm: RandomizedAlgorithm, columns: Collection[Any]) -> bool:
+    """Whether its settings refer to a column by name."""
+
+    def mentions(value: Any) -> bool:
+        if isinstance(value, Mapping):
+            return mentions([*value, *value.values()])
+        if isinstance(value, list | tuple | set):
+            return any(map(mentions, value))
+        return isinstance(value, str) and value in columns
+
+    return any(
+        mentions([*settings.values()]) or "ColumnTransformer" in settings["classes"]
+        for settings in _settings_within(algorithm)
+    )
 
 
 def cautions(data: Dataset, *algorithms: RandomizedAlgorithm, copies: bool = False) -> list[str]:

@@ -1,25 +1,30 @@
 """A learner behind imputing, encoding and standardising."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from randstab.adapters.convert import as_algorithm
-from randstab.adapters.preprocessor import Preprocessor
+from randstab.adapters.estimator import Estimator
+from randstab.adapters.forwarding import ForwardingRefitter, ForwardingStack
+from randstab.adapters.nesting import names_columns, takes_categories
+from randstab.adapters.preprocessor import CodedColumns, Preprocessor, Wanted
 from randstab.adapters.transformed import TransformedModel, TransformedRefitter, TransformedStack
 from randstab.adapters.wrapper import Wrapper
-from randstab.core.algorithm import Job, RandomizedAlgorithm, RefitPath, Refitter, checked_fit
+from randstab.core.algorithm import Draw, Job, RandomizedAlgorithm, RefitPath, Refitter, checked_fit
+from randstab.core.arrays import Array, Features, Rows
 from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.checks import check_flag
 from randstab.core.dataset import Dataset, require_dataset
-from randstab.core.features import as_features, like, share_found_in
-from randstab.core.model import Model, ModelStack
+from randstab.core.features import as_features, like, require_table, share_found_in, text_columns
+from randstab.core.model import Model, ModelList, ModelStack, OnePassStack, Snapshot
 from randstab.core.theory import Theory
 
-ENCODED_ONCE = (
-    "Columns were encoded and standardised on the training rows, not anew for each removal."
-)
 _FITTED = Doubt(
     ESTIMATE, "the preprocessing was fitted on the training rows; set rows aside for it"
 )
@@ -42,10 +47,9 @@ class Preprocessed(Wrapper):
         One of ours, a scikit-learn estimator, a PyTorch module or a function; see
         `rs.as_algorithm`.
     refit : bool, default=True
-        If true, every refit learns its own transform, which is exact but runs in a loop. If false,
-        removals and replacements keep the transform of all the rows, and so the learner's fast
-        paths. The removed row has then helped to set the means and scales. Folds and bags learn
-        their own transform either way.
+        Every refit learns its own transform. False measures the learner behind a frozen one, that
+        of all the rows, and so cannot see what a row does through the scales. That can be nearly
+        all of an outlier's effect. Folds and bags learn their own transform either way.
     fit_on : Dataset, array or DataFrame, optional
         Rows that were set aside to fix the transform once and for all; `refit` then has no effect.
         That is exact and fast. If they are not among the training or test rows, it also lets the
@@ -60,8 +64,12 @@ class Preprocessed(Wrapper):
     plain names.
 
     The model takes rows as the table has them. It has `transform(X)`, which gives the encoded
-    columns with the numbers first; `transform.recipe()`, which says how each comes from the table;
-    and `model`, the learner's model on those columns.
+    columns; `transform.recipe()`, which says how each comes from the table; and `model`, the
+    learner's model on those columns.
+
+    Each column keeps its place: a text's first category stands there, and its others come last. An
+    estimator that names columns in its settings gets them by name, and one that takes categories,
+    as LightGBM does, gets them as they are.
 
     Examples
     --------
@@ -74,8 +82,6 @@ class Preprocessed(Wrapper):
            [ 1.4,  0. ,  1. ],
            [ 0. ,  0. ,  1. ],
            [ 0. ,  1. ,  0. ]])
-    >>> [rs.Preprocessed(rs.SVM(), refit=refit).refit_path(data).fast for refit in (True, False)]
-    [False, True]
     """
 
     estimator: Any
@@ -94,43 +100,106 @@ class Preprocessed(Wrapper):
 
     @cached_property
     def _fixed(self) -> Preprocessor | None:
-        return None if self.fit_on is None else Preprocessor(self.fit_on, self.impute)
+        return None if self.fit_on is None else self._fitted_to(self.fit_on)
 
     @property
     def keeps_transform(self) -> bool:
         return not self.refit or self._fixed is not None
 
+    @property
+    def description(self) -> str:
+        """One sentence, for a report."""
+        when = "anew in every refit" if self.refit else "once, and not anew for each removal"
+        if self._fixed is not None:
+            when = "on rows set aside for that alone"
+        return f"As part of the model, columns were encoded and standardised {when}."
+
     def prepares_columns(self) -> bool:
         return True
 
-    def _encoded(self, data: Dataset) -> tuple[Preprocessor, Dataset]:
-        transform = self._fixed or Preprocessor(require_dataset("data", data).X, self.impute)
+    def _wanted(self, X: Features) -> Wanted:
+        categories = takes_categories(self.estimator) and bool(text_columns(X).any())
+        names = isinstance(X, pd.DataFrame) and names_columns(self.estimator, X.columns)
+        return Wanted(self.impute, names or categories, categories)
+
+    def _fitted_to(self, X: Features) -> Preprocessor:
+        return Preprocessor.of(X, self._wanted(require_table(X)))
+
+    def encoded(self, data: Dataset) -> tuple[Preprocessor, Dataset]:
+        """The transform of all these rows, and the rows as the learner then sees them."""
+        transform = self._fixed or self._fitted_to(require_dataset("data", data).X)
         return transform, data.with_features(transform(data.X))
 
+    def _each_encoded(
+        self, data: Dataset, jobs: Sequence[Job]
+    ) -> Iterator[tuple[Preprocessor, Dataset, Draw]]:
+        """For each job its own transform, its rows behind that, and its r."""
+        if "coded columns" not in data.cache:
+            columns = CodedColumns(data.X)
+            data.cache["coded columns"] = columns, data.with_features(columns(data.X))
+        (columns, coded), wanted = data.cache["coded columns"], self._wanted(data.X)
+        for rows, r in jobs:
+            sample = coded.take(rows)
+            transform = Preprocessor(columns, sample.X, wanted)
+            yield transform, sample.with_features(transform.of_coded(sample.X)), r
+
+    def _scaler_path(self, data: Dataset) -> RandomizedAlgorithm | None:
+        """On complete numbers this is a StandardScaler, which some fast paths refit too."""
+        if not isinstance(self.estimator, Estimator) or not _is_complete(data.X):
+            return None
+        if data.cache.get("scaler path", (None,))[0] is not self:
+            pipeline = behind_a_scaler(self.estimator)
+            data.cache["scaler path"] = self, pipeline if pipeline.refit_path(data).fast else None
+        return data.cache["scaler path"][1]
+
     def tied_to_rows(self, data: Dataset) -> bool:
-        return self.estimator.tied_to_rows(self._encoded(data)[1])
+        return self.estimator.tied_to_rows(self.encoded(data)[1])
 
     def refit_path(self, data: Dataset) -> RefitPath:
         if self.keeps_transform:
-            return self.estimator.refit_path(self._encoded(data)[1])
-        remedy = "Set refit=False or fit_on (data.preprocess=once or set_aside)"
-        return RefitPath(False, "the preprocessing is fitted anew for each refit", remedy)
+            return self.estimator.refit_path(self.encoded(data)[1])
+        if (pipeline := self._scaler_path(data)) is not None:
+            return pipeline.refit_path(data)
+        return RefitPath(False, "the preprocessing is fitted anew for each refit")
 
     def fit(self, data: Dataset, r: Any) -> Model:
-        transform, encoded = self._encoded(data)
+        transform, encoded = self.encoded(data)
         return TransformedModel(data.coding, checked_fit(self.estimator, encoded, r), transform)
 
     def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
-        if self._fixed is None:
-            return super().fit_many(data, jobs)
-        transform, encoded = self._encoded(data)
-        return TransformedStack(self.estimator.fit_many(encoded, jobs), transform)
+        if self._fixed is not None:
+            transform, encoded = self.encoded(data)
+            return TransformedStack(self.estimator.fit_many(encoded, jobs), transform)
+        models = [
+            TransformedModel(data.coding, checked_fit(self.estimator, sample, r), transform)
+            for transform, sample, r in self._each_encoded(data, jobs)
+        ]
+        return _OwnTransforms(data, models)
+
+    def fit_along(self, data: Dataset, jobs: Sequence[Job], stops: Sequence[int]) -> list[Snapshot]:
+        """For a network: each job's, seen after each of these numbers of steps."""
+        each = [
+            (transform, self.estimator.fit_along(sample, [(np.arange(len(sample)), r)], stops))
+            for transform, sample, r in self._each_encoded(data, jobs)
+        ]
+
+        def at(stop: int) -> Snapshot:
+            models = [TransformedModel(data.coding, one[stop].models[0], of) for of, one in each]
+            return Snapshot(_OwnTransforms(data, models), [one[stop].weights[0] for _, one in each])
+
+        return [at(stop) for stop in range(len(stops))]
+
+    def steps_with(self, r: Draw) -> int:
+        return self.estimator.steps_with(r)
 
     def refitter(self, data: Dataset, r: Any) -> Refitter:
-        if not self.keeps_transform:
-            return super().refitter(data, r)
-        transform, encoded = self._encoded(data)
-        return TransformedRefitter(self, data, r, self.estimator.refitter(encoded, r), transform)
+        if self.keeps_transform:
+            transform, encoded = self.encoded(data)
+            inner = self.estimator.refitter(encoded, r)
+            return TransformedRefitter(self, data, r, inner, transform)
+        if (pipeline := self._scaler_path(data)) is not None:
+            return _ScalerRefitter(self, data, r, pipeline.refitter(data, r))
+        return super().refitter(data, r)
 
     def theory(self, model: Model, data: Dataset) -> Theory:
         if not isinstance(model, TransformedModel):
@@ -157,6 +226,60 @@ class Preprocessed(Wrapper):
         return _SHARED.when(shared)
 
 
+class _OwnTransforms(ModelList):
+    """Models with a transform each. The table is turned into numbers once for them all."""
+
+    models: Sequence[TransformedModel]
+
+    def evaluate(self, X: Features, own: Features, model_of_row: Rows) -> tuple[Array, Array]:
+        transforms: list[Any] = [model.transform for model in self.models]
+        if not transforms:
+            return super().evaluate(X, own, model_of_row)
+        of_coded = copy(self)
+        of_coded.models = [
+            TransformedModel(self.coding, model.model, transform.of_coded)
+            for model, transform in zip(self.models, transforms, strict=True)
+        ]
+        columns = transforms[0].columns
+        return ModelList.evaluate(of_coded, columns(X), columns(own), model_of_row)
+
+
+class _ScalerRefitter(ForwardingRefitter):
+    """`inner` refits the learner behind a StandardScaler."""
+
+    def without(self, removals: Any) -> ModelStack:
+        return _ScalerStack(self.inner.without(removals), partial(Refitter.without, self, removals))
+
+
+class _ScalerStack(ForwardingStack, OnePassStack):
+    """A row with a gap needs each refit's median, which only the loop has."""
+
+    def __init__(self, stack: ModelStack, loop: Callable[[], ModelStack]) -> None:
+        super().__init__(stack.coding, stack)
+        self._loop = loop
+
+    @cached_property
+    def _looped(self) -> ModelStack:
+        return self._loop()
+
+    def evaluate(self, X: Features, own: Features, model_of_row: Rows) -> tuple[Array, Array]:
+        stack = self.stack if _is_complete(X) and _is_complete(own) else self._looped
+        return stack.evaluate(X, own, model_of_row)
+
+
+def behind_a_scaler(learner: Estimator) -> Estimator:
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    return replace(learner, estimator=make_pipeline(StandardScaler(), learner.estimator))
+
+
+def _is_complete(X: Features) -> bool:
+    kinds = X.dtypes if isinstance(X, pd.DataFrame) else [X.dtype]
+    is_dense = isinstance(X, pd.DataFrame | np.ndarray)
+    return is_dense and all(kind.kind in "iuf" for kind in kinds) and not np.any(pd.isna(X))
+
+
 def preprocessed_once(
     learner: RandomizedAlgorithm, train: Dataset, test: Dataset
 ) -> tuple[RandomizedAlgorithm, Dataset, Dataset]:
@@ -166,5 +289,5 @@ def preprocessed_once(
     """
     if not isinstance(learner, Preprocessed) or not learner.keeps_transform:
         return learner, train, test
-    transform, encoded = learner._encoded(train)
+    transform, encoded = learner.encoded(train)
     return learner.estimator, encoded, test.with_features(transform(test.X))

@@ -9,24 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from randstab.adapters.preprocessed import ENCODED_ONCE
 from randstab.core.checks import check_choice, check_integer, check_share_or_count
 from randstab.core.dataset import Dataset
 from randstab.core.errors import DataError, ParameterError, listing
 from randstab.core.randomness import derive_seed, generator
 from randstab.data.load import FILE_OPTIONS, load_named
 from randstab.data.new_rows import read_new_rows
-from randstab.data.suspects import shared_rows
 from randstab.data.synthetic import GENERATORS, Synthetic
 from randstab.data.table_file import TableFile, read_table
 from randstab.measure.expected_stability import Generate
 
-PREPROCESSING = {
-    "once": ENCODED_ONCE,
-    "refit": "Columns were encoded and standardised anew in every refit.",
-    "set_aside": "Columns were encoded and standardised on rows set aside for that alone.",
-    "none": "Columns were used as given.",
-}
+PREPROCESSING = ("refit", "set_aside", "none", "once")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +31,7 @@ class Inputs:
     generate: Generate | None
     notes: tuple[str, ...]
     set_aside: Dataset | None
-    random_split: bool
+    independent: bool
     file: TableFile | None
     given_split: bool
     """Whether the test rows are a file's or an official split's, and so never to be trained on."""
@@ -53,6 +46,8 @@ class Inputs:
 
     def facts(self) -> dict[str, Any]:
         roles = {"\0target": self.whole.y, "\0id": self.whole.ids, "\0group": self.whole.groups}
+        if self.whole.copies:
+            roles["\0key"] = self.whole.keys
         table = pd.DataFrame(self.whole.X).reset_index(drop=True).assign(**roles)
         parts = (
             [table] if self.new is None else [table, self.new.reset_index(allow_duplicates=True)]
@@ -71,7 +66,8 @@ class Inputs:
 
 
 def read_inputs(config: dict[str, Any], seed: int) -> Inputs:
-    check_choice("data.preprocess", config["preprocess"], PREPROCESSING)
+    if config["preprocess"] is not None:
+        check_choice("data.preprocess", config["preprocess"], PREPROCESSING)
     name, official = config["name"], None
     generate: Generate | None = None
     notes: list[str] = []
@@ -106,6 +102,7 @@ def read_inputs(config: dict[str, Any], seed: int) -> Inputs:
         whole, official = whole.take_units(order[: config["rows"]]), None
     if config["task"] not in (None, whole.task):
         whole = Dataset(whole.X, whole.y, ids=whole.ids, task=config["task"])
+    whole.require_no_leak()
     if (positive := config["positive"]) is not None:
         whole = whole.with_positive(positive)
         generate = generate and partial(_with_positive, generate, positive)
@@ -121,17 +118,14 @@ def read_inputs(config: dict[str, Any], seed: int) -> Inputs:
     else:
         size = 0.3 if config["test_size"] is None else config["test_size"]
         train, test = whole.split(size, seed, stratify=config["stratify"])
-    notes += shared_rows(train, test)
     set_aside = None
     if config["preprocess"] == "set_aside":
         check_share_or_count("data.set_aside", config["set_aside"])
         train, set_aside = train.split(config["set_aside"], derive_seed(seed, "set aside"))
     if train.classes is not None and len(np.unique(train.targets)) < 2:
-        raise DataError(
-            "The training rows hold one class. Give more rows, or set data.stratify=true."
-        )
+        raise DataError("The training rows hold one class. Give more rows of the others.")
     # HAR's rows are overlapping windows from a few people.
-    random_split = not config["stratify"] and name != "har"
+    independent = name != "har"
     return Inputs(
         name,
         whole,
@@ -140,7 +134,7 @@ def read_inputs(config: dict[str, Any], seed: int) -> Inputs:
         generate,
         tuple(notes),
         set_aside,
-        random_split,
+        independent,
         file,
         given_split,
         new,
@@ -155,7 +149,9 @@ def imputes(config: dict[str, Any], learner_takes_gaps: bool) -> bool:
     return config["impute"] == "always" or (config["impute"] and not learner_takes_gaps)
 
 
-def about_gaps(inputs: Inputs, config: dict[str, Any], learner_takes_gaps: bool) -> list[str]:
+def about_gaps(
+    inputs: Inputs, config: dict[str, Any], learner_takes_gaps: bool, encoded: bool
+) -> list[str]:
     """What becomes of a file's gaps, or an error if nothing can take them."""
     if inputs.file is None:
         return []
@@ -163,7 +159,7 @@ def about_gaps(inputs: Inputs, config: dict[str, Any], learner_takes_gaps: bool)
     texts, numbers = (
         columns["gaps"][(columns["type"] == "text") == text] for text in (True, False)
     )
-    filled, encoded = imputes(config, learner_takes_gaps), config["preprocess"] != "none"
+    filled = imputes(config, learner_takes_gaps)
     if len(numbers) and not (filled or learner_takes_gaps):
         name, count = next(iter(numbers.items()))
         raise DataError(
@@ -171,11 +167,13 @@ def about_gaps(inputs: Inputs, config: dict[str, Any], learner_takes_gaps: bool)
             f"(NaN), in {count} of the rows. Fill it in, or set data.impute=true to use the "
             "training rows' median."
         )
-    if not encoded and (len(texts) or (len(numbers) and filled)):
-        raise ParameterError("Gaps are filled by preprocessing. Set data.preprocess=once.")
-    fate = "were imputed with the training median" if filled else "were left to the learner"
+    if not encoded and len(numbers) and filled:
+        raise ParameterError("Gaps are filled by preprocessing. Set data.preprocess=refit.")
+    left = "were left to the learner"
+    of_numbers = "were imputed with the training median" if filled else left
+    of_texts = "are a category of their own" if encoded else left
     return [
         f"Gaps in {listing(f'{name!r} ({count})' for name, count in gaps.items())} {outcome}."
-        for gaps, outcome in ((numbers, fate), (texts, "are a category of their own"))
+        for gaps, outcome in ((numbers, of_numbers), (texts, of_texts))
         if len(gaps)
     ]

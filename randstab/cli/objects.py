@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from hydra.errors import InstantiationException
@@ -12,10 +11,11 @@ from hydra.utils import instantiate
 from omegaconf import OmegaConf
 
 from randstab.adapters.convert import as_algorithm
-from randstab.adapters.nesting import cautions, takes_gaps
+from randstab.adapters.nesting import cautions, nested, takes_gaps
 from randstab.adapters.preprocessed import Preprocessed, preprocessed_once
 from randstab.cli.arguments import conf_folder
-from randstab.cli.inputs import PREPROCESSING, Inputs, about_gaps, imputes, read_inputs
+from randstab.cli.inputs import Inputs, about_gaps, imputes, read_inputs
+from randstab.cli.removals import affordable_removals
 from randstab.cli.settings import defaults
 from randstab.core.checks import as_list, check_choice
 from randstab.core.errors import ParameterError, RandstabError, describe
@@ -23,8 +23,10 @@ from randstab.core.losses import SCALE_FREE
 from randstab.core.result import NOT_ARGUMENTS, Table
 from randstab.refit.cluster import dask_cluster
 from randstab.reporting.shown import Result
+from randstab.selection.criteria import BOUND_CRITERIA
 from randstab.selection.selection import grid
 from randstab.studies.audit.audit import audit
+from randstab.studies.sentences import about_dependent_rows
 
 
 def inputs_for(config: dict[str, Any]) -> Inputs | None:
@@ -33,14 +35,21 @@ def inputs_for(config: dict[str, Any]) -> Inputs | None:
         if config["study"].get("when_quick") is None:
             raise ParameterError("quick is for experiments. To shorten a study, set removals.")
         config["study"] |= config["study"]["when_quick"]
-    return (
-        None
-        if config["study"].get("takes") == "nothing"
-        else read_inputs(
-            config["data"],
-            config["seed"] if config["data"]["seed"] is None else config["data"]["seed"],
-        )
-    )
+    if config["study"].get("takes") == "nothing":
+        return None
+    data = dict(config["data"])
+    if data["stratify"] is None:
+        data["stratify"] = not _needs_independent_rows(config)
+    return read_inputs(data, config["seed"] if data["seed"] is None else data["seed"])
+
+
+def _needs_independent_rows(config: dict[str, Any]) -> bool:
+    """A guarantee does. The audit makes a plain split of its own for its promise."""
+    study = config["study"]
+    for_bounds = "independent" in study and "time_budget" not in study
+    by_a_bound = study.get("criterion") in BOUND_CRITERIA
+    sets_aside = config["data"]["preprocess"] == "set_aside"
+    return for_bounds or by_a_bound or sets_aside or study.get("takes") == "new"
 
 
 def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
@@ -48,8 +57,7 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
     if inputs is None:
         with _engine(config["engine"]):
             return study()
-    facts, preprocess = inputs.facts(), config["data"]["preprocess"]
-    several = takes == "candidates"
+    facts, several = inputs.facts(), takes == "candidates"
     compared = config["study"].get("learners") is not None
     if compared and not several and study.func is not audit:
         raise ParameterError("study.learners is for study=audit and study=selection. Leave it out.")
@@ -60,12 +68,10 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
         algorithms = {
             name: _algorithm(config | {"algorithm": one}, inputs) for name, one in sections
         }
+    within = [one for algorithm in algorithms.values() for one in nested(algorithm)]
+    recipe = next((one for one in within if isinstance(one, Preprocessed)), None)
     native = all(map(takes_gaps, algorithms.values()))
-    notes = [*inputs.notes, *about_gaps(inputs, config["data"], native)]
-    if preprocess != "none":
-        refit, impute = preprocess == "refit", imputes(config["data"], native)
-        wrap = partial(Preprocessed, refit=refit, fit_on=inputs.set_aside, impute=impute)
-        algorithms = {key: wrap(one) for key, one in algorithms.items()}
+    notes = [*inputs.notes, *about_gaps(inputs, config["data"], native, recipe is not None)]
     arguments: tuple[Any, ...]
     if several or compared:
         arguments = algorithms, inputs.train, inputs.test
@@ -75,17 +81,27 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
         arguments = algorithms[""], inputs.unspent
     elif takes == "new" and (inputs.new is not None or config["study"].get("coefficient")):
         arguments = algorithms[""], inputs.unspent, inputs.new
-    elif takes or preprocess == "none":
+    elif takes:
         arguments = algorithms[""], inputs.train, inputs.test
     else:
         arguments = preprocessed_once(algorithms[""], inputs.train, inputs.test)
     extra = {"grid": config["study"]["grid"]} if "grid" in config["study"] and not several else {}
-    if "independent" in config["study"] and not inputs.random_split:
+    if "independent" in config["study"] and not inputs.independent:
         extra["independent"] = False
     if "unlabelled" in config["study"]:
         extra["unlabelled"] = inputs.new
     if study.func is audit and not inputs.given_split:
         extra["whole"] = inputs.unspent
+    remarks = [] if study.func is audit else about_dependent_rows(inputs.whole)
+    if recipe is None or study.func is not audit:  # which says so itself
+        remarks.insert(0, recipe.description if recipe else "Columns were used as given.")
+    samples_removals = config["study"].get("removals", 0) is None and not (several or compared)
+    if samples_removals and (removals := affordable_removals(config, algorithms[""], inputs.train)):
+        extra["removals"] = removals
+        remarks.append(
+            f"That is slow, so {removals} removals stand for all, with any outlying rows among "
+            f"them; removals={len(inputs.train.units)} makes them all."
+        )
     with _engine(config["engine"]):
         result = study(*arguments, **extra)
     sizes = f" ({facts['train_rows']} to train, {facts['test_rows']} to test)"
@@ -93,7 +109,7 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
     kind = "regression" if facts["classes"] is None else f"{len(facts['classes'])} classes"
     opening = (
         f"{_label(config, inputs)} on {inputs.name}: {facts['rows']} rows{split}, "
-        f"{facts['columns']} columns, {kind}. {PREPROCESSING[preprocess]}"
+        f"{facts['columns']} columns, {kind}."
     )
     warnings = (
         *_unread(config),
@@ -112,7 +128,7 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
     return replace(
         result,
         findings=findings,
-        summary=(opening, *result.summary),
+        summary=(" ".join([opening, *remarks]), *result.summary),
         tables=result.tables
         | (
             {"columns": Table("The file's columns", inputs.file.columns, head=0)}
@@ -120,7 +136,8 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
             else {}
         ),
         warnings=tuple(dict.fromkeys(warnings)),
-        data=facts | {"preprocess": preprocess},
+        data=facts
+        | {"preprocess": config["data"]["preprocess"] or ("refit" if recipe else "none")},
     )
 
 
@@ -174,6 +191,17 @@ def _label(config: dict[str, Any], inputs: Inputs) -> str:
 def _algorithm(config: dict[str, Any], inputs: Inputs) -> Any:
     section = config["algorithm"] | {"_target_": _target(config, inputs)}
     algorithm = as_algorithm(build("algorithm", section), fast=config["fast"])
+    mode = config["data"]["preprocess"] or ("refit" if section.get("standardise") else "none")
+    impute = imputes(config["data"], takes_gaps(algorithm))
+    if mode == "refit":  # it is part of the learner, and so of each member
+        algorithm = Preprocessed(algorithm, impute=impute)
+    algorithm = _in_ensemble(config, algorithm)
+    if mode in ("once", "set_aside"):
+        return Preprocessed(algorithm, refit=False, fit_on=inputs.set_aside, impute=impute)
+    return algorithm
+
+
+def _in_ensemble(config: dict[str, Any], algorithm: Any) -> Any:
     if "_target_" not in config["ensemble"]:
         return algorithm
     if config["study"].get("own_ensembles"):

@@ -15,6 +15,7 @@ from randstab.core.checks import (
     check_share_or_count,
 )
 from randstab.core.errors import ParameterError
+from randstab.storage.migrations import current_config
 
 _SECTIONS = ("data", "algorithm", "ensemble", "engine", "study")
 
@@ -44,7 +45,7 @@ _REQUIRED: dict[str, Callable[[str, Any], None]] = {
     "overwrite": check_flag,
     "quick": check_flag,
     "data.impute": _impute,
-    "data.stratify": check_flag,
+    "report_ids": check_flag,
     "data.set_aside": check_share_or_count,
     "engine.name": partial(check_choice, options=("local", "dask")),
 }
@@ -59,6 +60,8 @@ _OPTIONAL: dict[str, Callable[[str, Any], None]] = {
     "data.new_path": _kind(str | int | float, "a path"),
     "data.task": partial(check_choice, options=("classification", "regression")),
     "data.split": check_integer,
+    "data.stratify": check_flag,
+    "algorithm.standardise": check_flag,
     "algorithm.name": _text,
     "algorithm._target_": _text,
     "algorithm.for_regression": _text,
@@ -86,7 +89,7 @@ def defaults() -> dict[str, Any]:
 
 def completed(config: dict[str, Any]) -> dict[str, Any]:
     """A key that was deleted, or that a saved config never had, takes its default."""
-    usual = defaults()
+    usual, config = defaults(), current_config(config)
     config = config | {key: value for key, value in usual.items() if key not in config}
     config["ensemble"] = config.get("ensemble") or {"name": "none"}
     config["engine"] = config.get("engine") or {"name": "local"}

@@ -11,12 +11,15 @@ import pandas as pd
 from randstab.core.arrays import Array, Features, Rows, RowSets, as_rows
 from randstab.core.checks import check_flag, share_or_count
 from randstab.core.coding import Coding
-from randstab.core.errors import DataError, ParameterError
+from randstab.core.copies import first_copies
+from randstab.core.errors import DataError, ParameterError, listing, suggestion
 from randstab.core.features import as_features, as_numbers, from_tensor, join_rows, like, take_rows
+from randstab.core.leaks import first_leak
 from randstab.core.randomness import generator, mix, stratified_order
 from randstab.core.torch_dataset import is_torch_dataset, read_pairs
 
-_PER_ROW = ("y", "targets", "ids", "keys", "tags", "groups")
+_PER_ROW = ("y", "targets", "ids", "keys", "tags", "groups", "positions")
+_WHOLE = ("X", "coding", "keep", "leak", "stratified")
 
 
 class Dataset:
@@ -25,6 +28,10 @@ class Dataset:
     Every measurement takes its rows in this form; `rs.load` makes one from a file. It copies what
     it is given, and its methods return new data sets. A row keeps its identity in every subset,
     which lets a learner keep the same r when another row is removed.
+
+    Rows that were copied, and so are more alike than chance explains, are removed, bagged and
+    split together. A DataFrame with a column that gives the target away, such as an id or a copy
+    of the target, can be fitted but is refused by every measurement.
 
     `X`, `y`, `groups` and `ids` are kept as attributes, and `len(data)` counts the rows.
 
@@ -41,7 +48,8 @@ class Dataset:
         Each row's group. Rows of one group, such as a patient, are removed, bagged and split
         together.
     ids : array, optional
-        The rows' names in results. By default a DataFrame's index, or else positions.
+        The rows' names in tables of results. By default a DataFrame's index, or else positions.
+        Ids that you give and that repeat are also the groups, unless you give those too.
     task : {"classification", "regression"}, optional
         By default, classification if `classes` is given or `y` holds text, booleans, or up to 20
         whole numbers that repeat; otherwise regression.
@@ -51,6 +59,10 @@ class Dataset:
         Of two classes, the event: its outputs are positive, and risks are its probability.
         By default it is the higher code, the last of an ordered Categorical, or the yes of labels
         such as yes and no. Other text labels have no event until you name one.
+    keep : list, optional
+        Columns that are true predictors, though they look like an id or a copy of the target.
+    sample_weight : None
+        Weights of the rows are not supported, and are refused.
 
     Attributes
     ----------
@@ -60,9 +72,9 @@ class Dataset:
         How labels map to real outputs and back. `rs.Model` and `rs.FunctionModel` take it.
     keys : array of shape (rows,)
         Integers that name the rows for r: their positions when the data set was made. Subsets
-        keep them.
+        keep them. A copy has the key of its original.
     tags : array of shape (rows,)
-        Like `keys`, but they also tell a bootstrap's copies of a row apart.
+        Like `keys`, but they also tell the copies of a row apart.
 
     Examples
     --------
@@ -82,6 +94,13 @@ class Dataset:
     tags: Array
     groups: Array | None
     coding: Coding
+    positions: Array
+    """What reports call each row: its line in a file, or else its place in the table, from 0."""
+    keep: tuple[Any, ...] = ()
+    leak: str | None = None
+    """Why the table that these rows are from cannot be measured honestly."""
+    stratified: bool = False
+    """Whether the rows were picked by their classes, and so are not independent draws."""
 
     def __init__(
         self,
@@ -93,7 +112,10 @@ class Dataset:
         task: str | None = None,
         classes: Any = None,
         positive: Any = None,
+        keep: Any = (),
+        sample_weight: None = None,
     ) -> None:
+        refuse_weights(sample_weight)
         if is_torch_dataset(X):
             X, y = read_pairs(X, y)
         if y is None:
@@ -102,25 +124,41 @@ class Dataset:
         rows = X.shape[0]
         if 0 in X.shape:
             raise DataError(f"X has the shape {X.shape}. Give at least one row and one column.")
-        if ids is None:
-            ids = X.index if isinstance(X, pd.DataFrame) else np.arange(rows)
-        kind = getattr(y, "dtype", None)
-        y = _column("y", y, rows)
+        kind, target_name = getattr(y, "dtype", None), getattr(y, "name", None)
+        y = _column("y", _one_target(y), X)
         coding = Coding.infer(y, task, classes)
         if isinstance(kind, pd.CategoricalDtype) and kind.ordered:
             coding = coding.in_order(kind.categories)
         coding = coding if positive is None else coding.with_positive(positive)
-        keys = np.arange(rows)
+        targets, positions = coding.encode(y), np.arange(rows)
+        if ids is None:
+            ids = _column("ids", X.index if isinstance(X, pd.DataFrame) else positions, X)
+        elif not pd.Index(ids := _column("ids", ids, X)).is_unique and groups is None:
+            groups = ids
         self._fill(
             X=X,
             y=y,
-            targets=coding.encode(y),
-            ids=_column("ids", ids, rows),
-            keys=keys,
-            tags=keys,
-            groups=None if groups is None else _column("groups", groups, rows),
+            targets=targets,
+            ids=ids,
+            keys=first_copies(X, targets),
+            tags=positions,
+            groups=None if groups is None else _column("groups", groups, X),
+            positions=positions,
             coding=coding,
+            keep=_columns_in(X, keep),
         )
+        if isinstance(X, pd.DataFrame):
+            self.leak = self.find_leak(target_name)
+
+    def find_leak(self, target_name: Any = None) -> str | None:
+        """A group's rows are rightly alike, so only its first is looked at."""
+        rows = self.units.first_rows
+        table = pd.DataFrame(take_rows(self.X, rows)).infer_objects()
+        return first_leak(table, self.targets[rows], self.coding, target_name, self.keep)
+
+    def require_no_leak(self) -> None:
+        if self.leak is not None:
+            raise DataError(self.leak)
 
     def _fill(self, **fields: Any) -> None:
         for value in fields.values():
@@ -130,7 +168,7 @@ class Dataset:
 
     def __getstate__(self) -> dict[str, Any]:
         # Cached values stay behind: a Gram matrix is quicker to rebuild than to send.
-        return {name: getattr(self, name) for name in ("X", "coding", *_PER_ROW)}
+        return {name: getattr(self, name) for name in (*_WHOLE, *_PER_ROW)}
 
     def _with(self, **changes: Any) -> "Dataset":
         other = object.__new__(Dataset)
@@ -186,6 +224,8 @@ class Dataset:
         names = self.keys if self.groups is None else self.groups
         if self.groups is None and (names[1:] > names[:-1]).all():
             return RowSets(np.arange(len(self)), np.arange(len(self) + 1))
+        if self.groups is not None:
+            names = _joined_by_copies(pd.factorize(names)[0], self.keys)
         unit_of_row, distinct = pd.factorize(names)
         order = np.argsort(unit_of_row, kind="stable")
         return RowSets.from_owners(order, unit_of_row[order], len(distinct))
@@ -194,6 +234,23 @@ class Dataset:
     def unit_ids(self) -> Array:
         """The user's name for each unit: its group, or else its id."""
         return (self.ids if self.groups is None else self.groups)[self.units.first_rows]
+
+    @property
+    def copies(self) -> int:
+        """How many rows are copies of an earlier one."""
+        return len(self) - len(np.unique(self.keys))
+
+    def names_of(self, rows: Rows | slice = slice(None)) -> dict[str, Array]:
+        """The user's names for these rows, as columns of a table."""
+        names = {"id": self.ids[rows]}
+        return names if self.groups is None else names | {"group": self.groups[rows]}
+
+    def name_units(self, units: Rows, most: int = 8) -> str:
+        """For a sentence, which may be passed on, and so holds no ids."""
+        rows = listing(self.positions[self.units.first_rows[units]], most)
+        plural = "" if len(units) == 1 else "s"
+        whose = "" if self.groups is None else f"the group{plural} of "
+        return f"{whose}row{plural} {rows}"
 
     @property
     def unit_name(self) -> str:
@@ -335,6 +392,14 @@ class Dataset:
         """The same rows, with keys that tell nothing but their order here."""
         return self._with(keys=pd.factorize(self.keys)[0], tags=np.arange(len(self)))
 
+    def at_lines(self, lines: Array) -> "Dataset":
+        """The same rows, which reports call by these lines of their file."""
+        return self._with(positions=np.array(lines))
+
+    def as_distinct(self) -> "Dataset":
+        """The same rows, with none taken for a copy, as a benchmark's published splits have it."""
+        return self._with(keys=self.tags)
+
     def with_features(self, X: Features) -> "Dataset":
         """The same rows, described by other columns."""
         return self._with(X=X)
@@ -372,6 +437,15 @@ class Dataset:
             return other
         return other._with(X=X, targets=self.coding.encode(other.y), coding=self.coding)
 
+    def conform_test(self, test: "Dataset") -> "Dataset":
+        """As `conform`. Test rows from another table must not be copies of these rows."""
+        is_own = require_dataset("test", test).coding is self.coding
+        test = self.conform(test, "test")
+        if not is_own:
+            first = first_copies(join_rows([self.X, test.X]), np.r_[self.targets, test.targets])
+            refuse_seen_rows(test, first[len(self) :] < len(self), "are copies of training rows")
+        return test
+
     def split(
         self, test_size: float | int = 0.3, seed: int = 0, *, stratify: bool = False
     ) -> tuple["Dataset", "Dataset"]:
@@ -389,7 +463,7 @@ class Dataset:
         stratify : bool, default=False
             Whether to keep the classes' shares alike in both parts. A group counts as the class of
             its first row, and regression is unaffected. The parts are then no longer independent
-            draws, which the guarantees of `rs.error_bounds` assume.
+            draws, so `rs.error_bounds` gives only estimates for them.
 
         Returns
         -------
@@ -417,7 +491,8 @@ class Dataset:
             order = rng.permutation(total)
         # Evenly spaced picks keep the class shares of an order that is sorted by class.
         test = ((np.arange(held_out) + 0.5) * total / held_out).astype(np.int64)
-        return self.take_units(np.delete(order, test)), self.take_units(order[test])
+        source = self._with(stratified=True) if stratify and self.classes is not None else self
+        return source.take_units(np.delete(order, test)), source.take_units(order[test])
 
     def unit_classes(self) -> Array:
         """The target of each unit's first row."""
@@ -432,13 +507,72 @@ def require_dataset(name: str, data: Any) -> Dataset:
     return data
 
 
-def _column(name: str, values: Any, rows: int) -> Array:
-    column = np.array(from_tensor(values))
+def refuse_weights(sample_weight: Any) -> None:
+    if sample_weight is not None:
+        raise ParameterError(
+            "sample_weight is not supported: every row counts alike in fits and in figures. To "
+            "weight classes, set the learner's class_weight."
+        )
+
+
+def refuse_seen_rows(test: Dataset, seen: Array, how: str) -> None:
+    if seen.any():
+        raise DataError(
+            f"{seen.sum():,} of the {len(test):,} test rows {how}, so the test error would be too "
+            f"low: rows {listing(test.positions[seen], most=8)}. Remove them, or give all the rows "
+            "as one table, whose split keeps them together."
+        )
+
+
+def _one_target(y: Any) -> Any:
+    """A time with its censoring comes as a structured array, as pairs, or as two columns."""
+    values = np.asarray(from_tensor(y), object if isinstance(y, list | tuple) else None)
+    holds_pairs = values.size > 0 and isinstance(values.flat[0], tuple | list)
+    if values.dtype.names or holds_pairs or values.shape[1:] == (2,):
+        raise DataError(
+            "y has several values for each row. Survival targets and several targets are not "
+            "supported. Give one value a row, such as the class, or the event by a fixed time."
+        )
+    return y
+
+
+def _columns_in(X: Features, keep: Any) -> tuple[Any, ...]:
+    names = (keep,) if np.isscalar(keep) else tuple(() if keep is None else keep)
+    columns = X.columns if isinstance(X, pd.DataFrame) else range(X.shape[1])
+    for name in names:
+        if name not in columns:
+            raise ParameterError(
+                f"keep names {name!r}, which is no predictor.{suggestion(name, columns)} Choose "
+                f"among: {listing(columns)}."
+            )
+    return names
+
+
+def _joined_by_copies(groups: Array, keys: Array) -> Array:
+    """Groups that hold copies of one row become one."""
+    _, first, key_of_row = np.unique(keys, return_index=True, return_inverse=True)
+    of_original = groups[first[key_of_row]]
+    if (of_original == groups).all():
+        return groups
+    from scipy.sparse import coo_array, csgraph
+
+    links = coo_array((np.ones(len(groups)), (groups, of_original)), (len(groups),) * 2)
+    return csgraph.connected_components(links, directed=False)[1][groups]
+
+
+def _column(name: str, values: Any, X: Features) -> Array:
+    column, rows = np.array(from_tensor(values)), X.shape[0]
     if column.ndim == 2 and column.shape[1] == 1:
         column = column[:, 0]
     if column.shape != (rows,):
         raise DataError(
             f"{name} has the shape {column.shape}, but X has {rows} rows. Give one value a row."
+        )
+    both_indexed = isinstance(X, pd.DataFrame) and isinstance(values, pd.Series | pd.DataFrame)
+    if both_indexed and not values.index.equals(X.index):
+        raise DataError(
+            f"The index of {name} differs from that of X, so their rows may not correspond. Give "
+            f"{name}.loc[X.index] to match them by index, or {name}.to_numpy() to match by order."
         )
     if (missing := pd.isna(column)).any():
         raise DataError(

@@ -59,7 +59,7 @@ def take_rows(X: Features, rows: Rows | slice) -> Features:
 
 def join_rows(parts: Sequence[Features]) -> Features:
     if isinstance(parts[0], pd.DataFrame):
-        return pd.concat(parts)
+        return pd.concat(_with_shared_categories(parts))
     if sparse.issparse(parts[0]):
         return sparse.vstack(parts, format="csr")
     return np.concatenate(parts)
@@ -71,11 +71,11 @@ def like(X: Any, template: Features, name: str) -> Features:
         return X
     X = as_features(X)
     if isinstance(X, pd.DataFrame) and isinstance(template, pd.DataFrame):
-        if X.columns.equals(template.columns):
-            return X
-        if missing := [column for column in template.columns if column not in X.columns]:
-            raise DataError(f"{name} lacks the training column {missing[0]!r}. Add it.")
-        return X[template.columns]
+        if not X.columns.equals(template.columns):
+            if missing := [column for column in template.columns if column not in X.columns]:
+                raise DataError(f"{name} lacks the training column {missing[0]!r}. Add it.")
+            X = X[template.columns]
+        return _with_shared_categories([template, X])[1]
     if max(X.ndim, template.ndim) > 2:
         _require_shape(X, template.shape[1:], name)
     if X.shape[1] != template.shape[1]:
@@ -87,8 +87,24 @@ def like(X: Any, template: Features, name: str) -> Features:
         return sparse.csr_matrix(X)
     X = X.toarray() if sparse.issparse(X) else X
     if isinstance(template, pd.DataFrame):
-        return pd.DataFrame(X, columns=template.columns).infer_objects()
+        return like(pd.DataFrame(X, columns=template.columns).infer_objects(), template, name)
     return np.asarray(X)
+
+
+def _with_shared_categories(tables: Sequence[pd.DataFrame]) -> Sequence[pd.DataFrame]:
+    """Each categorical column of the first keeps its codes in all. New values get further codes."""
+    kinds = {}
+    for name, kind in tables[0].dtypes.items():
+        if isinstance(kind, pd.CategoricalDtype):
+            columns = [table[name] for table in tables[1:]]
+            listed = (getattr(column.dtype, "categories", None) for column in columns)
+            if not all(kind.categories.equals(categories) for categories in listed):
+                used = pd.concat([column.astype(object) for column in columns]).dropna().unique()
+                new = [value for value in used if value not in kind.categories]
+                kinds[name] = pd.CategoricalDtype([*kind.categories, *new], kind.ordered)
+    # By way of object, since pandas takes the same categories in another order for the same type.
+    plain = dict.fromkeys(kinds, object)
+    return [table.astype(plain).astype(kinds) for table in tables] if kinds else tables
 
 
 def text_columns(X: Features) -> Array:

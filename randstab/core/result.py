@@ -13,6 +13,7 @@ from randstab.core.estimate import Estimate
 NOT_ARGUMENTS = (
     "name",
     "for_regression",
+    "standardise",
     "own_ensembles",
     "takes",
     "grid",
@@ -69,10 +70,16 @@ class Table:
     frame: pd.DataFrame
     shown: tuple[str, ...] | None = None
     head: int | None = None
+    private: tuple[str, ...] = ("id", "group", "label", "values")
+    """Columns that tell who a row is, or what it holds. Pages leave them out unless asked."""
 
     @property
     def preview(self) -> pd.DataFrame:
         lines = self.frame[list(self.shown or self.frame.columns)].iloc[: self.head]
+        if "row" in self.frame:  # it comes first, and stands for an id that only repeats it
+            rows = self.frame["row"].iloc[: self.head]
+            same = ["id"] if "id" in lines and lines["id"].tolist() == rows.tolist() else []
+            lines = pd.concat([rows, lines.drop(columns=["row", *same], errors="ignore")], axis=1)
         return lines.dropna(axis=1, how="all") if len(lines) else lines
 
 

@@ -5,6 +5,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from randstab.adapters.preprocessed import Preprocessed
 from randstab.core.algorithm import Draw, Job, RandomizedAlgorithm
 from randstab.core.arrays import Array, RowSets
 from randstab.core.dataset import Dataset
@@ -37,11 +38,13 @@ def as_members(algorithm: RandomizedAlgorithm, data: Dataset, r: Draw) -> BagRef
         members = algorithm.refitter(data, r)
     else:
         members = BagRefitter(algorithm, data, r, algorithm, [np.arange(len(data))], [r], False)
-    if not isinstance(members.member, TrainsInSteps):
+    network = members.member
+    if not isinstance(
+        network.estimator if isinstance(network, Preprocessed) else network, TrainsInSteps
+    ):
         raise ParameterError(
-            f"{type(members.member).__name__} is not trained in steps that can be watched. Give an "
-            "MLP or a TorchModule, alone or in Bagging, with its preprocessing fitted once "
-            "(refit=False, or data.preprocess=once)."
+            f"{type(network).__name__} is not trained in steps that can be watched here. "
+            "Give an MLP or a TorchModule: alone, in Preprocessed, or either of those in Bagging."
         )
     return members
 
@@ -79,6 +82,11 @@ class Trajectory:
             stacks[stop].parts = [Substitutes(now.models, members, refits)]
             full = self._full[stop].weights
             for weights, member, refit in zip(now.weights, members, refits, strict=True):
+                if len(weights) != len(full[member]):
+                    raise ParameterError(
+                        "A removal takes the last row of some category, and so changes the "
+                        "network's shape. Merge the rarest categories of each text column."
+                    )
                 squares[stop, refit] += float((weights - full[member]).double().square().sum())
         for stack, sums in zip(stacks, squares, strict=True):
             stack.distances = np.sqrt(sums / len(self.members.bags))

@@ -8,6 +8,7 @@ from randstab.core.dataset import Dataset
 from randstab.core.features import fingerprints, flattened, join_rows
 
 DEPENDENT = Doubt(ESTIMATE, "the rows were declared dependent, or not split at random")
+STRATIFIED = Doubt(ESTIMATE, "the split was stratified; a guarantee needs a plain random one")
 GROUPED = Doubt(
     ESTIMATE, "rows of a group depend on each other, and the formula is for single rows"
 )

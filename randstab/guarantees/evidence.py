@@ -160,6 +160,7 @@ class Evidence:
             self.algorithm, self.train, self.settings.resamples, self.seed, self.resources
         )
         self._warn_unless(bool(fits.converged.all()), "bootstrap")
+        self.warnings += fits.warnings
         with_copies = cautions(self.train, self.algorithm, copies=True)
         self.warnings += [text for text in with_copies if text not in self.warnings]
         return bootstrap_estimates(fits, self.train, self.loss)
@@ -252,7 +253,8 @@ class Evidence:
     @cached_property
     def _common(self) -> tuple[Doubt, ...]:
         of_range = () if self._range is None else self._range[1]
-        return doubts.DEPENDENT.when(not self.settings.independent) + of_range
+        picked = doubts.STRATIFIED.when(self.train.stratified or self.test.stratified)
+        return doubts.DEPENDENT.when(not self.settings.independent) + picked + of_range
 
     @cached_property
     def _scaling(self) -> tuple[tuple[Doubt, ...], tuple[Doubt, ...]]:

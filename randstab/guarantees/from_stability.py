@@ -15,6 +15,7 @@ from randstab.guarantees.evidence import Evidence, require
 from randstab.guarantees.method import Candidate, Errors, Method
 from randstab.measure.blocks import kim_barber_test, oneto_block_size, oneto_blocks
 from randstab.measure.removals.changes import measure_changes
+from randstab.measure.uncertainty import SHARE
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,9 @@ def _measured(name: str, evidence: Evidence) -> Candidate:
     B, changes = evidence.B, evidence.changes
     hypothesis = changes.hypothesis_stability()
     pointwise = Estimate(float(changes.pointwise_in_loss().mean()))
-    mean_square = Estimate(float(changes.in_loss.size.squared.by_refit.mean()) ** 0.5)
+    mean_square = Estimate(
+        changes.means_of(changes.in_loss.size.squared, SHARE).estimate().value ** 0.5
+    )
     formulas = {
         "loo": partial(bounds.polynomial_loo, evidence.loo_error(), evidence.m, hypothesis),
         "train": partial(

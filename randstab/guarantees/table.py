@@ -65,7 +65,7 @@ class ErrorBounds(Shown):
     test_error: Estimate
     train_error: Estimate
     guess_error: Estimate
-    """The test error of a constant guess that is made from the training rows."""
+    """The error of the best constant guess, on all the rows."""
     _evidence: Evidence
 
     @property
@@ -234,10 +234,10 @@ def error_bounds(
         - `not_applicable`: the other methods, each with a `name` and a `reason`.
         - `test_error`: the Estimate of the error on the test rows; NaN without them.
         - `train_error`: the Estimate of the error on the training rows.
-        - `guess_error`: that of a constant guess, on the test rows or else the training rows. The
-          guess is the training rows' commonest class, or their class shares for a loss on
-          probabilities; for values, their mean under the squared loss and else their median. Only a
-          bound on the risk below this error says anything.
+        - `guess_error`: that of a constant guess, on the training and test rows together. The guess
+          is their commonest class, or their class shares for a loss on probabilities; for values,
+          their mean under the squared loss and else their median. Only a bound on the risk below
+          this error says anything.
         - `warnings`: sentences about the fits, such as one that did not converge.
         - `path`: whether refits take a fast path, and if not, why.
         - `to_frame()`: a line for each bound, with the columns name, value, kind, target, vacuous,
@@ -278,7 +278,7 @@ def error_bounds(
         None if unlabelled is None else new_rows_like(unlabelled, train, "unlabelled")[0],
     )
     test, resources = (
-        None if test is None else train.conform(test, "test"),
+        None if test is None else train.conform_test(test),
         Resources(n_jobs, memory_budget),
     )
     evidence = Evidence(algorithm_for(algorithm, loss), train, test, loss, settings, resources)
@@ -302,30 +302,37 @@ def bounds_from(evidence: Evidence, names: Sequence[str], delta: float) -> Error
                 )
             advance(1)
     found = tuple(finished(name, candidate, delta) for name, candidate in candidates.items())
-    guess = evidence.test.unit_means(evidence.loss(_guess(evidence), evidence.test.targets))
-    test_error, guess_error = (error_on(v, evidence.loss) for v in (evidence.test_losses, guess))
+    test_error = error_on(evidence.test_losses, evidence.loss)
     if not evidence.has_test:
         test_error = Estimate(np.nan, note="there are no test rows")
-        guess_error = Estimate(guess_error.value, note="on the training rows")
     return ErrorBounds(
         found,
         tuple(skipped),
         best_bound(candidates, {name: METHODS[name] for name in names}, delta),
         test_error,
         Estimate(evidence.error()),
-        guess_error,
+        _guess_error(evidence),
         evidence,
     )
 
 
-def _guess(evidence: Evidence) -> Any:
-    coding, targets = evidence.train.coding, evidence.train.targets
+def _guess_error(evidence: Evidence) -> Estimate:
+    parts = [evidence.train, *([evidence.test] if evidence.has_test else [])]
+    coding, loss = evidence.train.coding, evidence.loss
+    targets = np.concatenate([part.targets for part in parts])
+    weights = np.concatenate([part.row_weights for part in parts])
     if coding.classes is None:
-        output = targets.mean() if evidence.loss.builtin == "squared" else np.median(targets)
+        output = (
+            np.average(targets, 0, weights) if loss.builtin == "squared" else np.median(targets)
+        )
     else:
-        output = coding.columns(targets).mean(0).reshape(coding.output_shape)
-        if not evidence.loss.needs_probabilities:
+        output = np.average(coding.columns(targets), 0, weights).reshape(coding.output_shape)
+        if not loss.needs_probabilities:
             output = coding.votes(output)
         elif coding.multiclass:
             output = (output + 1) / 2
-    return np.full_like(evidence.on_test, output)
+    losses = [
+        part.unit_means(loss(np.full((len(part), *coding.output_shape), output), part.targets))
+        for part in parts
+    ]
+    return error_on(np.concatenate(losses), loss)

@@ -1,5 +1,6 @@
 """The bootstrap. A group, or a row with its copies, is never split."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import ParameterError
 from randstab.core.losses import Loss, LossLike, make_loss
 from randstab.core.randomness import generator
+from randstab.refit.cost import announce_cost
 from randstab.refit.designs import Samples
 from randstab.refit.engine import refit
 from randstab.refit.problem import Problem, algorithm_for
@@ -32,6 +34,8 @@ class Bootstrap:
     left_out: Array
     """(samples, units)."""
     converged: Array
+    warnings: tuple[str, ...]
+    """About samples on which the fit failed. The arrays leave those out."""
 
 
 def fit_bootstrap(
@@ -40,12 +44,14 @@ def fit_bootstrap(
     count, outputs = len(data.units), Outputs()
     drawn = np.sort(generator(seed, "bootstrap").integers(count, size=(resamples, count)))
     problem = Problem.seeded(algorithm, data, data.X, seed)
+    announce_cost(algorithm, data, resamples)
+    original = problem.outputs[0]
     design = Samples.of_units("Bootstrap samples", data, list(drawn), seed)
     outcome = refit(problem, design, [outputs], resources)
     left_out = np.array([np.bincount(units, minlength=count) == 0 for units in drawn])
-    return Bootstrap(
-        problem.outputs[0], outcome[outputs].outputs[0], left_out, outcome.converged[0]
-    )
+    found = outcome[outputs].outputs[0]
+    kept, failures = design.fitted(problem, found)
+    return Bootstrap(original, found[kept], left_out[kept], outcome.converged[0, kept], failures)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +66,8 @@ class BootstrapEstimates(Refitted):
     losses: Array
     """For each row or group; NaN if it was in every sample."""
     converged: bool
+    resamples: int
+    """How many samples were used: all but those on which the fit failed."""
 
     @property
     def never_left_out(self) -> int:
@@ -116,6 +124,8 @@ def bootstrap_error(
         - `train_error`: of the model of all the rows, on those rows.
         - `losses`: for each row or group, its part of `bootstrap`. NaN if it was in every sample.
         - `never_left_out`: how many were, and so are skipped.
+        - `resamples`: how many samples were used. One on which the fit fails is left out, with a
+          warning; if over a tenth fail, that is an error.
         - `converged`: whether every bootstrap fit converged.
         - `path`: whether the refits took a fast path, and if not, why.
 
@@ -130,6 +140,8 @@ def bootstrap_error(
     algorithm = algorithm_for(algorithm, loss)
     found = fit_bootstrap(algorithm, data, resamples, seed, Resources(n_jobs))
     warn_of(data, algorithm, copies=True)
+    for text in found.warnings:
+        warnings.warn(text, stacklevel=2)
     return bootstrap_estimates(found, data, loss)._made_by(algorithm, data)
 
 
@@ -143,8 +155,9 @@ def bootstrap_estimates(found: Bootstrap, data: Dataset, loss: Loss) -> Bootstra
     errors = float(data.unit_means(loss(outputs, data.targets)).mean()), float(np.nanmean(losses))
     plus = bounds.bootstrap_632_plus(*errors, _no_information(loss, outputs, data.targets))
     converged = bool(found.converged.all())
+    blend = bounds.bootstrap_632(*errors).value
     return BootstrapEstimates(
-        errors[1], bounds.bootstrap_632(*errors).value, plus.value, errors[0], losses, converged
+        errors[1], blend, plus.value, errors[0], losses, converged, len(left_out)
     )
 
 

@@ -1,5 +1,6 @@
 """Memorisation and influence, from models on random subsets (Feldman and Zhang 2020)."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -113,7 +114,7 @@ def memorization(
     """
     check_integer("resamples", resamples, at_least=4)
     check_number("train_size", train_size, above=0, below=1)
-    test = require_dataset("train", train).conform(test, "test")
+    test = require_dataset("train", train).conform_test(test)
     if train.classes is None:
         raise DataError("Memorisation compares accuracies, so it needs classes. Use rs.stability.")
     count = len(train.units)
@@ -128,6 +129,10 @@ def memorization(
     )
     warn_of(train, problem.algorithm)
     outputs = refit(problem, design, [table], Resources(n_jobs))[table].outputs[0]
+    kept, failures = design.fitted(problem, outputs)
+    outputs, saw = outputs[kept], saw[kept]
+    for text in failures:
+        warnings.warn(text, stacklevel=2)
     right = train.coding.decide(outputs) == np.concatenate([train.targets, test.targets])
     on_train, on_test = train.unit_means(right[:, : len(train)]), right[:, len(train) :]
     # In whole numbers, so that ties go to the first test row on every processor.
@@ -140,7 +145,8 @@ def memorization(
         ("largest_influence", on_test[:, helped]),
     ]:
         columns[name], columns[f"{name}_stderr"] = bounds.influence(correct, saw)
-    frame = pd.DataFrame(columns | {"most_helped_test_id": test.ids[helped]})
+    columns["most_helped_test_id"] = test.ids[helped]
+    frame = pd.DataFrame(columns | {"row": train.positions[train.units.first_rows]})
     return Memorization(
         frame.sort_values("memorization", ascending=False, kind="stable", ignore_index=True),
         size,

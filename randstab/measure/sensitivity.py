@@ -104,7 +104,7 @@ def sensitivities(
     seed: int = 0,
     n_jobs: int = 1,
 ) -> dict[tuple[str, float], Estimate]:
-    test = require_dataset("train", train).conform(test, "test")
+    test = require_dataset("train", train).conform_test(test)
     check_integer("draws", draws)
     sizes = as_list("sizes", sizes)
     for size in sizes:

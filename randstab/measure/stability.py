@@ -24,7 +24,7 @@ from randstab.measure.removals.loo_error import loo_error
 from randstab.measure.removals.noise import noise_floor, reordering_noise
 from randstab.measure.removals.row_tables import fragile_rows, influential_rows, rank_agreement
 from randstab.measure.uncertainty import MarginalMeans, Source, Terms, combine
-from randstab.refit.chunks import NOT_CONVERGED, convergence_warnings, name_units
+from randstab.refit.chunks import NOT_CONVERGED, convergence_warnings
 from randstab.refit.problem import algorithm_for
 from randstab.refit.resources import DEFAULT_MEMORY_BUDGET, Resources
 
@@ -84,7 +84,10 @@ class Stability(StabilityFigures):
         if self._changes.complete:
             return ""
         train = self._changes.train
-        return f" (among a random {self.removals} of the {len(train.units)} {train.unit_name}s)"
+        outlying = self._changes.outlying
+        which = f"{outlying} outlying and " if outlying else ""
+        which += f"a random {self.removals - outlying}"
+        return f" (among {which} of the {len(train.units)} {train.unit_name}s)"
 
     def __repr__(self) -> str:
         sampled = (
@@ -248,7 +251,7 @@ def stability(
     One row changes under 1% of this SVM's decisions, and the seed changes nothing.
 
     >>> train, test = rs.load("breast_cancer").split()
-    >>> found = rs.stability(rs.Preprocessed(rs.SVM(), refit=False), train, test)
+    >>> found = rs.stability(rs.Preprocessed(rs.SVM()), train, test)
     >>> found.removals, found.hypothesis.value < 0.01, found.seed_sensitivity.value
     (398, True, 0.0)
     >>> found.influential_rows[["id", "label", "output_change"]].head(3).round(2)
@@ -284,7 +287,7 @@ def planned_stability(
     resources: Resources,
     pool: Dataset | None = None,
 ) -> Stability:
-    algorithm, test, warnings = algorithm_for(learner, loss), train.conform(test, "test"), []
+    algorithm, test, warnings = algorithm_for(learner, loss), train.conform_test(test), []
     if pool is not None and plan.perturbation != "replace":
         raise ParameterError("replacements are for perturbation='replace'. Set that too.")
     if pool is not None:
@@ -301,7 +304,7 @@ def planned_stability(
     wanted = min(plan.removals or len(train.units), len(train.units))
     if len(changes.units) < wanted:
         warnings.append(
-            f"Stopped after a random {len(changes.units)} of {wanted} removals, on reaching the "
+            f"Stopped after {len(changes.units)} of {wanted} removals, on reaching the "
             "time budget or the target standard error."
         )
     return _summarise(changes, resources, warnings)
@@ -387,7 +390,7 @@ def _lost_class_warnings(changes: Changes) -> list[str]:
         ).astype(int)
         if len(alone):
             warnings.append(
-                f"Removing {name_units(train, alone)} loses a class, which the refit then never "
+                f"Removing {train.name_units(alone)} loses a class, which the refit then never "
                 "predicts."
             )
     return warnings

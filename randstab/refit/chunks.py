@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from randstab.core.algorithm import Draw, RandomizedAlgorithm, Refitter
+from randstab.core.algorithm import Draw, Job, RandomizedAlgorithm, Refitter
 from randstab.core.arrays import Array, Features, Rows, RowSets
 from randstab.core.dataset import Dataset
-from randstab.core.errors import FitError, listing
+from randstab.core.errors import FitError
 from randstab.core.features import take_rows
-from randstab.core.model import ModelStack
+from randstab.core.model import ConstantModel, Model, ModelList, ModelStack
 from randstab.refit.problem import DIVERGED
 from randstab.refit.reducers import Refits
 from randstab.runtime.memory import MEGABYTE
@@ -88,7 +88,7 @@ class RemovalChunk(Chunk):
         return self.refitter.replacing(self.held_out, self.replacements)
 
     def describe(self, refits: Any) -> str:
-        return f"without {name_units(self.data, self.units[refits])}"
+        return f"without {self.data.name_units(self.units[refits])}"
 
     def traced(self, error: FitError, X: Features, memory_budget: float) -> FitError:
         """Repeats the refits one at a time, to name the one that fails."""
@@ -116,14 +116,36 @@ class SampleChunk(Chunk):
     full: Array = field(default_factory=lambda: np.empty(0))
 
     def fit(self) -> ModelStack:
+        return self.algorithm.fit_many(self.data, self.jobs())
+
+    def jobs(self) -> list[Job]:
         draws = self.draws or [
             draw_for_sample(self.algorithm, self.data, rows, seed)
             for rows, seed in zip(self.samples, self.seeds, strict=True)
         ]
-        return self.algorithm.fit_many(self.data, list(zip(self.samples, draws, strict=True)))
+        return list(zip(self.samples, draws, strict=True))
 
     def describe(self, refits: Any) -> str:
         return "on part of the rows"
+
+
+class FallibleChunk(SampleChunk):
+    """A fit that fails or diverges predicts NaN."""
+
+    def fit(self) -> ModelStack:
+        try:
+            return super().fit()
+        except FitError:
+            return ModelList(self.data, [self._alone(job) for job in self.jobs()])
+
+    def _alone(self, job: Job) -> Model:
+        try:
+            return self.algorithm.fit_many(self.data, [job])[0]
+        except FitError:
+            return ConstantModel(self.data.coding, np.nan)
+
+    def _require_finite(self, outputs: Array, held_out: Array) -> None:
+        pass
 
 
 def draw_for_sample(algorithm: RandomizedAlgorithm, data: Dataset, rows: Rows, seed: int) -> Draw:
@@ -131,17 +153,12 @@ def draw_for_sample(algorithm: RandomizedAlgorithm, data: Dataset, rows: Rows, s
     return algorithm.draw(data if algorithm.deterministic else data.take(rows), seed)
 
 
-def name_units(data: Dataset, units: Rows) -> str:
-    kind = data.unit_name if len(units) == 1 else f"{data.unit_name}s"
-    return f"{kind} {listing(data.unit_ids[units], most=8)}"
-
-
 def convergence_warnings(data: Dataset, units: Rows, converged: Array) -> list[str]:
     if converged.all():
         return []
     failed = units[~converged]
     return [
-        f"{NOT_CONVERGED} in the refits without {name_units(data, failed)} "
+        f"{NOT_CONVERGED} in the refits without {data.name_units(failed)} "
         f"({len(failed)} of {len(units)}). They are counted as they stopped; raise max_iter."
     ]
 

@@ -7,18 +7,31 @@ from typing import Protocol
 import numpy as np
 
 from randstab.core.algorithm import Draw, RandomizedAlgorithm
-from randstab.core.arrays import Rows, RowSets
+from randstab.core.arrays import Array, Rows, RowSets
 from randstab.core.dataset import Dataset
-from randstab.core.errors import DataError
+from randstab.core.errors import DataError, FitError
 from randstab.core.randomness import derive_seed
-from randstab.refit.chunks import Chunk, RemovalChunk, SampleChunk, chunks_of, draw_for_sample
-from randstab.refit.problem import Problem
+from randstab.refit.chunks import (
+    Chunk,
+    FallibleChunk,
+    RemovalChunk,
+    SampleChunk,
+    chunks_of,
+    draw_for_sample,
+)
+from randstab.refit.problem import DIVERGED, Problem
+
+_MOST_FAILURES = 0.1
+"""As a share of the samples."""
 
 
 class Design(Protocol):
     @property
     def label(self) -> str:
         """For the progress bar."""
+
+    def __len__(self) -> int:
+        """How many refits there are, for one draw of r."""
 
     def chunks(self, problem: Problem, may_stop: bool) -> Sequence[Sequence[Chunk]]:
         """The refits in order, cut into chunks; each chunk once for each draw of r."""
@@ -33,6 +46,9 @@ class Removals:
     draws: int | None = None
     """How many of the problem's draws to refit with; by default all."""
     label: str = "Refits"
+
+    def __len__(self) -> int:
+        return len(self.units)
 
     @classmethod
     def of_all(cls, train: Dataset, label: str = "Refits") -> "Removals":
@@ -59,6 +75,11 @@ class Samples:
     seed: int
     held_out: Sequence[Rows] | None = None
     draws: Sequence[Draw] | None = None
+    may_fail: bool = False
+    """Whether a fit that fails gives NaN, for `fitted` to count, in place of an error."""
+
+    def __len__(self) -> int:
+        return len(self.samples)
 
     @classmethod
     def of_folds(
@@ -68,7 +89,25 @@ class Samples:
 
     @classmethod
     def of_units(cls, label: str, data: Dataset, units: Sequence[Rows], seed: int) -> "Samples":
-        return cls(label, [data.units.select(some).rows for some in units], seed)
+        """Random samples, of which a few may lack a rare value that the learner needs."""
+        return cls(label, [data.units.select(some).rows for some in units], seed, may_fail=True)
+
+    def fitted(self, problem: Problem, results: Array) -> tuple[Array, tuple[str, ...]]:
+        """Which samples gave numbers, and a warning if some did not. Many failures are refused."""
+        fitted = np.isfinite(results.reshape(len(results), -1)).all(1)
+        if fitted.all():
+            return fitted, ()
+        failed = f"The fit failed on {(~fitted).sum()} of {len(fitted)} {self.label.lower()}"
+        if 1 - fitted.mean() <= _MOST_FAILURES + 1e-9:
+            return fitted, (f"{failed}, which are left out. They may be the least typical.",)
+        number, cause = int(fitted.argmin()), f"It {DIVERGED}"
+        rows, algorithm = self.samples[number], problem.algorithm
+        r = draw_for_sample(algorithm, problem.train, rows, self._seed_of(number))
+        try:
+            algorithm.fit_many(problem.train, [(rows, r)])
+        except FitError as error:
+            cause = str(error)
+        raise FitError(f"{failed}, which is too many to leave out. {cause}")
 
     def drawn(self, algorithm: RandomizedAlgorithm, data: Dataset) -> list[Draw]:
         """The r that each sample gets from `seed`."""
@@ -85,9 +124,8 @@ class Samples:
             samples = [self.samples[n] for n in part]
             draws = None if self.draws is None else [self.draws[n] for n in part]
             seeds = [self._seed_of(n) for n in part]
-            chunks.append(
-                [SampleChunk(algorithm, data, held_out.select(part), samples, seeds, draws)]
-            )
+            kind = FallibleChunk if self.may_fail else SampleChunk
+            chunks.append([kind(algorithm, data, held_out.select(part), samples, seeds, draws)])
         return chunks
 
     def _seed_of(self, number: int) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 
 from randstab.core.arrays import Array, Features
 from randstab.refit.chunks import Chunk
+from randstab.refit.cost import announce_cost
 from randstab.refit.designs import Design
 from randstab.refit.problem import Problem
 from randstab.refit.records import EndToEnd, Merge, Merged, from_arrays, merges, to_arrays
@@ -29,6 +30,20 @@ class Outcome:
     def add(self, by_draw: Sequence[Arrays]) -> None:
         for merged, arrays in zip(self._by_draw, by_draw, strict=True):
             merged.add(arrays)
+
+    @classmethod
+    def weighted(cls, *parts: tuple["Outcome", float]) -> "Outcome":
+        """One after another, with each part's sums over its refits times its weight."""
+        joined = cls(parts[0][0]._reducers, len(parts[0][0]._by_draw))
+        rules = _merges(joined._reducers)
+        for outcome, weight in parts:
+            joined.add(
+                [
+                    {n: one[n] * weight if rules[n].chunks is np.add else one[n] for n in rules}
+                    for one in outcome._by_draw
+                ]
+            )
+        return joined
 
     def __getitem__(self, reducer: Reducer[Record]) -> Record:
         return from_arrays(reducer.record, str(self._reducers.index(reducer)), self._over_draws)
@@ -56,6 +71,7 @@ def refit(
     It stops early, at the end of a chunk, when time runs out or `until` is content.
     """
     with in_sequence() if resources.n_jobs == 1 else one_thread():
+        announce_cost(problem.algorithm, problem.train, len(design))
         chunks = design.chunks(problem, until is not None or resources.time_budget is not None)
         work = partial(_reduce, problem.X, reducers, resources.memory_budget)
         tasks = [Task(partial(work, one), len(one.held_out)) for chunk in chunks for one in chunk]

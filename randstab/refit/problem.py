@@ -15,6 +15,7 @@ from randstab.core.errors import FitError, ParameterError
 from randstab.core.losses import Loss
 from randstab.core.model import Model, outputs_of
 from randstab.core.randomness import derive_seed
+from randstab.refit.cost import announce_cost
 from randstab.refit.tasks import in_sequence
 
 DIVERGED = "gave NaN or infinity: it diverged. Lower the learning rate, or rescale the data."
@@ -28,6 +29,9 @@ class Problem:
     train: Dataset
     X: Features
     draws: Sequence[Draw] = ()
+
+    def __post_init__(self) -> None:
+        self.train.require_no_leak()
 
     @classmethod
     def seeded(
@@ -46,6 +50,7 @@ class Problem:
     def refitters(self) -> list[Refitter]:
         refitters = []
         with in_sequence():
+            announce_cost(self.algorithm, self.train, len(self.draws))
             for r in self.draws:
                 refitters.append(self.algorithm.refitter(self.train, r))
                 _ = refitters[-1].full

@@ -8,7 +8,7 @@ from randstab.core.arrays import Array, Rows
 from randstab.core.dataset import Dataset
 from randstab.core.model import ModelStack
 from randstab.ensembles.trajectory import Trajectory
-from randstab.refit.chunks import Chunk, chunks_of, name_units
+from randstab.refit.chunks import Chunk, chunks_of
 
 
 @dataclass(eq=False)
@@ -28,7 +28,7 @@ class _Stage(Chunk):
         return self.models
 
     def describe(self, refits: Any) -> str:
-        return f"without {name_units(self.data, self.units[refits])}, by step {self.step},"
+        return f"without {self.data.name_units(self.units[refits])}, by step {self.step},"
 
 
 @dataclass(frozen=True, eq=False)

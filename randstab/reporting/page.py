@@ -47,21 +47,24 @@ summary h2 { display: inline; font-size: 1.05rem }
 _LONG_TEXT = 60
 
 
-def page(result: ResultData, pictures: Mapping[str, bytes]) -> str:
+def page(result: ResultData, pictures: Mapping[str, bytes], ids: bool = False) -> str:
     title = escape(f"randstab: {result.study.replace('_', ' ')}")
     head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
     return (
         f'<!doctype html>\n<html lang="en"><head>{head}<title>{title}</title>'
-        f"<style>{_STYLE}</style></head>\n<body>\n<h1>{title}</h1>\n{body(result, pictures)}\n"
-        "</body></html>\n"
+        f"<style>{_STYLE}</style></head>\n<body>\n<h1>{title}</h1>\n"
+        f"{body(result, pictures, ids)}\n</body></html>\n"
     )
 
 
-def body(result: ResultData, pictures: Mapping[str, bytes]) -> str:
+def body(result: ResultData, pictures: Mapping[str, bytes], ids: bool = False) -> str:
+    """`ids` adds the tables' private columns."""
+
     def charts_and_tables(names: list[str]) -> Iterator[str]:
         for name in dict.fromkeys(names):
             if (found := result.tables.get(name)) is not None and len(found.preview):
-                yield f"<h3>{escape(found.title)}</h3>{table(found.preview)}"
+                hidden = [] if ids else found.preview.columns.intersection(found.private)
+                yield f"<h3>{escape(found.title)}</h3>{table(found.preview.drop(columns=hidden))}"
             if name in pictures:
                 source = f"data:image/png;base64,{base64.b64encode(pictures[name]).decode()}"
                 yield f'<img alt="{escape(result.charts[name].title)}" src="{source}">'

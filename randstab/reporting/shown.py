@@ -9,7 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import pandas as pd
 
-from randstab.core.checks import as_path, check_choice
+from randstab.core.checks import as_path, check_choice, check_flag
 from randstab.core.errors import ResourceError
 from randstab.core.estimate import Estimate
 from randstab.core.result import Chart, ResultData
@@ -190,7 +190,7 @@ class Result(ResultData):
         check_choice("chart", name, self.charts)
         return _plotted(self.charts[name], ax)
 
-    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+    def to_html(self, path: str | os.PathLike[str] | None = None, *, ids: bool = False) -> str:
         """The report, as one page that opens offline.
 
         It holds the summary, the warnings, the charts and the figures. Of a long table it may show
@@ -200,6 +200,9 @@ class Result(ResultData):
         ----------
         path : str or path, optional
             A file to write the page to as well. One that is there already is replaced.
+        ids : bool, default=False
+            Whether its tables also show the rows' ids, groups, labels and values. By default a row
+            is named by its position alone, so that the page can be passed on.
 
         Returns
         -------
@@ -213,7 +216,8 @@ class Result(ResultData):
         >>> page.count("<img") == len(result.charts)
         True
         """
-        text = page(self, self._pictures())
+        check_flag("ids", ids)
+        text = page(self, self._pictures(), ids)
         if path is not None:
             write_atomically(Path(path), text)
         return text

@@ -192,4 +192,5 @@ CRITERIA: dict[str, Callable[[Trial], Score]] = {
     "local_rademacher": _local_rademacher,
     "srm": _structural,
 }
+BOUND_CRITERIA = ("loo_bound", "stab", "marg", "rademacher", "local_rademacher", "srm")
 TIED_TO_ROWS = ("holdout", "kfold", "loo")

@@ -293,7 +293,7 @@ def choose(
     probe: bool = True,
 ) -> Choice:
     r = selection.draw(train, seed)
-    test = None if test is None else train.conform(test, "test")
+    test = None if test is None else train.conform_test(test)
     table = selection.compare(train, r, fully=True, probe=probe, resources=resources)
     if repeats:
         tasks = [

@@ -19,7 +19,13 @@ from randstab.core.arrays import Array
 from randstab.core.errors import ParameterError
 from randstab.runtime.checkpoints import journal
 from randstab.runtime.files import write_atomically
-from randstab.storage.migrations import CHECKPOINT_FORMAT, FORMAT_KEY, current_job, current_names
+from randstab.storage.migrations import (
+    CHECKPOINT_FORMAT,
+    FORMAT_KEY,
+    current_job,
+    current_names,
+    must_start_again,
+)
 
 FOLDER = ".checkpoint"
 SECONDS_BETWEEN_WRITES = 1.0
@@ -45,12 +51,13 @@ class Checkpoint:
             self._resume(run_folder, overwrite)
 
     def _resume(self, run_folder: Path, overwrite: bool) -> None:
-        before = current_job(json.loads((self._folder / _JOB_FILE).read_text("utf-8")))
-        now = json.loads(json.dumps(self._job))
-        if changed := [key for key in before | now if before.get(key) != now.get(key)]:
-            if overwrite:
-                discard(run_folder)
-                return
+        stored = json.loads((self._folder / _JOB_FILE).read_text("utf-8"))
+        before, now = current_job(stored), json.loads(json.dumps(self._job))
+        changed = [key for key in before | now if before.get(key) != now.get(key)]
+        if (changed and overwrite) or must_start_again(stored, changed):
+            discard(run_folder)
+            return
+        if changed:
             raise ParameterError(
                 f"{run_folder} holds unfinished work from a run with another {changed[0]}. Restore "
                 "it, choose another folder, or set overwrite=true to start again."

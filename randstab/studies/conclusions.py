@@ -118,18 +118,16 @@ def predict_study(
     findings = {name: table.attrs[name] for name in ("method", "coverage", "guarantee")}
     texts = {
         name: table[name].map(lambda kept: "; ".join(map(str, kept)))
-        for name in table.filter(like="classes")
+        for name in table.filter(["classes", "stable_classes"])
     }
-    name = "id" if table.index.name in (None, *table.columns) else str(table.index.name)
+    name = "id" if table.index.name in (None, "row", *table.columns) else str(table.index.name)
+    rows = X_new.positions if isinstance(X_new, Dataset) else np.arange(len(table))
+    frame = table.assign(**texts).reset_index(names=name).assign(row=rows)
     return Result(
         "predict",
         (*summary, table.attrs["path"]),
         metrics,
-        tables={
-            "predictions": Table(
-                "Predictions", table.assign(**texts).reset_index(names=name), head=_MOST_SHOWN
-            )
-        },
+        tables={"predictions": Table("Predictions", frame, head=_MOST_SHOWN, private=(name,))},
         charts={"predictions": _chart(table)},
         findings=findings,
         warnings=tuple(warnings),
@@ -208,17 +206,13 @@ def flipping_rows_study(
             )
         x, opening = (
             take_rows(X, slice(row, row + 1)),
-            [f"For the row with the {index.name or 'id'} {index[row]}:"],
+            [f"For new row {row}, counting from 0:"],
         )
     found = flipping_rows(
         algorithm, train, x, coefficient=coefficient, **checked(options, flipping_rows)
     )
     rows = train.take([] if found.rows is None else found.rows)
-    table = pd.DataFrame(
-        {"id": rows.ids}
-        | ({} if rows.groups is None else {"group": rows.groups})
-        | {"label": rows.y}
-    )
+    table = pd.DataFrame(rows.names_of() | {"label": rows.y, "row": rows.positions})
     result = Result(
         "flipping_rows",
         (" ".join([*opening, found.sentence]),),

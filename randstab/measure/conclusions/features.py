@@ -169,8 +169,10 @@ def feature_stability(
         (model,) = problem.models
         reducer = _Effects(probes, probes.is_linear(model))
         full = reducer.of(ModelList(data, [model]))[0]
-    outcome = refit(problem, _halves(data, resamples, seed), [reducer], resources)
-    effects = outcome[reducer].effects[0]
+    design = _halves(data, resamples, seed)
+    outcome = refit(problem, design, [reducer], resources)
+    kept, failures = design.fitted(problem, outcome[reducer].effects[0])
+    effects = outcome[reducer].effects[0, kept]
     selected = effects != 0
     if top is not None:
         selected &= np.argsort(np.argsort(-np.abs(effects), kind="stable")) < top
@@ -179,7 +181,7 @@ def feature_stability(
     picked = float(selected.sum(1).mean()) if top is None else min(top, len(full))
     doubt = _OBSERVED if top is None else _SHARED_SCALE
     bound = bounds.false_picks(picked, len(full), threshold).doubted(doubt)
-    warnings = cautions(data, algorithm)
+    warnings = [*cautions(data, algorithm), *failures]
     if not outcome.converged.all():
         warnings.append(f"{NOT_CONVERGED} on some halves. Raise max_iter.")
     found = FeatureStability(

@@ -15,6 +15,7 @@ from randstab.adapters.preprocessed import Preprocessed
 from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.arrays import Array, Features, Rows
 from randstab.core.checks import check_choice, check_integer, check_number
+from randstab.core.coding import Coding
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import DataError, ParameterError, listing
 from randstab.core.features import as_features, like, require_columns, take_rows, text_columns
@@ -109,7 +110,7 @@ def predict(
 
         - `prediction`: of the model of all the rows.
         - `probability`: if the learner has one, of the event; with over two classes, of the
-          predicted one.
+          predicted one. Two classes with no known event get one each, as in `probability_died`.
         - `flip_rate`, `seed_flip_rate`: the shares of the removals, and of the other draws of r,
           that change the class. NaN for values. Under CV+ the removals are a sample of 20.
         - `removal_change`, `seed_change`: their mean absolute effect on the value or the
@@ -215,6 +216,15 @@ def _unseen_values(X: Features, train: Dataset) -> list[str]:
                 f"{listing(values, most=5)}. Do not trust the results for those rows."
             )
     return notes
+
+
+def _probability_columns(coding: Coding, chances: Array, decisions: Array) -> dict[str, Array]:
+    if coding.multiclass:
+        return {"probability": chances[np.arange(len(chances)), decisions]}
+    if coding.event_known:
+        return {"probability": chances[:, 1]}
+    labels = np.asarray(coding.classes).tolist()
+    return {f"probability_{label}": chances[:, n] for n, label in enumerate(labels)}
 
 
 def _shares_a_transform(learner: RandomizedAlgorithm) -> bool:
@@ -346,8 +356,7 @@ class _Job:
             chances = class_chances(
                 gauge, full if source is self.problem else source.outputs_on(X)[0]
             )
-            shown = coding.decide(full) if coding.multiclass else 1
-            table["probability"] = chances[np.arange(len(full)), shown]
+            table |= _probability_columns(coding, chances, coding.decide(full))
         table |= {
             "flip_rate": by_removal.flips[0] / removals,
             "seed_flip_rate": by_seed.flips / seeds,

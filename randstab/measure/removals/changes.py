@@ -1,7 +1,7 @@
 """Removing or replacing rows, with everything that a stability figure is made from."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,9 @@ from randstab.measure.removals.change_reducers import (
     OutputChanges,
     output_change,
 )
+from randstab.measure.removals.outlying import outlying_units
 from randstab.measure.uncertainty import MarginalMeans, Terms
+from randstab.refit.cost import announce_cost
 from randstab.refit.designs import Removals, require_removable
 from randstab.refit.engine import Outcome, refit
 from randstab.refit.problem import Problem
@@ -36,6 +38,7 @@ from randstab.refit.resources import Resources
 from randstab.refit.tasks import in_sequence
 
 _FEWEST_BEFORE_STOPPING = 30
+_MOST_OUTLYING = 50
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,17 @@ class Plan:
         units = generator(self.seed, "removals").permutation(len(train.units))
         return (units if self.order is None else self.order)[: self.removals]
 
+    def strata_of(self, train: Dataset, may_stop: bool) -> tuple[Rows, Rows]:
+        """Outlying units, which a sample must not miss, and a fair sample of the others."""
+        units = self.units_of(train)
+        if len(units) == len(train.units) and not may_stop:
+            return units[:0], units
+        outlying = outlying_units(train)[: min((len(units) + 1) // 4, _MOST_OUTLYING)]
+        if self.order is not None:  # each of those is wanted
+            return outlying, units[~np.isin(units, outlying)]
+        every = replace(self, removals=None).units_of(train)
+        return outlying, every[~np.isin(every, outlying)][: len(units) - len(outlying)]
+
 
 @dataclass(frozen=True, eq=False)
 class FullFits:
@@ -89,6 +103,10 @@ class FullFits:
 class Changes(FullFits):
     units: Rows
     """Those that were removed."""
+    outlying: int = 0
+    """How many of the first were taken for certain, and not at random. Sums over the removals
+    are weighted for that.
+    """
     replacements: Rows | None
     """The unit of the pool that each removal was given."""
     converged: Array
@@ -116,7 +134,12 @@ class Changes(FullFits):
         self, terms: Terms, by_test: Array | None = None, by_removal: Array | None = None
     ) -> MarginalMeans:
         by_test = None if by_test is None else self.test.unit_means(by_test)
-        return MarginalMeans(terms, by_test, by_removal, len(self.train.units), self.replacements)
+        certain, total = self.outlying, len(self.train.units)
+        if by_removal is not None and certain:  # each random removal estimates the mean of all
+            known = by_removal[:, :certain].sum(1, keepdims=True)
+            by_removal = (known + (total - certain) * by_removal[:, certain:]) / total
+        given = None if self.replacements is None else self.replacements[certain:]
+        return MarginalMeans(terms, by_test, by_removal, total - certain, given)
 
     def means_of(self, totals: Totals, terms: Terms) -> MarginalMeans:
         return self.means(terms, totals.by_row / len(self.units), totals.by_refit)
@@ -228,19 +251,23 @@ def measure_changes(
     require_removable(train)
     full_fits = 1 if algorithm.deterministic else max(plan.draws, 2)
     problem = Problem.seeded(algorithm, train, test.X, plan.seed, full_fits)
+    may_stop = plan.target_stderr is not None or resources.time_budget is not None
+    outlying, sample = plan.strata_of(train, may_stop)
+    units = np.concatenate([outlying, sample if may_stop else np.sort(sample)])
+    announce_cost(algorithm, train, len(units) + full_fits)
     on_train, on_test = problem.outputs_on(train.X), problem.outputs
     r_matters = (on_train != on_train[0]).any() or (on_test != on_test[0]).any()
 
-    units = plan.units_of(train)
-    if plan.target_stderr is None and resources.time_budget is None:
-        units = np.sort(units)  # otherwise it may stop early
     given, new_rows = None, None
     if pool is not None:
         order = generator(plan.seed, "replacements").permutation(len(train.units))
         given = generator(plan.seed, "pool").permutation(len(pool.units))
         given = given[order[units] % len(given)]
         new_rows = [pool.take(pool.units[unit]) for unit in given]
-    design = Removals(units, new_rows, draws=plan.draws if r_matters else 1)
+
+    def design(part: slice) -> Removals:
+        new = None if new_rows is None else new_rows[part]
+        return Removals(units[part], new, draws=plan.draws if r_matters else 1)
 
     with in_sequence():
         models = problem.models
@@ -248,13 +275,26 @@ def measure_changes(
     full = FullFits(algorithm, plan, train, test, loss, on_train, on_test, *facts)
     reducers = ChangeReducers(test, loss, plan.gauge)
 
+    certain = len(outlying)
+    if certain:
+        unhurried = replace(resources, time_budget=None)
+        of_outlying = refit(problem, design(slice(certain)), list(reducers), unhurried)
+
+    def changes_with(outcome: Outcome) -> Changes:
+        if certain:
+            done, total = outcome.converged.shape[1], len(train.units)
+            weight = (certain + done) / total
+            stands_for = (total - certain) / done
+            outcome = Outcome.weighted((of_outlying, weight), (outcome, weight * stands_for))
+        return replace(reducers.changes(full, units, outcome, given), outlying=certain)
+
     def is_precise(outcome: Outcome) -> bool:
-        changes = reducers.changes(full, units, outcome, given)
+        changes = changes_with(outcome)
         stderr = changes.hypothesis_stability().stderr
         if stderr is None or plan.target_stderr is None:
             return False
         return len(changes.units) >= _FEWEST_BEFORE_STOPPING and stderr <= plan.target_stderr
 
     until = None if plan.target_stderr is None else is_precise
-    outcome = refit(problem, design, list(reducers), resources, until=until)
-    return reducers.changes(full, units, outcome, given)
+    rest = design(slice(certain, None))
+    return changes_with(refit(problem, rest, list(reducers), resources, until=until))

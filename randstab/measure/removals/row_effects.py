@@ -142,6 +142,7 @@ class RowEffects:
         unit_of_row, frames = self.data.to_rows(np.arange(len(self.data.units))), []
         for part in self.parts:
             columns = removal_columns(part.changes)
+            del columns["row"]
             if self.gauge.link is not None:
                 columns["risk_change"] = part.moves.size.absolute.by_refit.mean(0)
             if self.data.classes is not None:
@@ -153,6 +154,7 @@ class RowEffects:
         table[figures.columns] = figures.groupby(level=0).mean()
         times = errors.groupby(level=0).count().clip(lower=1)
         table[errors.columns] = np.sqrt((errors**2).groupby(level=0).mean() / times)
+        table["row"] = self.data.positions[self.data.units.first_rows[table.index]]
         return table.sort_values("output_change", ascending=False, kind="stable")
 
     @cached_property

@@ -43,12 +43,12 @@ def removal_columns(changes: Changes) -> dict[str, Any]:
     else:
         margins = train.coding.margins(changes.held_out, targets)
         columns |= _over_draws("held_out_margin", removed.means(margins))
-    return columns
+    return columns | {"row": train.positions[removed.first_rows]}
 
 
 def prediction_columns(changes: Changes) -> dict[str, Any]:
     test, count = changes.test, len(changes.units)
-    columns = {"id": test.ids} | ({} if test.groups is None else {"group": test.groups})
+    columns = test.names_of()
     columns |= {"label": test.y, "prediction": test.coding.decode(changes.on_test[0])}
     sampled = (1 - count / len(changes.train.units)) / max(count - 1, 1)
     if changes.flips is not None:
@@ -62,7 +62,7 @@ def prediction_columns(changes: Changes) -> dict[str, Any]:
         columns |= _over_draws(name, means, squares, sampled)
     columns["largest_output_change"] = changes.in_outputs.largest.max(0)
     columns["seed_output_change"] = changes.between_draws_in_outputs().mean(0)
-    return columns
+    return columns | {"row": test.positions}
 
 
 def _by_column(changes: Changes) -> dict[str, Change]:

@@ -193,7 +193,7 @@ def training_curve(
     loss = make_loss(loss, require_dataset("train", train).coding, margin, epsilon)
     require_removable(train)
     algorithm, train, test = preprocessed_once(
-        algorithm_for(algorithm, loss), train, train.conform(test, "test")
+        algorithm_for(algorithm, loss), train, train.conform_test(test)
     )
     problem = Problem.seeded(algorithm, train, test.X, seed, draws)
     with in_sequence():

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from randstab.adapters.preprocessed import Preprocessed
 from randstab.bounds import convex_sgd
 from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.dataset import Dataset
@@ -28,7 +29,9 @@ def sgd_bounds(
     lacks: at most 2 L rate / B in its batch of B. That is 2 L rate / m on average over the rows.
     """
     descent, why = algorithm.theory(model, train).descent, ""
-    if descent is None:
+    if isinstance(algorithm, Preprocessed):
+        why = "it needs the same columns in every refit, and here they are scaled anew"
+    elif descent is None:
         why = "it is for one linear MLP, trained by plain SGD on the log loss"
     elif descent.decay or train.groups is not None:
         why = "it is for removing single rows, with alpha=0"

@@ -5,16 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from randstab.adapters.convert import as_algorithm
 from randstab.adapters.nesting import prepares_columns, takes_gaps
-from randstab.adapters.preprocessed import ENCODED_ONCE, Preprocessed
+from randstab.adapters.preprocessed import Preprocessed
 from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.checks import as_list, check_choice, check_flag, check_integer, check_number
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import DataError, ParameterError
 from randstab.core.losses import Loss, LossLike, clipped, make_loss
 from randstab.core.result import Section
-from randstab.measure.gauge import USUAL_THRESHOLD
 from randstab.measure.stability import ONE_CLASS
 from randstab.refit.chunks import NOT_CONVERGED
 from randstab.refit.resources import Resources
@@ -32,7 +33,7 @@ from randstab.studies.audit.risks import how_stable_are_the_risks
 from randstab.studies.audit.rows import measure_rows, which_rows
 from randstab.studies.audit.stability import how_stable, measure_stability
 from randstab.studies.audit.subagging import does_subagging_help
-from randstab.studies.audit.subject import Subject
+from randstab.studies.audit.subject import Subject, rare_prevalence
 
 
 def audit(
@@ -42,9 +43,9 @@ def audit(
     *,
     time_budget: float = 120,
     grid: Mapping[str, Any] | None = None,
-    preprocess: bool = True,
+    preprocess: bool = False,
     calibrate: bool = False,
-    threshold: float = 0.5,
+    threshold: float | None = None,
     loss: LossLike = None,
     margin: float = 1.0,
     epsilon: float = 0.1,
@@ -70,8 +71,11 @@ def audit(
 
     It also scores the predictions out of sample, shows which features they rest on and how far a
     new sample would move each predicted risk, and writes a methods paragraph. A *risk* here is the
-    predicted probability of the event, which is the class that `positive` names in `rs.load`, or
-    else the one that sorts last.
+    predicted probability of the event: the class that `positive` names in `rs.load`, or else the
+    higher code, or the yes of yes and no. Whatever depends on the event is left out, or refused,
+    if the labels do not say which it is.
+
+    The learner is fitted as it is, on the columns as they are.
 
     *Stable* is a convention. At the far end of its interval, a removal must change under 1% of the
     decisions, and move a risk or a predicted value by under 2% of the outcome's standard deviation.
@@ -93,24 +97,25 @@ def audit(
         models that never saw it, if the budget allows. Groups stay whole.
     test : Dataset, optional
         Rows of your own to score on, which are never trained on unless `whole` is given. By
-        default 30% of `data` is held out, for hypothesis stability, subagging and the promise.
+        default a stratified 30% of `data` is held out, for hypothesis stability and subagging, and
+        a plain random 30% for the promise.
     time_budget : float, default=120
         Seconds to aim for. It sets how many refits each question gets, and one that cannot fit
         says so. About 15 fits are made whatever it is.
     grid : dict, optional
         Hyperparameter values to try, such as `{"C": [1, 10]}`. By default, some around the
         learner's own, for up to two well-known hyperparameters.
-    preprocess : bool, default=True
-        Encode and standardise the columns, unless the learner holds a Pipeline or
-        `rs.Preprocessed`. Missing values take the median, unless the learner has its own way
-        with them. Images and sequences are used as given.
+    preprocess : bool, default=False
+        Audit `rs.Preprocessed(algorithm)`, which encodes and standardises the columns in every
+        fit, unless the learner holds a Pipeline or `rs.Preprocessed`. Missing values take the
+        median, unless the learner has its own way with them. Images are used as given.
     calibrate : bool, default=False
         Take a classifier's risks from Platt's scaling; see `rs.Calibrated`. With two classes, a
         learner that gives no risks is calibrated anyway if one of them is under 20% of the rows,
-        or `threshold` is not 0.5.
-    threshold : float, default=0.5
-        With two classes, the risk at which the event is predicted, in every decision. At 0.5 the
-        learner decides in its own way.
+        or `threshold` is given.
+    threshold : float, optional
+        With two classes, the risk at which the event is predicted, in every decision. By default
+        the learner decides in its own way.
     loss : str or callable, optional
         As in `rs.stability`. By default "zero_one" for classes and "squared" for values. If it is
         left out, and a class is rare or `threshold` is not 0.5, subagging and hyperparameters
@@ -144,8 +149,8 @@ def audit(
     Returns
     -------
     Result
-        It prints as its verdicts, and `to_html(path)` writes the full report, which holds the
-        values of the flagged rows. A question that is not answered adds no entries.
+        It prints as its verdicts, and `to_html(path)` writes the full report, which names rows
+        by position alone. A question that is not answered adds no entries.
 
         - `findings`: the five `verdicts`; the `methods` paragraph; `suspect_labels`, the ids of
           the rows that look wrong; `subagging`, which is "helps", "trade-off" or "does not help",
@@ -178,7 +183,7 @@ def audit(
     >>> slow = ["performance", "subagging", "bounds", "risks", "features"]
     >>> result = rs.audit(LogisticRegression(), data, skip=slow)
     >>> print(result)
-    The event is 1, since it sorts last ...
+    The event is 1 (set positive to change it); ...
     1. How stable is it? Stable. Removing one row moves a predicted risk by 0.17 points ...
     2. Which rows are responsible? Rows 190, 30, 56 matter most: ... 3 of 200 labels look wrong.
        Next: Check the flagged rows against their source; drop none merely for its influence.
@@ -201,12 +206,12 @@ def audit(
     check_number("time_budget", time_budget, above=0)
     if not (grid is None or (isinstance(grid, Mapping) and all(isinstance(k, str) for k in grid))):
         raise ParameterError(f"grid must map names to values, as {{'C': [1, 10]}}, not {grid!r}.")
-    for name, chance in (("threshold", threshold), ("delta", delta)):
-        check_number(name, chance, above=0, below=1)
+    check_number("delta", delta, above=0, below=1)
+    _check_table(require_dataset("data", data), threshold)
     steps = [] if skip in (None, (), []) else as_list("skip", skip)
     for step in steps:
         check_choice("Each of skip", step, STEPS)
-    train, test, whole = _split(require_dataset("data", data), test, whole, seed)
+    train, test, whole = _split(data, test, whole, seed)
     given = _named(algorithm)
     preprocess = preprocess and train.X.ndim == 2
     learners = {name: _prepared(one) if preprocess else one for name, one in given.items()}
@@ -220,15 +225,21 @@ def audit(
     every = list(subjects.values())
     budget = budget_for(every, (train, test), made_loss, time_budget, known_costs, steps, started)
     case = Case(every[0], train, test, whole, made_loss, loss is not None, seed, budget, resources)
-    encoded = next(iter(learners.values())) is not next(iter(given.values()))
-    result = _answered(
-        case, subjects, Candidates(case, grid), draws, (bounded_loss, delta, independent), encoded
-    )
-    if threshold != USUAL_THRESHOLD and not train.coding.binary:
-        result = replace(
-            result, warnings=("threshold is for two classes, and was not used.", *result.warnings)
-        )
-    return result
+    promise = bounded_loss, delta, independent
+    if threshold is not None and not train.coding.binary:
+        budget.warnings.append("threshold is for two classes, and was not used.")
+    return _answered(case, subjects, Candidates(case, grid), draws, promise)
+
+
+def _check_table(data: Dataset, threshold: float | None) -> None:
+    data.require_no_leak()
+    if isinstance(data.X, np.ndarray) and data.X.ndim == 2 and (leak := data.find_leak()):
+        raise DataError(leak)
+    if threshold is not None:
+        check_number("threshold", threshold, above=0, below=1)
+        data.coding.require_event("What threshold means")
+    if rare_prevalence(data) is not None:
+        data.coding.require_event("One class is rare, so how a model is best judged")
 
 
 def _split(
@@ -237,8 +248,8 @@ def _split(
     if test is None and whole is not None:
         raise ParameterError("whole is for a split of your own. Give test too, or leave whole out.")
     if test is None:
-        return (*data.split(0.3, seed), data)
-    test = data.conform(test, "test")
+        return (*data.split(0.3, seed, stratify=True), data)
+    test = data.conform_test(test)
     if whole is not None and len(whole := data.conform(whole, "whole")) < len(data) + len(test):
         raise DataError(
             "whole has fewer rows than data and test. Give the table that they are from."
@@ -258,7 +269,7 @@ def _named(algorithm: Any) -> dict[str, RandomizedAlgorithm]:
 def _prepared(learner: RandomizedAlgorithm) -> RandomizedAlgorithm:
     if prepares_columns(learner):
         return learner
-    return Preprocessed(learner, refit=False, impute=not takes_gaps(learner))
+    return Preprocessed(learner, impute=not takes_gaps(learner))
 
 
 def _answered(
@@ -267,7 +278,6 @@ def _answered(
     candidates: Candidates,
     draws: int,
     promise: tuple[Loss, float, bool],
-    encoded: bool,
 ) -> Result:
     """The steps run in the order of their worth, since each gets a share of what is left."""
     data, budget = case.data, case.budget
@@ -299,9 +309,7 @@ def _answered(
     path = str(case.encoded[0].refit_path(case.encoded[1]))
     methods = Answer(
         path,
-        details=Result(
-            "", (*([ENCODED_ONCE] if encoded else []), "For the methods of a paper:", paragraph)
-        ),
+        details=Result("", ("For the methods of a paper:", paragraph)),
     )
     merged = _merged(
         terms, five | further | more | {"How was it measured?": methods}, upfront={*five, *more}
@@ -313,7 +321,7 @@ def _answered(
         "costs": [seconds for cost in budget.costs for seconds in (cost.fit, cost.refit)],
         "skipped": list(budget.skipped),
     }
-    if data.classes is not None and data.coding.binary:
+    if data.classes is not None and data.coding.event_known:
         findings |= {"positive": data.classes.tolist()[-1], "threshold": case.gauge.threshold}
     warnings = _merged_warnings([*budget.warnings, *too_few_events(case), *merged.warnings])
     return replace(merged, findings=merged.findings | findings, warnings=warnings)

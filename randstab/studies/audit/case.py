@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from randstab.adapters.preprocessed import preprocessed_once
+from randstab.adapters.preprocessed import Preprocessed, preprocessed_once
 from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.arrays import Array
 from randstab.core.dataset import Dataset
@@ -58,14 +58,20 @@ class Case:
     @cached_property
     def columns(self) -> int:
         """After encoding."""
-        if self.subject.learner is self.subject.given:
-            return self.encoded[1].n_features
-        return preprocessed_once(self.subject.given, self.train, self.test)[1].n_features
+        given, train = self.subject.given, self.train
+        return (given.encoded(train)[1] if isinstance(given, Preprocessed) else train).n_features
+
+    @cached_property
+    def plain_split(self) -> tuple[Dataset, Dataset]:
+        """A guarantee needs independent rows, which a stratified split does not give."""
+        if self.whole is None or not self.test.stratified:
+            return self.train, self.test
+        return self.whole.split(len(self.test.units), self.seed)
 
     @property
     def prevalence(self) -> float | None:
         """Where figures are also given, if the event is rare and no threshold was chosen."""
-        return rare_prevalence(self.data) if self.gauge.threshold == USUAL_THRESHOLD else None
+        return None if self.subject.threshold_given else rare_prevalence(self.data)
 
     @property
     def judged_at(self) -> float | None:

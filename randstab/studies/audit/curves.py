@@ -11,17 +11,37 @@ from randstab.measure.gauge import USUAL_THRESHOLD
 from randstab.measure.scoring import scores
 from randstab.measure.scoring.performance import Performance, Predictions
 from randstab.reporting.shown import Result
+from randstab.studies.audit.words import event_of
 
 _MOST_BINS, _EVENTS_A_BIN, _THRESHOLDS = 10, 8, 30
 
 
-def curves(found: Performance, apparent: Performance, threshold: float) -> Result:
-    events, covers = found.data.targets > 0, (f"{found.data.unit_name}s",)
+def calibration_curve(found: Performance, apparent: Performance) -> Result:
+    events = found.data.targets > 0
     bins = int(np.clip(min(events.sum(), (~events).sum()) // _EVENTS_A_BIN, 4, _MOST_BINS))
-    calibration, fitted = (_calibration(one, bins) for one in (found, apparent))
-    grid = decision_thresholds(events.mean(), threshold)
+    unseen, fitted = (_calibration(one, bins) for one in (found, apparent))
+    chart = Chart(
+        "Calibration, in bins of equal size",
+        f"predicted risk of {event_of(found.data)}",
+        "observed share",
+        (
+            Series("out of sample", *unseen[["risk", "observed", "stderr"]].to_numpy().T),
+            Series(
+                "apparent", fitted["risk"].to_numpy(), fitted["observed"].to_numpy(), style="line"
+            ),
+        ),
+        "agreement",
+        covers=(f"{found.data.unit_name}s",),
+    )
+    table = Table("Calibration curve", unseen, head=0)
+    return Result("", tables={"calibration_curve": table}, charts={"calibration_curve": chart})
+
+
+def decision_curve(found: Performance, apparent: Performance, threshold: float) -> Result:
+    prevalence = float(np.mean(found.data.targets > 0))
+    grid = decision_thresholds(prevalence, threshold)
     benefits = [found.net_benefit(cut) for cut in grid]
-    decisions = pd.DataFrame(
+    frame = pd.DataFrame(
         [
             (cut, one.value, one.stderr, *(one.interval() or (None, None)))
             for cut, one in zip(grid, benefits, strict=True)
@@ -30,49 +50,19 @@ def curves(found: Performance, apparent: Performance, threshold: float) -> Resul
         dtype=float,
     ).assign(
         apparent=[apparent.net_benefit(cut).value for cut in grid],
-        treat_all=_treat_all(grid, events.mean()),
+        treat_all=_treat_all(grid, prevalence),
     )
-    return Result(
-        "",
-        tables={
-            "calibration_curve": Table("Calibration curve", calibration, head=0),
-            "decision_curve": Table("Decision curve", decisions, head=0),
-        },
-        charts={
-            "calibration_curve": Chart(
-                "Calibration, in bins of equal size",
-                "predicted risk",
-                "observed share",
-                (
-                    Series(
-                        "out of sample", *calibration[["risk", "observed", "stderr"]].to_numpy().T
-                    ),
-                    Series(
-                        "apparent",
-                        fitted["risk"].to_numpy(),
-                        fitted["observed"].to_numpy(),
-                        style="line",
-                    ),
-                ),
-                "agreement",
-                covers=covers,
-            ),
-            "decision_curve": decision_chart(
-                "Decision curve",
-                grid,
-                events.mean(),
-                Series(
-                    "out of sample",
-                    grid,
-                    decisions["net_benefit"].to_numpy(),
-                    decisions["stderr"].to_numpy(),
-                    "line",
-                ),
-                Series("apparent", grid, decisions["apparent"].to_numpy(), style="line"),
-                covers=covers,
-            ),
-        },
+    values, errors = frame[["net_benefit", "stderr"]].to_numpy().T
+    chart = decision_chart(
+        "Decision curve",
+        grid,
+        prevalence,
+        Series("out of sample", grid, values, errors, "line"),
+        Series("apparent", grid, frame["apparent"].to_numpy(), style="line"),
+        covers=(f"{found.data.unit_name}s",),
     )
+    table = Table("Decision curve", frame, head=0)
+    return Result("", tables={"decision_curve": table}, charts={"decision_curve": chart})
 
 
 def _calibration(found: Performance, bins: int) -> pd.DataFrame:

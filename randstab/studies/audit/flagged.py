@@ -22,9 +22,7 @@ def flagged_rows(effects: RowEffects, influential: Rows, doubt: Array, suspect: 
     rows = np.array(list(dict.fromkeys([*heavy, *doubted])), np.int64)
     looks_wrong = f"{'target' if data.classes is None else 'label'} looks wrong"
     reasons = (("influential", set(heavy)), (looks_wrong, set(doubted)))
-    own: dict[str, Any] = {"id": data.ids[rows]} | (
-        {} if data.groups is None else {"group": data.groups[rows]}
-    )
+    own: dict[str, Any] = data.names_of(rows)
     own["why"] = [", ".join(why for why, those in reasons if row in those) for row in rows]
     own["label"], outputs = data.y[rows], effects.unseen_outputs[rows]
     if data.classes is None:
@@ -34,6 +32,7 @@ def flagged_rows(effects: RowEffects, influential: Rows, doubt: Array, suspect: 
     else:
         own["prediction"] = data.coding.decode(outputs)
     own["label_doubt"] = doubt[rows]
+    own["row"] = data.positions[rows]
     values = _as_frame(take_rows(data.X, rows))
     own["values"] = _described(values, _as_frame(take_rows(data.X, slice(_SAMPLE))))
     values.columns = [f"{name} (feature)" if name in own else name for name in values.columns]

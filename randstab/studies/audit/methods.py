@@ -11,6 +11,7 @@ from randstab.measure.removals.row_effects import RowEffects
 from randstab.studies.audit import words
 from randstab.studies.audit.case import Case
 from randstab.studies.audit.performance import Scored, how_it_was_scored
+from randstab.studies.sentences import about_dependent_rows
 
 EVENTS_A_COLUMN = 10
 
@@ -18,14 +19,20 @@ EVENTS_A_COLUMN = 10
 def opening(case: Case) -> str:
     """The terms that every answer is in."""
     sentences = _about_the_event(case) if case.data.coding.binary else []
+    sentences += about_dependent_rows(case.data)
+    if isinstance(case.subject.given, Preprocessed):
+        sentences.append(case.subject.given.description)
     return " ".join([*sentences, f"The loss is the {words.loss_name(case.loss)}."])
 
 
 def _about_the_event(case: Case) -> list[str]:
     data, gauge, subject = case.data, case.gauge, case.subject
-    taken = (
-        "" if data.coding.positive_named else ", since it sorts last (set positive to change it)"
-    )
+    if not data.coding.event_known:
+        return [
+            "No class is named as the event, so sensitivity, specificity and net benefit are left "
+            f"out: set positive for them. A risk here is the probability of {words.event_of(data)}."
+        ]
+    taken = "" if data.coding.positive_named else " (set positive to change it)"
     sentences = [
         f"The event is {words.event_of(data)}{taken}; it occurs in "
         f"{int((data.targets > 0).sum()):,} of {len(data):,} rows."
@@ -55,7 +62,7 @@ def too_few_events(case: Case) -> list[str]:
     else:
         labels, counts = np.unique(data.y, return_counts=True)
         count = int(counts.min())
-        is_event = not data.coding.multiclass and labels[counts.argmin()] == data.classes[-1]
+        is_event = data.coding.event_known and labels[counts.argmin()] == data.classes[-1]
         what = "events" if is_event else f"rows of the class {labels.tolist()[counts.argmin()]!r}"
     if count >= EVENTS_A_COLUMN * columns:
         return []
@@ -100,14 +107,14 @@ def _what_was_assessed(case: Case) -> list[str]:
         f"{words.counted(data.n_features, 'predictor')}, using randstab {version('randstab')} "
         f"(seed {case.seed})."
     ]
-    if data.coding.binary:
+    if data.coding.event_known:
         events = words.counted(int((data.targets > 0).sum()), "row")
         sentences.append(f"The event, {words.event_of(data)}, occurred in {events}.")
         if case.gauge.link is not None:
             threshold = words.exactly(case.gauge.threshold)
             sentences.append(f"A predicted risk reaching {threshold} was classified as an event.")
     if isinstance(subject.given, Preprocessed):
-        sentences.append("Predictors were encoded and standardised without the held-out rows.")
+        sentences.append(subject.given.description)
     if subject.calibrated:
         sentences.append("Risks were obtained by Platt scaling of out-of-fold scores.")
     return sentences

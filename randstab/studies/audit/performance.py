@@ -27,7 +27,7 @@ from randstab.reporting.shown import Result
 from randstab.runtime.checkpoints import chapter
 from randstab.studies.audit import words
 from randstab.studies.audit.case import Answer, Case
-from randstab.studies.audit.curves import curves
+from randstab.studies.audit.curves import calibration_curve, decision_curve
 from randstab.studies.audit.subject import Subject
 
 NAMES = {
@@ -38,6 +38,7 @@ NAMES = {
     "r2": "R²",
 }
 _OF_DECISIONS = ("sensitivity", "specificity", "error_rate")
+_OF_THE_EVENT = ("sensitivity", "specificity", "calibration_intercept")
 _DESIGNS = ((10, 5), (10, 2), (10, 1), (5, 1))
 """(folds, repeats), the best first."""
 _LARGER = 1.5
@@ -154,7 +155,10 @@ def how_well(case: Case, found: Scored) -> Answer:
     ).astype({"low": float, "high": float})
     data, drawn = found.unseen.data, Result("")
     if found.unseen.has_risks and not data.coding.multiclass and len(np.unique(data.targets)) == 2:
-        drawn = curves(found.unseen, found.apparent, case.gauge.threshold)
+        drawn = calibration_curve(found.unseen, found.apparent)
+        if data.coding.event_known:
+            more = decision_curve(found.unseen, found.apparent, case.gauge.threshold)
+            drawn = Result("", tables=drawn.tables | more.tables, charts=drawn.charts | more.charts)
     sentences = [
         f"Scored {how_it_was_scored(found)}. The intervals are approximate, and cover the sampling "
         f"of {data.unit_name}s. An apparent score is of a model on its own training rows."
@@ -192,6 +196,8 @@ def _about_the_slope(found: Performance) -> str:
 
 
 def _measures(case: Case, found: Performance) -> dict[str, Estimate]:
+    if case.data.coding.binary and not case.data.coding.event_known:
+        return {name: one for name, one in found.measures.items() if name not in _OF_THE_EVENT}
     if (prevalence := case.prevalence) is None or not found.has_risks:
         return found.measures
 
@@ -241,7 +247,7 @@ def headline(case: Case, measures: dict[str, Estimate]) -> str:
             )
             at = _label(case, f"specificity{suffix}").removeprefix("specificity")
             parts.append("sensitivity {} and specificity {}".format(*rates) + at)
-    if case.data.coding.multiclass or not parts:
+    if "error_rate" in measures and "sensitivity" not in known:
         parts.append(f"error rate {words.percent(measures['error_rate'].value)}")
     return f"Out of sample: {'; '.join(parts)}."
 

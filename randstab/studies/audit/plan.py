@@ -19,6 +19,7 @@ from randstab.core.losses import Loss
 from randstab.core.model import outputs_of
 from randstab.core.rounding import plain
 from randstab.measure.removals.change_reducers import GaugedMoves, LossChanges, OutputChanges
+from randstab.refit.cost import announce_cost
 from randstab.refit.designs import Removals
 from randstab.refit.engine import refit
 from randstab.refit.problem import Problem
@@ -170,6 +171,7 @@ def _timed(subject: Subject, train: Dataset, test: Dataset, loss: Loss, seconds:
         outputs_of(checked_fit(subject.learner, fresh, r), test.X, train.coding)
 
     r = subject.learner.draw(train, 0)
+    announce_cost(subject.learner, train, _FEWEST_FITS + FEWEST_REMOVALS)
     first = _seconds(fit_anew)
     algorithm, encoded, held_out = preprocessed_once(subject.learner, train, test)
     if first > 0.1 * seconds and not algorithm.refit_path(encoded).fast:

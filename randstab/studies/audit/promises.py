@@ -35,7 +35,7 @@ def what_can_be_promised(
 
     def bounds_of(kinds: set[Errors]) -> ErrorBounds:
         names = [name for name, method in METHODS.items() if method.starts_from in kinds]
-        evidence = Evidence(case.learner, case.train, case.test, loss, settings, case.resources)
+        evidence = Evidence(case.learner, *case.plain_split, loss, settings, case.resources)
         return bounds_from(evidence, names, delta)
 
     everything = (200 + 2 * case.units**0.5) * budget.fit + 3 * case.units * budget.refit
@@ -99,9 +99,11 @@ def _estimate(found: ErrorBounds, loss: Loss, scored: Performance) -> str:
 
 def _details(case: Case, found: ErrorBounds, loss: Loss) -> Result:
     result, show = bounds_result(found), words.error_level(loss)
+    train, test = case.plain_split
+    which = "the split's" if test is case.test else "a plain random split's"
     sentences = [
-        f"One model, fitted on the split's {len(case.train):,} training rows, has on its "
-        f"{len(case.test):,} test rows the {words.error_name(loss)} "
+        f"One model, fitted on {which} {len(train):,} training rows, has on its "
+        f"{len(test):,} test rows the {words.error_name(loss)} "
         f"{words.covered(found.test_error, show)}. That is an estimate, not a guarantee."
     ]
     if (best := found.best) is not None and best.delta is not None:

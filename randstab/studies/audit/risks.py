@@ -74,6 +74,7 @@ def prediction_instability(
         )
         for name, v in moves.items()
     }
+    table["row"] = data.positions
     x_label = f"predicted risk of {words.event_of(data)}, original model"
     shown = generator(seed, "points").permutation(risks.size)[:_MOST_POINTS]
     limits = [
@@ -91,6 +92,11 @@ def prediction_instability(
         clouds = (Series(text, original, table[name].to_numpy()) for name, text in columns.items())
         return Chart(title, x_label, label, tuple(clouds), "scatter")
 
+    of_the_event = {}
+    if data.coding.event_known:
+        of_the_event["decision_curve_instability"] = _decision_curves(
+            original, risks, happened, threshold
+        )
     mape, changed = (
         metrics["mape"],
         " and ".join(
@@ -152,9 +158,10 @@ def prediction_instability(
                 ),
                 "agreement",
             ),
-            "decision_curve_instability": _decision_curves(original, risks, happened, threshold),
-        },
-        warnings=(f"{NOT_CONVERGED} in {stalled} bootstrap refits.",) if stalled else (),
+        }
+        | of_the_event,
+        warnings=(f"{NOT_CONVERGED} in {stalled} bootstrap refits.",) * bool(stalled)
+        + found.warnings,
     )
 
 

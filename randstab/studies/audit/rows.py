@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from randstab.core.errors import FitError, listing
+from randstab.core.errors import FitError
 from randstab.core.result import Chart, Series, Table
 from randstab.core.rounding import plain
 from randstab.measure.removals.changes import Plan
@@ -26,6 +26,10 @@ from randstab.studies.audit.plan import FEWEST_REMOVALS, Cost
 from randstab.studies.stability import row_histograms
 
 _NAMED, _SHOWN = 3, 5
+_NUMBERING = (
+    "A row's number is its line in the file, or else its position in the table, counted from 0. "
+    "The table flagged_rows, which a run saves as CSV, has the ids and values."
+)
 _STANDS_OUT = 1.5
 """Times the mean effect."""
 _LARGER = 1.3
@@ -92,7 +96,7 @@ def which_rows(case: Case, found: Stability, effects: RowEffects) -> Answer:
     )
     moving = rows[rows["output_change"] > 0]
     checked, total = int(np.isfinite(doubt).sum()), len(case.data.units)
-    among = "" if len(rows) == total else f", among a random {len(rows):,} of the {total:,}"
+    among = "" if len(rows) == total else f", among a sample of {len(rows):,} of the {total:,}"
     if found.below_noise_floor:
         first = f"Cannot tell which {unit}s matter, since refitting alone moves the model as far"
     elif moving.empty:
@@ -115,7 +119,7 @@ def which_rows(case: Case, found: Stability, effects: RowEffects) -> Answer:
     fragile = _fragile_table(effects)
     details = Result(
         "",
-        (_fragile(effects, fragile), _agreement(found), _rule(effects)),
+        (_NUMBERING, _fragile(effects, fragile), _agreement(found), _rule(effects)),
         tables={
             "flagged_rows": flagged,
             "influential_rows": Table(
@@ -139,14 +143,11 @@ def _influential(effects: RowEffects, among: str) -> str:
     top, (thing, show) = rows[rows["output_change"] > 0].iloc[:_NAMED], words.moved(effects.gauge)
     column = effects.move_column
     largest = top[column].max()
-    if (ratio := largest / max(rows[column].mean(), 1e-300)) < _STANDS_OUT:
-        return f"No {unit} stands out{among}: {listing(top.iloc[:, 0])} matter most, but barely"
+    named = effects.data.name_units(top.index.to_numpy())
+    if (ratio := largest / max(effects.size.estimate().value, 1e-300)) < _STANDS_OUT:
+        return f"No {unit} stands out{among}: {named} matter most, but barely"
     times = plain(ratio)
-    who = (
-        f"{unit.capitalize()}s {listing(top.iloc[:, 0])} matter"
-        if len(top) > 1
-        else f"{unit.capitalize()} {top.iloc[0, 0]} matters"
-    )
+    who = f"{named.capitalize()} {'matter' if len(top) > 1 else 'matters'}"
     if effects.gauge.link is None and effects.data.classes is not None:
         return f"{who} most{among}: up to {times} times as much as the average {unit}"
     return (

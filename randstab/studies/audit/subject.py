@@ -10,7 +10,7 @@ from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.dataset import Dataset
 from randstab.core.losses import Loss
 from randstab.ensembles.calibrated import Calibrated
-from randstab.measure.gauge import USUAL_THRESHOLD, Gauge, link_of
+from randstab.measure.gauge import Gauge, link_of
 from randstab.refit.problem import algorithm_for
 
 RARE = 0.2
@@ -28,6 +28,7 @@ class Subject:
     """The same learner giving probabilities, if it can."""
     calibrated: bool
     """Whether the audit calibrated it for that."""
+    threshold_given: bool = False
 
     @classmethod
     def of(
@@ -35,11 +36,11 @@ class Subject:
         given: RandomizedAlgorithm,
         data: Dataset,
         loss: Loss,
-        threshold: float,
+        threshold: float | None,
         calibrate: bool,
     ) -> "Subject":
         binary = data.coding.binary
-        moved = binary and threshold != USUAL_THRESHOLD
+        moved = binary and threshold is not None
         lacks_risks = (moved or rare_prevalence(data) is not None) and not given.probabilistic()
         calibrated = data.classes is not None and (calibrate or lacks_risks)
         of_risks = Calibrated(given) if calibrated else given.probabilistic()
@@ -56,6 +57,7 @@ class Subject:
                 given, learner, gauge, of_risks if data.classes is not None else None, calibrated
             )
         assert of_risks is not None
+        assert threshold is not None
         gauge = Gauge(data.coding, "probabilities", threshold)
         if loss.builtin == "zero_one":
             learner, gauge = _at(of_risks, threshold), replace(gauge, centre=threshold)
@@ -63,7 +65,7 @@ class Subject:
             learner, gauge = given, replace(gauge, link=link)  # the loss is of its own outputs
         else:
             learner = of_risks
-        return cls(given, learner, gauge, of_risks, calibrated)
+        return cls(given, learner, gauge, of_risks, calibrated, threshold_given=True)
 
     @property
     def fits_for_risks(self) -> int:
@@ -77,8 +79,8 @@ class Subject:
 
 
 def _at(of_risks: RandomizedAlgorithm, threshold: float) -> RandomizedAlgorithm:
-    """Inside the preprocessing, which can then still be done once for all refits."""
-    if isinstance(of_risks, Preprocessed):
+    """Inside a fixed transform, which can then still be applied once for all refits."""
+    if isinstance(of_risks, Preprocessed) and of_risks.keeps_transform:
         return replace(of_risks, estimator=AtThreshold(of_risks.estimator, threshold))
     return AtThreshold(of_risks, threshold)
 
