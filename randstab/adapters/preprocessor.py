@@ -92,7 +92,7 @@ class Preprocessor:
             self._scales = np.where(spread > 1e-14 * np.abs(self._means), spread, 1.0)
 
     @classmethod
-    def of(cls, X: Features, wanted: Wanted) -> "Preprocessor":
+    def of(cls, X: Features, wanted: Wanted = Wanted()) -> "Preprocessor":
         columns = CodedColumns(X)
         return cls(columns, columns(X), wanted)
 

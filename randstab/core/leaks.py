@@ -98,7 +98,9 @@ def _are_plainly_innocent(X: pd.DataFrame, targets: Array, coding: Coding) -> Ar
         order = np.argsort(x, axis=0, kind="stable")
         tied = np.diff(np.take_along_axis(x, order, axis=0), axis=0) == 0
         fractional = (x % 1 > 0).any(0)
-    disagreeing = (tied & (np.diff(y[order], axis=0) != 0)).sum(0) > 0.1 * tied.sum(0)
+    steps = np.diff(y[order], axis=0)
+    far &= np.minimum((steps > 0).sum(0), (steps < 0).sum(0)) > 0.05 * (steps != 0).sum(0)
+    disagreeing = (tied & (steps != 0)).sum(0) > 0.1 * tied.sum(0)
     varied = (~tied).sum(0) > len(y) / 2
     named = np.array([is_named_like_an_id(name) for name in X.columns])
     constant = tied.all(0)

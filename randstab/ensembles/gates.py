@@ -57,7 +57,7 @@ def adaptive_gate(coding: Coding, outputs: Array, goals: Array) -> Gate:
 
 def mixture_gate(coding: Coding, outputs: Array, goals: Array, X: Features) -> Gate:
     """A linear softmax gate with the least penalised squared error, from equal weights."""
-    standardise = Preprocessor(X)
+    standardise = Preprocessor.of(X)
     inputs = np.column_stack([np.ones(len(goals)), standardise(X)])
     spread = ((outputs - goals) ** 2).mean() or 1.0
 

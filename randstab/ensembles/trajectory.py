@@ -39,9 +39,8 @@ def as_members(algorithm: RandomizedAlgorithm, data: Dataset, r: Draw) -> BagRef
     else:
         members = BagRefitter(algorithm, data, r, algorithm, [np.arange(len(data))], [r], False)
     network = members.member
-    if not isinstance(
-        network.estimator if isinstance(network, Preprocessed) else network, TrainsInSteps
-    ):
+    network = network.estimator if isinstance(network, Preprocessed) else network
+    if not isinstance(network, TrainsInSteps):
         raise ParameterError(
             f"{type(network).__name__} is not trained in steps that can be watched here. "
             "Give an MLP or a TorchModule: alone, in Preprocessed, or either of those in Bagging."

@@ -14,7 +14,7 @@ from randstab.core.theory import KernelFit
 from randstab.guarantees.evidence import Evidence, require
 from randstab.guarantees.method import Candidate, Errors, Method
 from randstab.measure.blocks import kim_barber_test, oneto_block_size, oneto_blocks
-from randstab.measure.removals.changes import measure_changes
+from randstab.measure.removals.changes import Changes, measure_changes
 from randstab.measure.uncertainty import SHARE
 
 
@@ -117,7 +117,7 @@ def _measured(name: str, evidence: Evidence) -> Candidate:
     evidence.require_test()
     B, changes = evidence.B, evidence.changes
     hypothesis = changes.hypothesis_stability()
-    pointwise = Estimate(float(changes.pointwise_in_loss().mean()))
+    pointwise = _pointwise(changes)
     mean_square = Estimate(
         changes.means_of(changes.in_loss.size.squared, SHARE).estimate().value ** 0.5
     )
@@ -153,7 +153,7 @@ def measured_replace(evidence: Evidence) -> Candidate:
         evidence.resources,
         evidence.test,
     )
-    pointwise = Estimate(float(changes.pointwise_in_loss().mean()))
+    pointwise = _pointwise(changes)
     return Candidate(
         partial(bounds.polynomial_replace, evidence.error(), evidence.m, pointwise, B=B)
     )
@@ -244,3 +244,7 @@ METHODS = {
     "block_stability": Method(block_stability),
     "kim_barber": Method(kim_barber),
 }
+
+
+def _pointwise(changes: Changes) -> Estimate:
+    return Estimate(changes.means(SHARE, None, changes.pointwise_in_loss()).estimate().value)

@@ -42,7 +42,7 @@ def make_folds(data: Dataset, folds: int, splitter: str = "random", seed: int = 
     if splitter == "stratified":
         order = stratified_order(classes, generator(seed, "folds"))
     else:
-        centres = data.unit_means(Preprocessor(data.X)(data.X).T).T
+        centres = data.unit_means(Preprocessor.of(data.X)(data.X).T).T
         order = homogeneous_order(centres, classes if splitter == "homogeneous_per_class" else None)
     return RowOrder.of(data, order).folds(data, folds)
 

@@ -94,7 +94,7 @@ class Samples:
 
     def fitted(self, problem: Problem, results: Array) -> tuple[Array, tuple[str, ...]]:
         """Which samples gave numbers, and a warning if some did not. Many failures are refused."""
-        fitted = np.isfinite(results.reshape(len(results), -1)).all(1)
+        fitted = np.asarray(np.isfinite(results.reshape(len(results), -1)).all(1))
         if fitted.all():
             return fitted, ()
         failed = f"The fit failed on {(~fitted).sum()} of {len(fitted)} {self.label.lower()}"

@@ -18,7 +18,10 @@ from randstab.core.randomness import derive_seed
 from randstab.refit.cost import announce_cost
 from randstab.refit.tasks import in_sequence
 
-DIVERGED = "gave NaN or infinity: it diverged. Lower the learning rate, or rescale the data."
+DIVERGED = (
+    "gave NaN or infinity: it diverged. Lower its learning rate if it has one, or let it scale "
+    "the columns, as rs.Preprocessed does."
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,7 +32,7 @@ def about_dependent_rows(data: Dataset) -> list[str]:
     if data.copies:
         copy = "is a copy of another" if data.copies == 1 else "are copies of others"
         sentences.append(
-            f"{data.copies:,} of the {len(data):,} rows {copy}; a row is removed and split together "
-            "with its copies."
+            f"{data.copies:,} of the {len(data):,} rows {copy}; a row is removed and split "
+            "together with its copies."
         )
     return sentences

@@ -49,13 +49,13 @@ def test_groups_that_share_a_copied_row_are_one():
     assert data.units[0].tolist() == [0, 1, 200]
 
 
-@settings(max_examples=20, deadline=None, derandomize=True)
+@settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.integers(0, 999), st.integers(1, 12), st.integers(2, 5), st.booleans())
 def test_rows_that_are_equal_by_chance_are_not_copies(seed, columns, levels, related):
     rng = np.random.default_rng(seed)
     shared = rng.normal(size=(300, 1)) * related
     X = np.digitize(shared + rng.normal(size=(300, columns)), np.linspace(-1, 1, levels + 1)[1:-1])
-    assert rs.Dataset(X, X[:, 0] + rng.normal(size=300) > 0.5).copies <= 6
+    assert rs.Dataset(X, X[:, 0] + rng.normal(size=300) > 0.5).copies <= 1
 
 
 def test_a_test_table_that_copies_training_rows_is_refused():

@@ -126,7 +126,7 @@ def test_a_uniform_gate_is_the_average():
 
     outputs = np.random.default_rng(0).normal(size=(4, len(X), 3))
     assert_allclose(
-        Gate(DATA.coding, np.zeros(4), np.zeros((3, 4)), Preprocessor(X))(outputs, X),
+        Gate(DATA.coding, np.zeros(4), np.zeros((3, 4)), Preprocessor.of(X))(outputs, X),
         outputs.mean(0),
     )
 

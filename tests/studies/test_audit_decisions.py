@@ -96,7 +96,7 @@ def needing_rows(count):
 def test_a_few_failed_bootstrap_fits_are_counted_and_many_are_refused():
     data = rs.Dataset(X, COMMON)
     with pytest.warns(UserWarning, match=r"failed on \d of 100 bootstrap samples") as caught:
-        found = rs.bootstrap_error(needing_rows(3), data)
+        found = rs.bootstrap_error(needing_rows(4), data)
     assert f"on {100 - found.resamples} of" in str(caught[0].message)
     assert found.bootstrap == pytest.approx(np.mean((X[:, 0] > 0) != COMMON))
     assert "of 100 half-samples" in rs.feature_stability(needing_rows(5), data).warnings[0]
@@ -129,7 +129,7 @@ def test_a_slow_loop_says_its_cost_before_the_first_large_fit(monkeypatch):
 )
 def test_pages_and_tensorboard_name_rows_by_position_alone(settings, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    table = pd.DataFrame({"mrn": [f"MRN{n}" for n in range(60)], "age": 7770000 + X[:60, 0]})
+    table = pd.DataFrame({"mrn": [f"MRN-{n}" for n in range(60)], "age": 7770000 + X[:60, 0]})
     family = (
         {"family": [f"MRN-F{n // 2}" for n in range(60)]} if "data.group=family" in settings else {}
     )
@@ -140,12 +140,12 @@ def test_pages_and_tensorboard_name_rows_by_position_alone(settings, tmp_path, m
     def holding(text, pattern):
         return [path for path in (tmp_path / "run").rglob(pattern) if text in path.read_bytes()]
 
-    assert holding(b"MRN", "*.csv")
+    assert holding(b"MRN-", "*.csv")
     assert holding(b"<th", "*.html")
     assert holding(b"summary", "events*")
-    for private in (b"MRN", b"7.77e+06"):
+    for private in (b"MRN-", b"7.77e+06"):
         assert holding(private, "*.html") == holding(private, "events*") == []
-    assert "MRN" in rs.load_result("run").to_html(ids=True)
+    assert "MRN-" in rs.load_result("run").to_html(ids=True)
     if settings == ["study=stability"]:
         assert run(*given, "hydra.run.dir=run", "overwrite=true", "report_ids=true") == 0
-        assert holding(b"MRN", "*.html")
+        assert holding(b"MRN-", "*.html")

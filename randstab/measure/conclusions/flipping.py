@@ -193,7 +193,7 @@ def _about_a_row(train: Dataset, model: Model, x: Any, threshold: float | None) 
             return own * outputs[:, None]
         return outputs[:, [own]] - np.delete(outputs, own, axis=1)
 
-    encode = Preprocessor(flattened(train.X))
+    encode = Preprocessor.of(flattened(train.X))
     distances = np.linalg.norm(encode(flattened(train.X)) - encode(flattened(X)), axis=1)
     nearness = np.where(train.targets == own, 1 / (1 + distances), 0)
     return _Conclusion(

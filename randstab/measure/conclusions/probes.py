@@ -164,4 +164,6 @@ def probed_rows(columns: int) -> int:
 
 
 def _without_rounding(values: Array, outputs: Any) -> Array:
-    return np.where(np.abs(values) > _ROUNDING * np.abs(outputs).max(), values, 0.0)
+    """A failed fit's NaN stays."""
+    largest = np.fmax.reduce(np.abs(outputs), axis=None)
+    return np.where(np.abs(values) <= _ROUNDING * largest, 0.0, values)

@@ -38,8 +38,7 @@ def flagged_rows(effects: RowEffects, influential: Rows, doubt: Array, suspect: 
     values.columns = [f"{name} (feature)" if name in own else name for name in values.columns]
     frame = pd.concat([pd.DataFrame(own), values], axis=1)
     cut = f" (the first {_MOST_SHOWN} of {len(rows)})" if len(rows) > _MOST_SHOWN else ""
-    unusual = "" if data.n_features <= _MOST_VALUES else " most unusual"
-    return Table(f"Flagged rows{cut}, with their{unusual} values", frame, tuple(own), _MOST_SHOWN)
+    return Table(f"Flagged rows{cut}", frame, tuple(own), _MOST_SHOWN)
 
 
 def _as_frame(X: Features) -> pd.DataFrame:

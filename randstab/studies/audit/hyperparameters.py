@@ -67,7 +67,8 @@ def which_hyperparameters(case: Case, candidates: Candidates, alone: Stability) 
 
     def work() -> Answer:
         selection = Selection(candidates.learners, loss=case.judge)
-        choice = choose(selection, case.train, case.test, case.seed, case.resources, probe=False)
+        # The promise's test rows have no say, so an audit of the winner can still promise.
+        choice = choose(selection, *case.plain_split, case.seed, case.resources, probe=False)
         choice = _with_stability(case, choice, removals, candidates.own, alone)
         return _answer(case, choice, candidates.own)
 
@@ -122,7 +123,7 @@ def _answer(case: Case, choice: Choice, own: str | None) -> Answer:
     if case.judged_at is not None:
         score = f"net benefit at {words.exactly(case.judged_at)} that is lost"
     sentences = [
-        f"{len(table)} settings were compared by 5-fold cross-validation on the split's training "
+        f"{len(table)} settings were compared by 5-fold cross-validation on the promise's training "
         f"rows. The score is the {score}: lower is better, and the winner's is optimistic.",
         *choice.warnings,
     ]
@@ -144,8 +145,9 @@ def _answer(case: Case, choice: Choice, own: str | None) -> Answer:
 
 
 def _test_error(case: Case, choice: Choice) -> Estimate:
-    outputs = finite_outputs(choice.model, case.test.X, case.train)
-    return error_on(case.test.unit_means(case.loss(outputs, case.test.targets)), case.loss)
+    train, test = case.plain_split
+    outputs = finite_outputs(choice.model, test.X, train)
+    return error_on(test.unit_means(case.loss(outputs, test.targets)), case.loss)
 
 
 def _verdict(case: Case, table: pd.DataFrame, best: str, own: str | None) -> tuple[str, str]:
