@@ -2,10 +2,10 @@ name: mlp
 _target_: randstab.MLP
 hidden_units: 10  # 0 is linear; a list gives layers
 activation: tanh
-optimizer: cg  # cg, adam or sgd
+optimizer: auto  # Adam, on a standardised target if it is a value; or adam, sgd or cg
 steps: 100
 epochs: null  # in place of steps
-learning_rate: 0.01
+learning_rate: null  # 0.03 for auto, else 0.01
 momentum: 0.0
 batch_size: null
 alpha: 0.0

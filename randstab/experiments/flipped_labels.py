@@ -29,7 +29,7 @@ def flipped_labels(
     metrics, curves = {}, []
     for name, learner in {
         "svm": SVM(),
-        "mlp": MLP(),
+        "mlp": MLP(optimizer="cg"),
         "random_forest": RandomForestClassifier(trees),
     }.items():
         rows = stability(

@@ -31,8 +31,11 @@ def _networks() -> dict[str, tuple[float, Any]]:
     cases = {
         "10 units, diabetis": (small, "diabetis"),
         "the same with minibatches": (small.with_params(batch_size=32), "diabetis"),
-        "with conjugate gradient, 5 steps": (rs.MLP(10, steps=5, device="cuda"), "diabetis"),
-        "with conjugate gradient": (rs.MLP(10, device="cuda"), "diabetis"),
+        "with conjugate gradient, 5 steps": (
+            rs.MLP(10, optimizer="cg", steps=5, device="cuda"),
+            "diabetis",
+        ),
+        "with conjugate gradient": (rs.MLP(10, optimizer="cg", device="cuda"), "diabetis"),
         "subagged": (rs.Bagging(small, 30, max_samples=0.1, bootstrap=False), "diabetis"),
         "100 units, image": (rs.MLP(100, learning_rate=0.001, **ADAM), "image"),
         "a module with LayerNorm": (rs.TorchModule(_normed, **ADAM), "diabetis"),

@@ -72,7 +72,7 @@ def adam(bench: Bench) -> None:
         ("a user's Sequential", _network(start)),
         ("any other module", _Own(_network(start))),
     ]:
-        own, loo = ours(rs.TorchModule(module, reinitialize=False, **options), train, test.X)
+        own, loo = ours(rs.TorchModule(module, pretrained=True, **options), train, test.X)
         more = f"; {own / seconds:.2f} times the MLP's time"
         report(label, own, theirs, agree(loo.outputs[rows], expected, 1e-2), more)
 

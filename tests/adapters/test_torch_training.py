@@ -19,7 +19,7 @@ import randstab as rs
 from randstab.adapters.pytorch.row_dropout import RowDropout, salts_of
 from randstab.core.randomness import mix
 
-FIXED = {"reinitialize": False, "dtype": "float64"}
+FIXED = {"pretrained": True, "dtype": "float64"}
 
 
 def network(outputs=1, *ending):
@@ -311,55 +311,8 @@ def test_random_transforms_are_said_to_be_frozen():
         rs.Dataset(Augmented(torch.zeros(4)))
 
 
-def initialised(scheme, part="weight"):
-    module = network()
-    for layer in module[::2]:
-        scheme(getattr(layer, part))
-    return module
-
-
-@pytest.mark.parametrize(
-    "scheme",
-    [
-        partial(initialised, nn.init.xavier_uniform_),
-        partial(initialised, nn.init.kaiming_normal_),
-        partial(initialised, nn.init.orthogonal_),
-        partial(initialised, partial(nn.init.normal_, std=0.01)),
-        partial(initialised, nn.init.zeros_, "bias"),
-    ],
-)
-def test_a_scheme_that_an_instance_would_lose_is_named_and_a_factory_keeps_it(scheme):
-    torch.manual_seed(0)
-    with pytest.warns(UserWarning, match="initialisation cannot be kept.*function that builds"):
-        learner = rs.TorchModule(scheme(), steps=1)
-    found = rs.stability(learner, sample(), sample(seed=1), removals=1, draws=1)
-    assert any("cannot be kept" in text for text in found.warnings)
-    with warnings.catch_warnings(action="error"):
-        rs.TorchModule(scheme)
-        rs.TorchModule(scheme(), reinitialize=False)
-
-
-class Zeroed(nn.Linear):
-    def reset_parameters(self):
-        super().reset_parameters()
-        nn.init.zeros_(self.weight)
-
-
-def test_usual_weights_and_a_scheme_in_reset_parameters_raise_no_alarm():
-    torch.manual_seed(0)
-    with warnings.catch_warnings(action="error"):
-        for _ in range(10):
-            rs.TorchModule(
-                nn.Sequential(nn.Linear(1, 1), nn.LayerNorm(1), Recurrent(), nn.Conv2d(3, 40, 3))
-            )
-        outputs = (
-            rs.TorchModule(Zeroed(3, 1), steps=0).fit(sample("regression"), 1).predict(np.eye(3))
-        )
-    assert np.ptp(outputs) == 0
-
-
 def fitted(module=None, data=BINARY, **settings):
-    return lambda: rs.TorchModule(module or network(), steps=1, reinitialize=False, **settings).fit(
+    return lambda: rs.TorchModule(module or network(), steps=1, pretrained=True, **settings).fit(
         data, 0
     )
 
@@ -469,7 +422,7 @@ DEEP = nn.Sequential(
 def test_a_sequential_is_a_perceptron_only_where_that_is_the_same(
     module, data, settings, recognised
 ):
-    learner = rs.TorchModule(module, steps=5, reinitialize=False, **settings)
+    learner = rs.TorchModule(module, steps=5, pretrained=True, **settings)
     assert ("perceptron" in learner.refit_path(data).how) == recognised
     expected = refits(learner.with_params(module=Opaque(module), dtype="float64"), data)
     assert_allclose(refits(learner, data), expected, atol=1e-4)

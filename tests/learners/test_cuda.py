@@ -100,6 +100,7 @@ def test_a_kernel_machine_gives_the_same_refits_on_both_devices(machine):
     "learner",
     [
         rs.MLP(steps=4),
+        rs.MLP(optimizer="cg", steps=4),
         rs.MLP(100, optimizer="adam", steps=10, loss="log"),
         rs.MLP(optimizer="sgd", steps=10, batch_size=32),
         rs.MLP([5, 5], optimizer="adam", steps=10),

@@ -55,8 +55,13 @@ def path_of(mlp, data):
             30,
             {"optimizer": "sgd", "momentum": 0.8, "batch_size": 1, "activation": "relu"},
         ),
-        ("multiclass", 30, {"loss": "log", "activation": "logistic", "alpha": 0.5}),
-        ("binary", 30, {}),
+        (
+            "multiclass",
+            30,
+            {"optimizer": "cg", "loss": "log", "activation": "logistic", "alpha": 0.5},
+        ),
+        ("binary", 30, {"optimizer": "cg"}),
+        ("regression", 30, {}),
     ],
 )
 def test_the_triton_kernel_equals_the_plain_path(kind, rows, settings, launches):
@@ -136,7 +141,8 @@ triton_kernel.train.run = lambda *a, **k: print("mma" in run(*a, **k | {"warmup"
 perceptrons.uses_triton = lambda network: True
 triton_training.TritonPerceptrons._checked_block = lambda *arguments: 128
 rs.MLP(optimizer="adam", batch_size=8).fit(sample(), 0)
-rs.MLP(loss="log").fit(sample("multiclass", rows=20), 0)
+rs.MLP(optimizer="cg", loss="log").fit(sample("multiclass", rows=20), 0)
+rs.MLP().fit(sample("regression"), 0)
 """
 
 
@@ -145,7 +151,7 @@ def test_the_kernel_compiles_for_an_h100(tmp_path):
     env = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
     env["PYTHONPATH"] = str(Path(__file__).parent.parent)
     assert (
-        subprocess.check_output([sys.executable, "-c", COMPILES], env=env).split() == [b"True"] * 2
+        subprocess.check_output([sys.executable, "-c", COMPILES], env=env).split() == [b"True"] * 3
     )
 
 

@@ -6,7 +6,10 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import refit_loop, sample
 from scipy.optimize import minimize
+from scipy.stats import spearmanr
+from sklearn.datasets import load_breast_cancer, make_friedman1, make_moons
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.preprocessing import scale
 from torch import nn
 
 import randstab as rs
@@ -136,11 +139,79 @@ def test_training_equals_a_plain_torch_loop(name, build):
     assert_allclose(rs.leave_one_out(mlp, data, data.X).outputs[4], expected, atol=1e-9)
 
 
+@pytest.mark.parametrize(("dtype", "near"), [("float64", 1e-9), ("float32", 1e-4)])
+def test_the_default_is_adam_on_a_target_standardised_without_the_removed_row(dtype, near):
+    rows = sample("regression")
+    data = rs.Dataset(rows.X, np.where(np.arange(40) == 4, 1e60, 1e9 + 50 * rows.y))
+    mlp = rs.MLP(6, steps=30, dtype=dtype)
+    r = mlp.draw(data, 0)
+    kept = data.without(4)
+    network = torch_twin([3, 6, 1], initial_weights([3, 6, 1], r.seed))
+    optimizer = torch.optim.Adam(network.parameters(), lr=0.03)
+    standardised = rs.Dataset(kept.X, (kept.y - kept.y.mean()) / kept.y.std())
+    for _ in range(30):
+        optimizer.zero_grad()
+        torch_loss(network, standardised, "squared").backward()
+        optimizer.step()
+    expected = network(torch.tensor(data.X)).detach()[:, 0].numpy()
+    found = rs.leave_one_out(mlp, data, data.X)
+    for outputs, right in (found.outputs[4], expected), (found.held_out[4], expected[4]):
+        assert_allclose((outputs - kept.y.mean()) / kept.y.std(), right, atol=near + 1e-8)
+
+
+def test_the_default_standardises_each_bag_and_batch_by_its_own_models_rows():
+    data = sample("regression")
+    mlp = rs.MLP(4, steps=12, batch_size=8)
+    draws = [mlp.draw(data, seed % 2) for seed in range(4)]
+    jobs = list(zip([np.arange(20), np.arange(20, 40), [3], []], draws, strict=True))
+    together = mlp.fit_many(data, jobs).decision_function(data.X)
+    plain = mlp.with_params(dtype="float64")
+    alone = [plain.fit_many(data, [job]).decision_function(data.X)[0] for job in jobs]
+    assert_allclose(together, alone, atol=1e-4)
+    assert_allclose(together[2:], [np.full(40, data.y[3]), np.zeros(40)])
+
+
+def with_relu(inputs, outputs):
+    return nn.Sequential(nn.Linear(inputs, 16), nn.ReLU(), nn.Linear(16, outputs))
+
+
+CANCER = load_breast_cancer(return_X_y=True)
+MOONS = make_moons(600, noise=0.15, random_state=0)
+FRIEDMAN = make_friedman1(600, n_features=5, noise=1, random_state=0)
+
+
+@pytest.mark.parametrize("learner", [rs.MLP(), rs.TorchModule(with_relu)], ids=["mlp", "module"])
+@pytest.mark.parametrize("table", [CANCER, MOONS, FRIEDMAN], ids=["cancer", "moons", "friedman"])
+def test_the_defaults_rank_rows_alike_in_any_order(learner, table):
+    X, y = scale(table[0]), table[1]
+    order = np.random.default_rng(0).permutation(80)
+    changes = []
+    for rows in (np.arange(80), order):
+        refitter = learner.refitter(data := rs.Dataset(X[rows], y[rows]), learner.draw(data, 0))
+        moved = refitter.without(np.argsort(rows)).decision_function(X)
+        changes.append(np.abs(moved - refitter.full.decision_function(X)).mean(1))
+    assert spearmanr(*changes).statistic > 0.99
+
+
+@pytest.mark.parametrize(
+    ("table", "linear"),
+    [(MOONS, LogisticRegression()), ((FRIEDMAN[0], 5000 + 100 * FRIEDMAN[1]), Ridge())],
+    ids=["moons", "friedman"],
+)
+def test_the_default_learns_what_a_linear_model_cannot(table, linear):
+    train, test = rs.Dataset(scale(table[0]), table[1]).split(0.5)
+    ours, theirs = (
+        np.mean((model.predict(test.X) - test.y) ** 2)
+        for model in (rs.MLP().fit(train, 0), linear.fit(train.X, train.y))
+    )
+    assert ours < 0.8 * theirs
+
+
 def test_a_linear_network_reaches_the_convex_optimum():
     values, classes = sample("regression"), sample()
-    ridge = rs.MLP(0, alpha=2.0, dtype="float64").fit(values, 0).predict(values.X)
+    ridge = rs.MLP(0, optimizer="cg", alpha=2.0, dtype="float64").fit(values, 0).predict(values.X)
     assert_allclose(ridge, Ridge(2.0).fit(values.X, values.y).predict(values.X), atol=1e-5)
-    logistic = rs.MLP(0, alpha=2.0, loss="log", dtype="float64").fit(classes, 0)
+    logistic = rs.MLP(0, optimizer="cg", alpha=2.0, loss="log", dtype="float64").fit(classes, 0)
     chances = (
         LogisticRegression(C=0.5, tol=1e-10).fit(classes.X, classes.y).predict_proba(classes.X)
     )
@@ -148,7 +219,7 @@ def test_a_linear_network_reaches_the_convex_optimum():
 
 
 def test_conjugate_gradient_gets_as_far_as_scipys():
-    data, widths, mlp = sample(rows=200), [3, 8, 1], rs.MLP(8, steps=60)
+    data, widths, mlp = sample(rows=200), [3, 8, 1], rs.MLP(8, optimizer="cg", steps=60)
     wanted, rows = torch.tensor(data.targets[:, None]), np.arange(200)[None]
     layers = Layers.alike(widths, "tanh", "squared")
     objective = stacked_objective(layers, torch.tensor(data.X), wanted, rows, Replays())

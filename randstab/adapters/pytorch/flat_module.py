@@ -35,8 +35,10 @@ class FlatModule:
     def __init__(self, module: nn.Module, coding: Coding, sample: Tensor) -> None:
         self.module, self.coding, self.n_features = module, coding, sample.shape[1]
         self._shape, self.tokens = tuple(sample.shape[1:]), not sample.is_floating_point()
+        self._held = [part for part in module.modules() if not part.training]
         if any(map(nn.parameter.is_lazy, module.parameters())):
-            module.eval()(sample)
+            module.eval()
+            module(sample)
         self._trained = {name: p for name, p in module.named_parameters() if p.requires_grad}
         if not self._trained:
             raise ParameterError("The module has no trainable parameter. Give it one.")
@@ -45,6 +47,12 @@ class FlatModule:
     @property
     def row_shape(self) -> tuple[int, ...]:
         return self._shape or (self.n_features,)
+
+    def train(self) -> None:
+        """Put each part in the mode in which it came."""
+        self.module.train()
+        for part in self._held:
+            part.training = False
 
     def parameters(self) -> list[Tensor]:
         return list(self._trained.values())
@@ -100,7 +108,7 @@ class FlatModule:
 
     def traits(self, sample: Tensor) -> Traits:
         """Found by trying the module in training mode, which spoils its running statistics."""
-        self.module.train()
+        self.train()
         sample = torch.cat([sample, sample])
         places = torch.arange(len(sample), device=sample.device)
         if not self.tokens:

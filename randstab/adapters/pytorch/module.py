@@ -1,7 +1,6 @@
 """A user's nn.Module, or a factory of them, as a randomized algorithm."""
 
 import inspect
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
@@ -15,7 +14,9 @@ from torch import Tensor, nn
 
 from randstab.adapters.pytorch.criterion import is_likelihood
 from randstab.adapters.pytorch.flat_module import FlatModule
-from randstab.adapters.pytorch.initialisation import lost_scheme, reinitialize
+from randstab.adapters.pytorch.freshness import changed_weights, loaded_weights, mark_fresh
+from randstab.adapters.pytorch.initialisation import reinitialize, require_redrawable
+from randstab.adapters.pytorch.modes import start_training
 from randstab.adapters.pytorch.module_stack import ModuleStack, outputs_of_one
 from randstab.adapters.pytorch.sequential import Sequential
 from randstab.adapters.pytorch.stack_training import StackLoss, State, stopped_early
@@ -26,7 +27,7 @@ from randstab.core.algorithm import RandomizedAlgorithm, RefitPath
 from randstab.core.arrays import Array, Rows
 from randstab.core.checks import check_choice, check_flag, check_integer, check_number
 from randstab.core.dataset import Dataset
-from randstab.core.errors import FitError, ParameterError, RandstabError, describe
+from randstab.core.errors import FitError, ParameterError, RandstabError, describe, listing
 from randstab.core.features import as_shaped_numbers, flattened, take_rows
 from randstab.core.model import ModelList, Snapshot
 from randstab.core.randomness import Streams, stream
@@ -55,7 +56,9 @@ class TorchModule(Network):
     module : nn.Module or callable
         A module, which is copied; or a function that builds one from no arguments or from
         `(n_features, n_outputs)`. It needs one output for values, one or two for two classes, and
-        one a class for more. A classifier may end in a sigmoid, a softmax or a log-softmax.
+        one a class for more. A classifier may end in a sigmoid, a softmax or a log-softmax,
+        also in `eval()` alone. A module with its own `training_step` or `configure_optimizers`, as
+        in Lightning, is refused.
     optimizer : str, class or callable, default="adam"
         The name or class of a `torch.optim` optimiser, which gets `learning_rate` and `momentum`;
         a function from a list of parameters to an optimiser; or "cg", for conjugate gradient on
@@ -78,16 +81,20 @@ class TorchModule(Network):
         The training loss. "squared" is (f - y)^2 / 2, with classes as -1 and +1, and "log" is the
         cross-entropy. A function takes `(outputs, targets)` as PyTorch's losses do, and gives one
         number or one for each row. It gets classes as positions or one-hot; for a single output as
-        0 and 1, or as -1 and +1 if it ignores a 0.
+        0 and 1, or as -1 and +1 if it ignores a 0. They are numbered in the sorted order of their
+        labels, whichever is the event.
     device : {"cpu", "cuda", "auto"}, default="cpu"
         Where to train. "cuda:1" names a GPU, and "auto" takes one, if there is one, for a large
         job.
     dtype : {"float32", "float64"}, default="float32"
         The precision of the weights and of training.
+    pretrained : bool, optional
+        What the module's weights are. True: they were learned on other rows, or set on purpose,
+        and every fit starts from them. False: each r draws them anew, by the layers'
+        `reset_parameters`. By default a freshly built instance is redrawn and a function's module
+        is taken as it is built; weights that were trained, loaded or set are refused.
     reinitialize : bool, default=True
-        Whether each r redraws an instance's weights, by its layers' `reset_parameters`. That
-        loses pretrained weights, unless they are frozen, and any scheme applied from outside.
-        False starts from the weights as they are. A function builds its module anew either way.
+        False means the same as `pretrained=True`.
     scheduler : callable, optional
         A function from the optimiser to a scheduler of its learning rate. Not for "cg".
     scheduler_interval : {"epoch", "step"}, optional
@@ -106,6 +113,9 @@ class TorchModule(Network):
     r is the initial weights, the batch order, the dropout masks and the rows held back. A removed
     row leaves a hole in its batch, and every other row keeps its batch and its masks. Noise other
     than `nn.Dropout` and `nn.Dropout1d` to `nn.Dropout3d` is seeded by r, but not tied to the rows.
+
+    Frozen parts always keep their weights, and start from their own buffers. A part in `eval()`
+    stays there if it is frozen, or is a single layer that you put there by itself.
 
     Refits train together where that gives the same models, up to rounding. BatchNorm, control flow
     on values, L-BFGS and the like make them a loop; `refit_path` says which, and why.
@@ -133,7 +143,7 @@ class TorchModule(Network):
 
     module: Any
     _: KW_ONLY
-    optimizer: Any = "adam"
+    pretrained: bool | None = None
     reinitialize: bool = True
     scheduler: Any = None
     scheduler_interval: str | None = None
@@ -149,10 +159,34 @@ class TorchModule(Network):
         check_integer("patience", self.patience)
         if not callable(self.module):
             raise ParameterError("module must be an nn.Module, or a function that returns one.")
-        if isinstance(self.module, nn.Module):  # on the CPU, r draws the same weights everywhere
-            object.__setattr__(self, "module", deepcopy(self.module).cpu())
-        if self._lost_scheme:
-            warnings.warn(self._lost_scheme, stacklevel=3)
+        if self.pretrained is not None:
+            check_flag("pretrained", self.pretrained)
+            if self._keeps_weights and not self.pretrained:
+                raise ParameterError(
+                    "pretrained=False redraws the weights, and reinitialize=False keeps them. "
+                    "Leave one out."
+                )
+        if isinstance(self.module, nn.Module):
+            with _as_fit_error():
+                object.__setattr__(self, "module", self._accepted(self.module))
+
+    @property
+    def _keeps_weights(self) -> bool:
+        return bool(self.pretrained) or not self.reinitialize
+
+    def _accepted(self, module: nn.Module) -> nn.Module:
+        """Our copy of an instance. On the CPU, r draws the same weights everywhere."""
+        _refuse_own_recipe(module)
+        copy = deepcopy(module).cpu()
+        if self._keeps_weights:
+            return copy
+        changed = changed_weights(module)
+        if changed and self.pretrained is None:
+            raise _undeclared_weights(changed)
+        require_redrawable(copy, fresh=not changed)
+        if not changed:
+            mark_fresh(copy)
+        return copy
 
     def _check_optimizer_and_loss(self) -> None:
         if self.optimizer != "cg":
@@ -169,19 +203,12 @@ class TorchModule(Network):
                 "with an optimizer other than cg."
             )
 
-    @cached_property
-    def _lost_scheme(self) -> str:
-        redrawn = self.reinitialize and isinstance(self.module, nn.Module)
-        return lost_scheme(self.module) if redrawn else ""
-
-    def _cautions(self, sharing: str) -> list[str]:
-        return [*super()._cautions(sharing), *filter(None, [self._lost_scheme])]
-
     def _identity(self) -> Any:
         module = self.module
-        if self.reinitialize and isinstance(module, nn.Module):  # its present weights do not count
+        if isinstance(module, nn.Module) and not self._keeps_weights:  # they do not count
+            module = _training_copy(module)
             with global_seed(0):
-                reinitialize(module := deepcopy(module))
+                reinitialize(module)
         return self.hyperparameters() | {"module": module}
 
     def _takes(self, setting: str) -> bool:
@@ -218,8 +245,7 @@ class TorchModule(Network):
         trial = learner._trial(data, 0)
         if not (obstacle := self._obstacle(trial)):
             return RefitPath(True, "they train together, under vmap")
-        remedy = "" if trial.traits.stackable else "Leave out BatchNorm and control flow on values"
-        return RefitPath(False, obstacle, remedy)
+        return RefitPath(False, obstacle)
 
     def _obstacle(self, trial: Trial) -> str:
         optimizer = self._torch_optimizer(trial.flat.parameters())
@@ -308,13 +334,8 @@ class TorchModule(Network):
     def _seeded(self, seed: int) -> Iterator[None]:
         if self.device != "cpu":
             torch.cuda.init()  # makes the GPUs' generators
-        try:
-            with global_seed(seed):
-                yield
-        except (RandstabError, torch.OutOfMemoryError):
-            raise
-        except Exception as error:
-            raise FitError(f"The module failed to train. {describe(error)}") from error
+        with _as_fit_error(), global_seed(seed):
+            yield
 
     @within_gpu_memory()
     def _trial(self, data: Dataset, seed: int) -> Trial:
@@ -326,20 +347,43 @@ class TorchModule(Network):
         return FlatModule(self._module_for(data), data.coding, sample)
 
     def _module_for(self, data: Dataset) -> nn.Module:
+        """A module to train, with its weights drawn from the global generator."""
         if isinstance(self.module, nn.Module):
-            module = deepcopy(self.module)
-            if self.reinitialize:
-                reinitialize(module)
+            module = _training_copy(self.module)
+            redrawn = not self._keeps_weights
         else:
             shape = data.n_features, data.coding.n_outputs
-            module = self.module(*shape) if _needs_arguments(self.module) else self.module()
-            if not isinstance(module, nn.Module):
-                raise ParameterError(
-                    f"The factory returned a {type(module).__name__}, not an nn.Module. A learner "
-                    "that is a plain function takes three arguments: (X, y, rng)."
-                )
-            module = deepcopy(module)  # the factory may hand out parts that the user keeps
+            redrawn = not self._keeps_weights and self._factory_loads(shape)
+            module = _training_copy(self._from_factory(shape))  # the user may keep parts of it
+        if redrawn:
+            reinitialize(module)
         return module.to(self.device, getattr(torch, self.dtype))
+
+    def _from_factory(self, shape: tuple[int, int]) -> nn.Module:
+        module = self.module(*shape) if _needs_arguments(self.module) else self.module()
+        if not isinstance(module, nn.Module):
+            raise ParameterError(
+                f"The factory returned a {type(module).__name__}, not an nn.Module. A learner "
+                "that is a plain function takes three arguments: (X, y, rng)."
+            )
+        _refuse_own_recipe(module)
+        return module
+
+    @cached_property
+    def _loads_by_shape(self) -> dict[tuple[int, int], bool]:
+        return {}
+
+    def _factory_loads(self, shape: tuple[int, int]) -> bool:
+        """Whether the factory loads weights. It is refused unless `pretrained` was given."""
+        if shape not in self._loads_by_shape:
+            loaded = loaded_weights(partial(self._from_factory, shape))
+            if loaded and self.pretrained is None:
+                raise _undeclared_weights(loaded)
+            if loaded:
+                with global_seed(0):
+                    require_redrawable(self._from_factory(shape), fresh=False)
+            self._loads_by_shape[shape] = bool(loaded)
+        return self._loads_by_shape[shape]
 
     def _train(
         self,
@@ -354,7 +398,7 @@ class TorchModule(Network):
         X, seed = X.long() if trial.flat.tokens else X, trial.seed_of_noise(draw.seed)
         flat = self._build(data, X[:2])
         flat.reading = trial.reading
-        stack = StackLoss(flat, trial.traits, trial.loss, X, trial.goals(data), seed)
+        stack = StackLoss(flat, trial, X, trial.goals(data), seed)
         draws, objective_on = [draw] * len(samples), stack.objectives_of(data, samples)
         objectives = self._objectives(data, samples, draws, objective_on, flat.penalised())
         start, validation = flat.weights().repeat(len(samples), 1), stack.validation(held_back)
@@ -371,7 +415,7 @@ class TorchModule(Network):
                 start, stack.each_step(objectives), steps, per_epoch, validation
             )
 
-        flat.module.train()
+        flat.train()
         # With a plain seed, what the module draws in training follows on from its weights.
         with global_seed(seed) if isinstance(draw.seed, Streams) else nullcontext():
             if validation is not None:
@@ -403,6 +447,45 @@ def _joined(data: Dataset, parts: Sequence[tuple[Rows, Snapshot]]) -> Snapshot:
     }
     stack = joined([(jobs, part.models) for jobs, part in parts]) if parts else ModelList(data, [])
     return Snapshot(stack, [weights[job] for job in range(len(weights))])
+
+
+@contextmanager
+def _as_fit_error() -> Iterator[None]:
+    try:
+        yield
+    except (RandstabError, torch.OutOfMemoryError):
+        raise
+    except Exception as error:
+        raise FitError(f"The module failed to train. {describe(error)}") from error
+
+
+def _training_copy(module: nn.Module) -> nn.Module:
+    copy = deepcopy(module)
+    start_training(copy)
+    return copy
+
+
+def _refuse_own_recipe(module: nn.Module) -> None:
+    own = [name for name in ("training_step", "configure_optimizers") if hasattr(module, name)]
+    if own:
+        raise ParameterError(
+            f"{type(module).__name__} has a training recipe of its own ({listing(own)}), as a "
+            "Lightning module does. randstab does not run it, and would measure another model. "
+            "Give the network inside it with the same recipe, as rs.TorchModule(network, "
+            "optimizer=..., loss=..., epochs=..., batch_size=...), or give a function of "
+            "(X, y, rng) that builds and trains it."
+        )
+
+
+def _undeclared_weights(names: Sequence[str]) -> ParameterError:
+    return ParameterError(
+        f"The module's weights may have been trained, loaded or set: {listing(names, most=3)} "
+        "cannot be taken for a default initialisation. They may be a starting point, or a leak of "
+        "these rows, so say which. With rs.TorchModule(module, pretrained=True) they were learned "
+        "on other rows or set on purpose, and every fit starts from them. With pretrained=False "
+        "they are drawn anew, by the layers' reset_parameters(). To draw them by a scheme of your "
+        "own, pass a function that builds the module."
+    )
 
 
 def _needs_arguments(factory: Any) -> bool:

@@ -12,7 +12,9 @@ from torch import Tensor
 
 from randstab.adapters.pytorch.criterion import Criterion
 from randstab.adapters.pytorch.flat_module import FlatModule
+from randstab.adapters.pytorch.reading import Reading
 from randstab.adapters.pytorch.row_dropout import salts_of
+from randstab.adapters.pytorch.trial import Trial
 from randstab.adapters.seeding import global_seed, prediction_seed
 from randstab.core.arrays import Array, Rows
 from randstab.core.dataset import Dataset
@@ -30,8 +32,7 @@ class StackLoss:
     """The loss of each model on its own rows."""
 
     flat: FlatModule
-    traits: FlatModule.Traits
-    loss: str | Criterion
+    trial: Trial
     X: Tensor
     goals: Tensor
     seed: int
@@ -53,23 +54,30 @@ class StackLoss:
         tensors = self.X[index], self.goals[index], torch.from_numpy(counts).to(self.X.device)
         return tuple(np.unique(counts[counts > 0]).tolist()), tensors
 
-    def _losses(self, sizes: Sequence[int], weights: Tensor, *batch: Tensor) -> Tensor:
+    def _losses(
+        self, reading: Reading, sizes: Sequence[int], weights: Tensor, *batch: Tensor
+    ) -> Tensor:
         inputs, goals, counts, *masks = batch
         outputs = self.flat.stacked(weights, inputs, *masks)
-        if isinstance(self.loss, Criterion):
-            return self.loss.stacked(outputs, goals, counts, sizes)
-        raw = self.flat.reading.raw(outputs, self.flat.coding)
+        loss = self.trial.loss
+        if isinstance(loss, Criterion):
+            outputs = reading.converted(outputs, self.trial.training_reading)
+            return loss.stacked(outputs, goals, counts, sizes)
+        raw = reading.raw(outputs, self.flat.coding)
         present = torch.arange(raw.shape[1], device=raw.device) < counts[:, None]
         shares = present.double() / counts.clamp(min=1)[:, None]
-        return (row_losses(self.loss, raw.mT, goals.mT)[0] * shares.to(raw)).sum(1)
+        return (row_losses(loss, raw.mT, goals.mT)[0] * shares.to(raw)).sum(1)
 
     @torch.enable_grad()
     def _with_gradient(self, sizes: Sequence[int], weights: Tensor, *batch: Tensor) -> list[Tensor]:
-        losses = self._losses(sizes, weights := weights.detach().requires_grad_(), *batch)
+        weights = weights.detach().requires_grad_()
+        losses = self._losses(self.trial.training_reading, sizes, weights, *batch)
         return [losses.detach(), *torch.autograd.grad(losses.sum(), weights)]
 
     def objectives_of(self, data: Dataset, samples: Sequence[Rows]) -> Callable[..., Objective]:
-        tags = padded([data.tags_of(rows) for rows in samples]) if self.traits.dropout else None
+        tags = (
+            padded([data.tags_of(rows) for rows in samples]) if self.trial.traits.dropout else None
+        )
         replays, device = Replays(), self.X.device
 
         def objective_on(rows: Rows, places: Rows) -> Objective:
@@ -82,7 +90,7 @@ class StackLoss:
                 among = torch.from_numpy(which.reshape(rows.shape)).to(device)
 
             def objective(weights: Tensor, _: Array) -> tuple[Tensor, Tensor]:
-                if count < self.traits.fewest_rows:
+                if count < self.trial.traits.fewest_rows:
                     return weights.new_zeros(len(weights)), torch.zeros_like(weights)
                 masks = (
                     ()
@@ -92,7 +100,9 @@ class StackLoss:
                 given = weights, *batch, *masks
                 # Capturing repeats the step, which would disturb a module that keeps state.
                 losses, gradient = (
-                    replays(step, *given, key=sizes) if self.traits.stackable else step(*given)
+                    replays(step, *given, key=sizes)
+                    if self.trial.traits.stackable
+                    else step(*given)
                 )
                 return losses, gradient
 
@@ -107,15 +117,17 @@ class StackLoss:
         def losses(weights: Tensor) -> Tensor:
             self.flat.module.eval()
             with global_seed(prediction_seed(self.seed)), torch.no_grad():
-                found = self._losses(sizes, weights, *batch)
-            self.flat.module.train()
+                found = self._losses(self.trial.reading, sizes, weights, *batch)
+            self.flat.train()
             return found.masked_fill(batch[2] == 0, torch.nan)
 
         return losses if sizes else None
 
     def state(self, weights: Tensor, last: bool = False) -> State:
         """One that further training leaves alone."""
-        return self.flat if last or self.traits.stackable else deepcopy(self.flat), weights.clone()
+        return self.flat if last or self.trial.traits.stackable else deepcopy(
+            self.flat
+        ), weights.clone()
 
 
 def stopped_early(

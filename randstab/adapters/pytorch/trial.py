@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from randstab.adapters.pytorch.criterion import Criterion, is_likelihood
 from randstab.adapters.pytorch.flat_module import FlatModule
-from randstab.adapters.pytorch.reading import SCORES, Reading, scale_of
+from randstab.adapters.pytorch.reading import SCORES, Reading, reading_of
 from randstab.core.dataset import Dataset
 from randstab.core.errors import RandstabError
 from randstab.core.randomness import stream
@@ -20,6 +21,8 @@ class Trial:
     """Spoilt by the trial, and so not to be trained."""
     traits: FlatModule.Traits
     reading: Reading
+    """Of its outputs in eval(), where it may add a sigmoid or a softmax."""
+    training_reading: Reading
     loss: str | Criterion
     outputs: Tensor
     """On those rows."""
@@ -39,17 +42,16 @@ class Trial:
                 flat, outputs = _built(build, sample := sample.long())
             except Exception as error:
                 raise (error.__context__ or error) from None
-        traits, scale = flat.traits(sample), SCORES
-        if flat.coding.classes is not None:
-            flat.module.eval()
-            with torch.no_grad():
-                scale = scale_of(lambda weights: flat(weights, sample), flat.weights())
-        reading, together = Reading(scale, is_likelihood(loss)), flat.predicts_together(sample)
+        traits = flat.traits(sample)
+        together = flat.predicts_together(sample)
+        reading, in_training = _readings(flat, torch.cat([sample, sample]), is_likelihood(loss))
         if isinstance(loss, str):
-            return cls(flat, traits, reading, loss, outputs, together)
+            return cls(flat, traits, reading, in_training, loss, outputs, together)
         with torch.enable_grad():
-            criterion = Criterion.tried(loss, flat.coding, reading, outputs)
-        return cls(flat, traits, criterion.reading, criterion, outputs, together)
+            criterion = Criterion.tried(loss, flat.coding, in_training, outputs)
+        if reading.scale == in_training.scale:  # the loss may have shown what they mean
+            reading = criterion.reading
+        return cls(flat, traits, reading, criterion.reading, criterion, outputs, together)
 
     @property
     def obstacle(self) -> str:
@@ -69,6 +71,20 @@ class Trial:
         if isinstance(self.loss, Criterion):
             return self.loss.goals(data.targets, self.outputs)
         return torch.tensor(data.coding.columns(data.targets)).to(self.outputs)
+
+
+def _readings(flat: FlatModule, sample: Tensor, logits: bool) -> list[Reading]:
+    """In eval(), and in training."""
+    if flat.coding.classes is None:
+        return [Reading(SCORES, logits)] * 2
+    with torch.no_grad():
+        flat.module.eval()
+        in_eval = reading_of(partial(flat, X=sample), flat.weights(), logits)
+        flat.train()
+        for part in flat.module.modules():
+            # PyTorch's own dropout and norm layers hide an ending, and never are one.
+            part.training &= not type(part).__module__.startswith("torch.nn.")
+        return [in_eval, reading_of(partial(flat, X=sample), flat.weights(), logits)]
 
 
 def _built(build: Callable[[Tensor], FlatModule], sample: Tensor) -> tuple[FlatModule, Tensor]:

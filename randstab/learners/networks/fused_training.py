@@ -40,6 +40,9 @@ class _Stack(NamedTuple):
     reached: Array
     """(stops, models, weights), to be written."""
     vectors: Array
+    targets: Array
+    scales: Array
+    """(models, 2): the mean and deviation that standardise each model's targets; or empty."""
 
 
 class Deals(NamedTuple):
@@ -57,11 +60,18 @@ class Deals(NamedTuple):
 class FusedPerceptrons:
     def __init__(self, layers: Layers, X: Array, goals: Array) -> None:
         self.layers = layers
-        self.table = np.column_stack([X, np.ones(len(X)), goals]).astype(np.float32)
+        with np.errstate(over="ignore"):  # goals past float32 are standardised, or diverge
+            self.table = np.column_stack([X, np.ones(len(X)), goals]).astype(np.float32)
+        self._targets = np.array(goals[:, 0], np.float64)
         self._penalised = layers.penalised(torch.ones(1))[0].numpy()
 
     def _prepared(
-        self, rows: Rows, start: Array, alpha: float, stops: Sequence[int]
+        self,
+        rows: Rows,
+        start: Array,
+        alpha: float,
+        stops: Sequence[int],
+        scales: Array | None = None,
     ) -> tuple[Net, _Stack]:
         vectors = aligned_zeros(6, -(-self.layers.size // LANES) * LANES)
         reached, penalties = (
@@ -78,6 +88,8 @@ class FusedPerceptrons:
             np.array(stops),
             reached,
             vectors,
+            self._targets,
+            np.empty((0, 2)) if scales is None else scales,
         )
         return net_for(self.layers, rows.shape[1]), stack
 
@@ -97,9 +109,10 @@ class FusedPerceptrons:
         deals: Deals,
         rate: float,
         momentum: float | None,
+        scales: Array | None,
     ) -> Array:
         """By Adam if `momentum` is None, and else by SGD."""
-        net, stack = self._prepared(rows, start, alpha, stops)
+        net, stack = self._prepared(rows, start, alpha, stops, scales)
         _descend(net, stack, deals, float(rate), -1.0 if momentum is None else float(momentum))
         return stack.reached
 
@@ -128,6 +141,11 @@ def _begin(net: Net, stack: _Stack, model: int) -> int:
     for n in range(stack.start.shape[1]):
         vectors[_WEIGHTS, n] = stack.start[model, n]
         vectors[_DECAY, n] = stack.penalties[n] / (count if count else 1)
+    for n in range(count if len(stack.scales) else 0):
+        row = stack.rows[model, n]
+        stack.table[row, -1] = (stack.targets[row] - stack.scales[model, 0]) / stack.scales[
+            model, 1
+        ]
     take_rows(net, stack.table, stack.rows[model, :count])
     return count
 

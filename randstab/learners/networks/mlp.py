@@ -1,7 +1,7 @@
 """A multilayer perceptron whose refits train together, as one stack."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -20,8 +20,8 @@ from randstab.core.randomness import generator, stream
 from randstab.core.theory import Descent, Theory
 from randstab.learners.devices import within_gpu_memory
 from randstab.learners.networks.layers import Layers
-from randstab.learners.networks.network import Network, network_outputs
-from randstab.learners.networks.perceptrons import Perceptrons
+from randstab.learners.networks.network import LOSSES, OPTIMIZERS, Network, network_outputs
+from randstab.learners.networks.perceptrons import Perceptrons, target_scales
 from randstab.learners.networks.schedule import NetworkDraw
 
 
@@ -43,19 +43,21 @@ class MLP(Network):
         The width of the one hidden layer, or of each of several. 0 gives a linear model.
     activation : {"tanh", "relu", "logistic"}, default="tanh"
         The function of the hidden units.
-    optimizer : {"cg", "adam", "sgd"}, default="cg"
-        "cg" is conjugate gradient with a line search, on all the rows at once. It stops sooner if
-        it can make no more progress.
+    optimizer : {"auto", "adam", "sgd", "cg"}, default="auto"
+        "auto" is Adam, with a regression target standardised by each fit's own rows, so that its
+        unit does not matter. The others take the target as it is. "cg" is conjugate gradient with a
+        line search, on all the rows at once. It can amplify rounding until the order of the rows
+        changes the model as much as a removal does, and its ranking of rows is then noise.
     steps : int, default=100
         How many updates to make.
     epochs : int, optional
         How many passes to make over the rows, in place of `steps`.
-    learning_rate : float, default=0.01
-        The step size of "adam" and "sgd".
+    learning_rate : float, optional
+        The step size: by default 0.03 for "auto", and 0.01 for "adam" and "sgd".
     momentum : float, default=0.0
         The momentum of "sgd", from 0 to below 1.
     batch_size : int, optional
-        The most rows in a batch, for "adam" and "sgd"; by default all. Each epoch deals the rows
+        The most rows in a batch; by default all, which "cg" needs. Each epoch deals the rows
         anew into batches of even size.
     alpha : float, default=0.0
         The penalty, as in scikit-learn's Ridge. It is a weight decay of alpha / m.
@@ -96,6 +98,8 @@ class MLP(Network):
     hidden_units: int | Sequence[int] = 10
     _: KW_ONLY
     activation: str = "tanh"
+    optimizer: str = "auto"
+    learning_rate: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -106,6 +110,16 @@ class MLP(Network):
                 check_integer("Each layer of hidden_units", units)
         else:
             check_integer("hidden_units", self.hidden_units, at_least=0)
+
+    def _check_optimizer_and_loss(self) -> None:
+        check_choice("optimizer", self.optimizer, ("auto", *OPTIMIZERS))
+        check_choice("loss", self.loss, LOSSES)
+
+    @property
+    def _rate(self) -> float:
+        if self.learning_rate is not None:
+            return self.learning_rate
+        return 0.03 if self.optimizer == "auto" else 0.01
 
     def tied_to_rows(self, data: Dataset) -> bool:
         return True
@@ -127,7 +141,7 @@ class MLP(Network):
         linear = len(self.widths(data)) == 2 and not data.coding.multiclass
         plain = (self.optimizer, self.momentum, self.loss) == ("sgd", 0, "log")
         steps = self.steps_with(self.draw(data, 0))
-        descent = Descent(steps, self.learning_rate, self.alpha / len(data))
+        descent = Descent(steps, self._rate, self.alpha / len(data))
         return Theory(
             data,
             linear_weights=data.n_features + 1 if linear else None,
@@ -143,23 +157,31 @@ class MLP(Network):
         stops: Sequence[int],
     ) -> list[Snapshot]:
         layers = Layers.alike(self.widths(data), self.activation, self.loss)
-        perceptrons, seeds = (
-            Perceptrons(self, layers, data, data.numbers),
-            [stream(draw.seed, "init") for draw in draws],
-        )
+        auto = self.optimizer == "auto"
+        trainer = replace(self, optimizer="adam", learning_rate=self._rate) if auto else self
+        # Adam moves a weight by about its rate a step, so it never reaches a target in large units.
+        standardised = auto and data.classes is None
+        perceptrons = Perceptrons(trainer, layers, data, data.numbers, standardised=standardised)
+        seeds = [stream(draw.seed, "init") for draw in draws]
         perceptrons.require_room(samples, stops)
         starts = {seed: initial_weights(layers.widths, seed) for seed in set(seeds)}
         start = self.tensor(np.array([starts[seed] for seed in seeds]).reshape(-1, layers.size))
-        return snapshots(layers, data, samples, perceptrons.train(samples, draws, start, stops))
+        weights = perceptrons.train(samples, draws, start, stops)
+        scales = target_scales(data, samples) if standardised else None
+        return snapshots(layers, data, samples, weights, scales)
 
 
 def snapshots(
-    layers: Layers, data: Dataset, samples: Sequence[Rows], weights: Tensor
+    layers: Layers,
+    data: Dataset,
+    samples: Sequence[Rows],
+    weights: Tensor,
+    scales: Array | None = None,
 ) -> list[Snapshot]:
     """From the weights at each stop."""
     present = np.array([data.coding.present(data.targets[rows]) for rows in samples])
     return [
-        Snapshot(MLPStack(layers, data.coding, data.X.shape[1:], one, present), one)
+        Snapshot(MLPStack(layers, data.coding, data.X.shape[1:], one, present, scales), one)
         for one in weights
     ]
 
@@ -171,6 +193,9 @@ def initial_weights(widths: Sequence[int], seed: int) -> Array:
 
 
 class MLPStack(ModelStack):
+    _scales: Array | None = None
+    """Each model's mean and deviation of the target, if it was trained in their units."""
+
     def __init__(
         self,
         layers: Layers,
@@ -178,9 +203,11 @@ class MLPStack(ModelStack):
         row_shape: tuple[int, ...],
         weights: Tensor,
         present: Array,
+        scales: Array | None,
     ) -> None:
         self.layers, self.coding, self.row_shape = layers, coding, row_shape
         self.weights, self._present = weights, present
+        self._scales = scales
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if (mlp := state.pop("mlp", None)) is not None:  # as the first release saved it
@@ -213,6 +240,8 @@ class MLPStack(ModelStack):
         for first in range(0, len(self), together):
             part = slice(first, first + together)
             raw[part] = self._raw(self.weights[part], inputs).mT.cpu().numpy()
+        if self._scales is not None:
+            raw = self._scales[:, None, :1] + self._scales[:, None, 1:] * raw
         return network_outputs(raw, self._present[:, None], self.coding, self.layers.loss)
 
     @within_gpu_memory()
@@ -225,4 +254,6 @@ class MLPStack(ModelStack):
             raw[part] = (
                 self._raw(self.weights[model_of_row[part]], inputs[part])[:, :, 0].cpu().numpy()
             )
+        if self._scales is not None:
+            raw = self._scales[model_of_row, :1] + self._scales[model_of_row, 1:] * raw
         return network_outputs(raw, self._present[model_of_row], self.coding, self.layers.loss)

@@ -24,10 +24,11 @@ from randstab.core.randomness import derive_seed
 from randstab.learners.devices import checked_device, chosen_device, within_gpu_memory
 from randstab.learners.networks.optimizers import Objective, adam, conjugate_gradient, sgd
 from randstab.learners.networks.schedule import ABSENT, NetworkDraw, batches, padded
+from randstab.learners.networks.sorted_classes import ReorderedStack, with_sorted_classes
 
 OPTIMIZERS, LOSSES = ("cg", "adam", "sgd"), ("squared", "log")
 _LEAST_WORK_FOR_A_GPU = 2e7
-_TAKEN_BY = {"learning_rate": ("adam", "sgd"), "momentum": ("sgd",)}
+_TAKEN_BY = {"learning_rate": ("auto", "adam", "sgd"), "momentum": ("sgd",)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,10 +39,10 @@ class Network(RandomizedAlgorithm):
     probabilities.
     """
 
-    optimizer: Any = "cg"
+    optimizer: Any = "adam"
     steps: int = 100
     epochs: int | None = None
-    learning_rate: float = 0.01
+    learning_rate: Any = 0.01
     momentum: float = 0.0
     batch_size: int | None = None
     alpha: float = 0.0
@@ -56,7 +57,7 @@ class Network(RandomizedAlgorithm):
             check_integer("epochs", self.epochs, at_least=0)
             if self.steps != Network.steps:
                 raise ParameterError("steps and epochs both say how long to train. Leave one out.")
-        check_number("learning_rate", self.learning_rate, above=0)
+        check_number("learning_rate", self._rate, above=0)
         check_number("momentum", self.momentum, at_least=0, below=1)
         check_number("alpha", self.alpha, at_least=0)
         dtype = getattr(self.dtype, "__name__", str(self.dtype)).removeprefix("torch.")
@@ -67,13 +68,17 @@ class Network(RandomizedAlgorithm):
             check_integer("batch_size", self.batch_size)
             if self.optimizer == "cg":
                 raise ParameterError(
-                    "Conjugate gradient needs the full batch. Leave batch_size out, or set "
-                    "optimizer to adam or sgd."
+                    "Conjugate gradient needs the full batch. Leave batch_size out, or leave "
+                    "optimizer at its default."
                 )
 
-    def _check_optimizer_and_loss(self) -> None:
-        check_choice("optimizer", self.optimizer, OPTIMIZERS)
-        check_choice("loss", self.loss, LOSSES)
+    @abstractmethod
+    def _check_optimizer_and_loss(self) -> None: ...
+
+    @property
+    def _rate(self) -> float:
+        """The learning rate in effect."""
+        return self.learning_rate
 
     def draw(self, data: Dataset, seed: int) -> NetworkDraw:
         return NetworkDraw(derive_seed(seed, "r"), np.sort(require_dataset("data", data).tags))
@@ -91,7 +96,11 @@ class Network(RandomizedAlgorithm):
             [as_rows(rows, len(data)) for rows, _ in jobs],
             self._draws(data, [r for _, r in jobs]),
         )
-        return self._placed(data)._fit_along(data, samples, draws, stops)
+        sorted_data = with_sorted_classes(data)
+        path = self._placed(data)._fit_along(sorted_data, samples, draws, stops)
+        if sorted_data is data:
+            return path
+        return [Snapshot(ReorderedStack(data.coding, one.models), one.weights) for one in path]
 
     @abstractmethod
     def _fit_along(
@@ -139,10 +148,10 @@ class Network(RandomizedAlgorithm):
             f"optimizer={self.optimizer}" if isinstance(self.optimizer, str) else "this optimizer"
         )
         return [
-            f"{name}={getattr(self, name):g} has no effect with {optimizer}. Set optimizer to "
-            f"{' or '.join(optimizers)}, or leave {name} out."
-            for name, optimizers in _TAKEN_BY.items()
-            if not self._takes(name) and getattr(self, name) != getattr(Network, name)
+            f"{name}={getattr(self, name):g} has no effect with {optimizer}. Leave it out, "
+            "or name an optimizer that takes it, such as sgd."
+            for name in _TAKEN_BY
+            if not self._takes(name) and getattr(self, name) not in (None, getattr(Network, name))
         ]
 
     def tensor(self, values: Array) -> Tensor:
@@ -155,7 +164,10 @@ class Network(RandomizedAlgorithm):
 
     def _draws(self, data: Dataset, given: Sequence[Any]) -> list[NetworkDraw]:
         if self.loss == "log" and data.classes is None:
-            raise ParameterError("loss=log is for classification. Train with loss=squared.")
+            raise ParameterError(
+                "loss=log is for classification. Train with loss=squared, or set task to "
+                "classification if the target's values are classes."
+            )
         return [as_draw(self, data, r) for r in given]
 
     def _objectives(
@@ -195,8 +207,8 @@ class Network(RandomizedAlgorithm):
         if self.optimizer == "cg":
             return conjugate_gradient(weights, next(objectives), stops)
         if self.optimizer == "adam":
-            return adam(weights, objectives, stops, self.learning_rate)
-        return sgd(weights, objectives, stops, self.learning_rate, self.momentum)
+            return adam(weights, objectives, stops, self._rate)
+        return sgd(weights, objectives, stops, self._rate, self.momentum)
 
 
 def network_outputs(raw: Array, present: Array, coding: Coding, loss: str) -> Array:

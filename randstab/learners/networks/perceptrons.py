@@ -31,6 +31,12 @@ def uses_triton(network: Network) -> bool:
     return network.device != "cpu"
 
 
+def target_scales(data: Dataset, samples: Sequence[Rows]) -> Array:
+    """(models, 2): the mean and the standard deviation of each sample's targets."""
+    targets = [data.targets[rows] if len(rows) else np.zeros(1) for rows in samples]
+    return np.array([(one.mean(), one.std()) for one in targets]).reshape(-1, 2)
+
+
 @dataclass(frozen=True, eq=False)
 class Perceptrons:
     network: Network
@@ -39,6 +45,16 @@ class Perceptrons:
     X: Array
     descend: Descend | None = None
     """In place of the network's own optimiser."""
+    standardised: bool = False
+    """Whether each model's goals are in units of its own `target_scales`. Not with `descend`."""
+
+    def _scales(self, samples: Sequence[Rows]) -> Array | None:
+        """(models, 2): what to subtract from each model's goals, and then to divide them by."""
+        if not self.standardised:
+            return None
+        scales = target_scales(self.data, samples)
+        scales[scales[:, 1] == 0, 1] = 1
+        return scales
 
     @cached_property
     def _goals(self) -> Array:
@@ -100,7 +116,9 @@ class Perceptrons:
         stops: Sequence[int],
     ) -> Tensor:
         if self._suits_triton:
-            kernel = TritonPerceptrons(self.network, self.layers, self.data, self.X, self._goals)
+            kernel = TritonPerceptrons(
+                self.network, self.layers, self.data, self.X, self._goals, self._scales(samples)
+            )
             return kernel.train(samples, draws, start, stops, self._stepwise)
         if self._fused is None or self.descend is not None:
             return self._stepwise(samples, draws, start, stops)
@@ -117,10 +135,11 @@ class Perceptrons:
         network, size, rows = self.network, self.network.batch_size, padded(samples)
         if network.optimizer == "cg":
             return fused.conjugate_gradient(rows, start, network.alpha, stops)
-        rule = network.learning_rate, None if network.optimizer == "adam" else network.momentum
+        scales = self._scales(samples)
+        rule = network._rate, None if network.optimizer == "adam" else network.momentum
         if size is None:
             undealt = Deals(rows, rows[:0], rows[0], rows[0])
-            return fused.descend(rows, start, network.alpha, stops, undealt, *rule)
+            return fused.descend(rows, start, network.alpha, stops, undealt, *rule, scales)
         reached = np.empty((len(stops), *start.shape), np.float32)
         for draw, models in jobs_by_draw(draws).items():
             places = padded([draw.places(self.data, samples[model]) for model in models])
@@ -130,13 +149,20 @@ class Perceptrons:
             )
             deals = Deals(places, draw.epochs(stops[-1], size), *room)
             reached[:, models] = fused.descend(
-                rows[models], start[models], network.alpha, stops, deals, *rule
+                rows[models],
+                start[models],
+                network.alpha,
+                stops,
+                deals,
+                *rule,
+                None if scales is None else scales[models],
             )
         return reached
 
     @cached_property
     def _tensors(self) -> tuple[Tensor, Tensor]:
-        return self.network.tensor(self.X), self.network.tensor(self._goals)
+        X = self.network.tensor(self.X)
+        return X, X.new_tensor(self._goals, dtype=torch.float64 if self.standardised else X.dtype)
 
     def _stepwise(
         self,
@@ -147,11 +173,12 @@ class Perceptrons:
     ) -> Tensor:
         """The plain path: all the models take each step together."""
         network, replays = self.network, Replays()
+        scales = self._scales(samples)
 
         def objective_on(rows: Rows, _: Rows) -> Objective:
             if self._fused is not None and self.descend is not None:
                 return self._fused.objective_on(rows)
-            return stacked_objective(self.layers, *self._tensors, rows, replays)
+            return stacked_objective(self.layers, *self._tensors, rows, replays, scales)
 
         penalised = self.layers.penalised(start)
         objectives = network._objectives(self.data, samples, draws, objective_on, penalised)
@@ -165,7 +192,12 @@ class Perceptrons:
 
 
 def stacked_objective(
-    layers: Layers, X: Tensor, wanted: Tensor, rows: Rows, replays: Replays
+    layers: Layers,
+    X: Tensor,
+    wanted: Tensor,
+    rows: Rows,
+    replays: Replays,
+    scales: Array | None = None,
 ) -> Objective:
     present = rows != ABSENT
     shares = layers.scale * present / np.maximum(present.sum(1, keepdims=True), 1)
@@ -175,9 +207,13 @@ def stacked_objective(
         shares = np.bincount(cells.ravel(), shares.ravel(), len(rows) * len(table))
         shares, rows = shares.reshape(len(rows), -1), table
     index = torch.from_numpy(rows).to(X.device)
+    goals = wanted[index].mT
+    if scales is not None:
+        mean, deviation = goals.new_tensor(scales).T[:, :, None, None]
+        goals = (goals - mean) / deviation
     batch = (
         X[index].mT.contiguous(),
-        wanted[index].mT.contiguous(),
+        goals.to(X).contiguous(),
         torch.from_numpy(shares).to(X)[:, None],
     )
 

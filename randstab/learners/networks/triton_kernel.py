@@ -60,7 +60,7 @@ def _objective(
     BLOCK: tl.constexpr,
 ) -> tl.tuple:
     """The loss on a batch, and its two gradients."""
-    X, Y, row_at, order, length = batch
+    X, Y, mean, factor, row_at, order, length = batch
     inputs, hidden, outputs = sizes
     INPUTS: tl.constexpr = first.shape[0]
     OUTPUTS: tl.constexpr = second.shape[0]
@@ -90,6 +90,7 @@ def _objective(
         else:
             raw = _product(values, tl.trans(second))
         goals = tl.load(Y + rows[:, None] * OUTPUTS + classes, present, 0.0)
+        goals = ((goals - mean) * factor).to(tl.float32)
         losses, slope = _row_losses(raw, goals, classes < outputs, LOG, OUTPUTS)
         slope = tl.where(present, slope, 0.0)
         if OUTPUTS == 1:
@@ -177,6 +178,7 @@ _SIZES = ("models", "size", "places", "length", "step_stride", "stop_count")
 def train(
     X: tl.tensor,
     Y: tl.tensor,
+    scales: tl.tensor,
     row_at: tl.tensor,
     orders: tl.tensor,
     order_starts: tl.tensor,
@@ -203,6 +205,7 @@ def train(
     ACTIVATION: tl.constexpr,
     LOG: tl.constexpr,
     OPTIMIZER: tl.constexpr,
+    STANDARDISED: tl.constexpr,
 ) -> None:
     """A step's batch is `length` entries of `orders`: places, whose rows `row_at` gives a model."""
     model = tl.program_id(0).to(tl.int64)
@@ -211,9 +214,15 @@ def train(
     first = tl.load(start + model * size + at_first, in_first, 0.0)
     second = tl.load(start + model * size + at_second, in_second, 0.0)
     row_at, order = row_at + model * places, orders + tl.load(order_starts + model)
+    if STANDARDISED:
+        y_mean = tl.load(scales + 2 * model)
+        y_factor = 1 / tl.load(scales + 2 * model + 1)
+    else:
+        y_mean = tl.zeros((), tl.float32)
+        y_factor = y_mean + 1
     taken = 0
     if OPTIMIZER == "cg":
-        batch = (X, Y, row_at, order, length)
+        batch = (X, Y, y_mean, y_factor, row_at, order, length)
         loss, g1, g2 = _objective(first, second, batch, sizes, decay, scale, ACTIVATION, LOG, BLOCK)
         d1, d2, norm, trials = -g1, -g2, _dot(g1, g2, g1, g2), 0
         slope, step, zero = -norm, 1 / tl.sqrt(tl.maximum(norm, 1.0)), tl.zeros((), tl.float32)
@@ -259,7 +268,15 @@ def train(
             factor = 1 + 0 * (loss + norm)
         else:
             while taken < stop:
-                step_batch = (X, Y, row_at, order + tl.cast(taken, tl.int64) * step_stride, length)
+                step_batch = (
+                    X,
+                    Y,
+                    y_mean,
+                    y_factor,
+                    row_at,
+                    order + tl.cast(taken, tl.int64) * step_stride,
+                    length,
+                )
                 _, g1, g2 = _objective(
                     first, second, step_batch, sizes, decay, scale, ACTIVATION, LOG, BLOCK
                 )

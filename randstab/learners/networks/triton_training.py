@@ -45,6 +45,8 @@ class TritonPerceptrons:
     data: Dataset
     X: Array
     goals: Array
+    scales: Array | None
+    """(models, 2): the mean and deviation that standardise each model's goals."""
 
     def train(
         self,
@@ -135,6 +137,7 @@ class TritonPerceptrons:
             "ACTIVATION": self.layers.activations[0].name,
             "LOG": self.layers.loss == "log",
             "OPTIMIZER": self.network.optimizer,
+            "STANDARDISED": self.scales is not None,
         }
 
     def _launch(
@@ -155,7 +158,7 @@ class TritonPerceptrons:
         )
         steps = np.arange(1, stops[-1] + 1)
         rates, rests = (
-            np.full(len(steps), network.learning_rate),
+            np.full(len(steps), network._rate),
             np.full(len(steps), network.momentum),
         )
         if network.optimizer == "adam":
@@ -163,14 +166,22 @@ class TritonPerceptrons:
         decays = network.alpha / np.maximum((row_at != ABSENT).sum(1), 1)
         reached = start.new_empty((len(stops), *start.shape))
 
-        def whole(values: Any, dtype: torch.dtype = torch.int64) -> Tensor:
+        def placed(values: Any, dtype: torch.dtype = torch.int64) -> Tensor:
             return torch.tensor(values, dtype=dtype, device=start.device)
 
+        # Goals in any unit need float64. A check launches only the last models.
+        goals = placed(Y, start.dtype if self.scales is None else torch.float64)
+        scales = goals if self.scales is None else placed(self.scales[-len(start) :], goals.dtype)
         with torch.cuda.device_of(start):
             train[(len(start),)](
-                *(network.tensor(X), network.tensor(Y), whole(row_at), whole(orders, torch.int32)),
-                *(whole(draw_of * orders[0].size), start.contiguous(), network.tensor(decays)),
-                *(network.tensor(rates), network.tensor(rests), whole(stops, torch.int32), reached),
+                *(network.tensor(X), goals, scales, placed(row_at), placed(orders, torch.int32)),
+                *(placed(draw_of * orders[0].size), start.contiguous(), network.tensor(decays)),
+                *(
+                    network.tensor(rates),
+                    network.tensor(rests),
+                    placed(stops, torch.int32),
+                    reached,
+                ),
                 *(float(self.layers.scale), *start.shape, row_at.shape[1], length),
                 *(0 if network.batch_size is None else length, len(stops), *self.layers.widths),
                 **constants,
