@@ -1,4 +1,4 @@
-# For rows of 28 x 28 pixels, with data.preprocess=none. Copy it for a module of your own.
+# For rows of 28 x 28 pixels. Copy it for a module of your own.
 name: convnet
 _target_: randstab.TorchModule
 module:

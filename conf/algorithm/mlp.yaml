@@ -1,5 +1,6 @@
 name: mlp
 _target_: randstab.MLP
+standardise: true  # every fit first fills, encodes and standardises the columns
 hidden_units: 10  # 0 is linear; a list gives layers
 activation: tanh
 optimizer: auto  # Adam, on a standardised target if it is a value; or adam, sgd or cg

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -369,21 +369,15 @@ class TorchModule(Network):
         _refuse_own_recipe(module)
         return module
 
-    @cached_property
-    def _loads_by_shape(self) -> dict[tuple[int, int], bool]:
-        return {}
-
     def _factory_loads(self, shape: tuple[int, int]) -> bool:
         """Whether the factory loads weights. It is refused unless `pretrained` was given."""
-        if shape not in self._loads_by_shape:
-            loaded = loaded_weights(partial(self._from_factory, shape))
-            if loaded and self.pretrained is None:
-                raise _undeclared_weights(loaded)
-            if loaded:
-                with global_seed(0):
-                    require_redrawable(self._from_factory(shape), fresh=False)
-            self._loads_by_shape[shape] = bool(loaded)
-        return self._loads_by_shape[shape]
+        if not (loaded := loaded_weights(partial(self._from_factory, shape))):
+            return False
+        if self.pretrained is None:
+            raise _undeclared_weights(loaded)
+        with global_seed(0):
+            require_redrawable(self._from_factory(shape), fresh=False)
+        return True
 
     def _train(
         self,
