@@ -28,7 +28,8 @@ def as_algorithm(learner: Any, *, fast: bool = True) -> RandomizedAlgorithm:
           function if it has one, else its probabilities, else its predictions.
         - A function of `(X, y, rng)` becomes a `rs.Function`.
         - An `nn.Module`, or any other callable, becomes a `rs.TorchModule` with the default
-          settings: 100 steps of Adam on all the rows, with the squared loss.
+          settings: 100 steps of Adam on all the rows, with the squared loss. One whose weights
+          were trained, loaded or set is refused until `pretrained` says what they are.
     fast : bool, default=True
         Whether a scikit-learn estimator that randstab recognises is refitted by a fast path. That
         covers the usual linear models, nearest neighbours, kernel machines, trees, forests and

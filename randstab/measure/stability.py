@@ -369,8 +369,13 @@ def paired_differences(
             "hypothesis_stability": changes.hypothesis_means(),
         }
 
-    others = parts(second._changes)
-    return {name: (one - others[name]).estimate() for name, one in parts(first._changes).items()}
+    own, others = parts(first._changes), parts(second._changes)
+    differences = {name: own[name] - others[name] for name in own}
+    if judge is not None:  # one more missed event may outweigh every cheap false alarm seen
+        costliest = max(side["test_error"].terms.size for side in (own, others))
+        error = differences["test_error"]
+        differences["test_error"] = replace(error, terms=replace(error.terms, size=costliest))
+    return {name: one.estimate() for name, one in differences.items()}
 
 
 def _lost_class_warnings(changes: Changes) -> list[str]:

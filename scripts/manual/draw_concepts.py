@@ -81,7 +81,7 @@ def removals() -> None:
 
 
 def seeds() -> None:
-    network = rs.MLP(10)
+    network = rs.MLP(10, optimizer="cg")
     models = [network.fit(TRAIN, network.draw(TRAIN, seed)) for seed in (0, 1)]
     first, second = (model.decision_function(POINTS) for model in models)
     boundaries(ax := axes(), first, second, ("one seed", "another"))

@@ -11,7 +11,7 @@ import randstab as rs
 
 DATA, VALUES = sample(), sample("regression")
 X, y = DATA.X, DATA.y
-GAP = np.where(np.eye(40, 3, -2) > 0, np.nan, X)
+GAP = np.where(np.eye(40, 3, -2) > 0, np.nan, X + 1)
 
 
 def measure(learner=None, train=DATA, test=DATA, **options):
@@ -38,7 +38,7 @@ def measure(learner=None, train=DATA, test=DATA, **options):
         (lambda: rs.KernelRidge(alpha=0), "alpha"),
         (lambda: rs.MLP(hidden_units=-1), "hidden_units"),
         (lambda: rs.MLP(hidden_units=[3, 0]), "hidden_units"),
-        (lambda: rs.MLP(batch_size=8), "full batch"),
+        (lambda: rs.MLP(optimizer="cg", batch_size=8), "full batch"),
         (lambda: rs.Bagging(rs.SVM(), max_samples=1.5), "max_samples"),
         (lambda: rs.SVM().with_params(depth=2), "no parameter 'depth'"),
         (lambda: rs.SVM().fit(X, 0), "rs.Dataset"),

@@ -119,7 +119,8 @@ def shared_rows(train):
             "StandardScaler",
         ),
         (MACHINE, TRAIN, {"independent": False}, "holdout_kl", "estimate", "dependent"),
-        (MACHINE, shared_rows(TRAIN), {}, "kfold_union", "conditional", "5 of the rows repeat"),
+        (MACHINE, shared_rows(TRAIN).as_distinct(), {}, "kfold_union", "conditional", "5 of the"),
+        (MACHINE, shared_rows(TRAIN), {}, "kfold_union", "guarantee", ""),
         (MACHINE, TEST, {}, "holdout_kl", "estimate", "are training rows"),
         (MACHINE, TRAIN, {"splitter": "stratified"}, "kfold_union", "estimate", "stratified"),
         (
@@ -167,8 +168,8 @@ def test_hold_out_is_for_the_model_and_rows_of_the_test_error_and_the_best_pays_
         beta.ppf(0.95, errors + 1, 40 - errors)
     )
     assert found.best.value == pytest.approx(beta.ppf(1 - 0.05 / 2, errors + 1, 40 - errors))
-    labels, counts = np.unique(TRAIN.y, return_counts=True)
-    assert found.guess_error.value == np.mean(TEST.y != labels[counts.argmax()])
+    counts = np.unique(np.r_[TRAIN.y, TEST.y], return_counts=True)[1]
+    assert found.guess_error.value == counts.min() / counts.sum()
 
 
 def test_groups_set_the_sample_size():
@@ -273,8 +274,12 @@ def test_an_output_that_cancels_to_zero_counts_against_zhangs_bound():
 
 
 def test_one_repeated_test_row_changes_neither_the_best_method_nor_its_share():
-    repeating = rs.Dataset(np.vstack([TEST.X, TRAIN.X[:1]]), np.r_[TEST.y, TRAIN.y[:1]])
-    clean, repeated = (rs.error_bounds(MACHINE, TRAIN, test).best for test in (TEST, repeating))
+    X, y = np.vstack([TRAIN.X, TEST.X, TRAIN.X[:1]]), np.r_[TRAIN.y, TEST.y, TRAIN.y[:1]]
+    whole, cut = rs.Dataset(X, y).as_distinct(), len(TRAIN)  # as if chance had repeated it
+    clean, repeated = (
+        rs.error_bounds(MACHINE, whole.take(slice(cut)), whole.take(slice(cut, end))).best
+        for end in (-1, None)
+    )
     assert clean.name == repeated.name == "holdout_clopper_pearson"
     assert clean.details["own_delta"] == repeated.details["own_delta"] == 0.025
     assert repeated.value == pytest.approx(clean.value, abs=0.03)

@@ -62,7 +62,8 @@ CASES = {
     "svr": Case(rs.SVR(C=2, kernel="poly", degree=2, coef0=1), VALUES),
     "svr_no_intercept": Case(rs.SVR(C=2, intercept=False), VALUES),
     "kernel_ridge": Case(rs.KernelRidge(alpha=0.1), tolerance=1e-9),
-    "mlp_cg": Case(rs.MLP(4, **FEW_STEPS), random=True),
+    "mlp_default": Case(rs.MLP(4, **FEW_STEPS), random=True),
+    "mlp_cg": Case(rs.MLP(4, optimizer="cg", **FEW_STEPS), random=True),
     "mlp_linear": Case(rs.MLP(0, optimizer="adam", alpha=0.5, **FEW_STEPS), random=True),
     "mlp_deep_sgd": Case(
         rs.MLP([4, 3], optimizer="sgd", batch_size=8, momentum=0.5, activation="relu", **FEW_STEPS),
@@ -168,7 +169,7 @@ def test_faster_methods_equal_plain_fits(case, kind):
 
 
 @pytest.mark.parametrize(
-    "learner", [rs.MLP(), rs.MLP(optimizer="adam"), rs.TorchModule(plain_module, steps=30)]
+    "learner", [rs.MLP(), rs.MLP(optimizer="cg"), rs.TorchModule(plain_module, steps=30)]
 )
 def test_networks_pass_the_check_at_its_defaults(learner):
     assert rs.check_algorithm(learner, sample(rows=30), removals=3) is None

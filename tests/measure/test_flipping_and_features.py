@@ -141,7 +141,10 @@ def test_coefficients_are_in_the_users_units_and_a_categorys_levels_stay_togethe
 
 def test_a_model_that_is_not_linear_gives_importances():
     X = clinic().X
-    data, stump = rs.Dataset(X, X["age"] ** 2), rs.Preprocessed(DecisionTreeRegressor(max_depth=1))
+    data, stump = (
+        rs.Dataset(X, X["age"] ** 2, keep="age"),
+        rs.Preprocessed(DecisionTreeRegressor(max_depth=1)),
+    )
     found = rs.feature_stability(stump, data, resamples=6)
     assert list(found.to_frame()["importance"] > 0) == [True, False, False]
     assert list(found.to_frame()["selected"]) == [1, 0, 0]

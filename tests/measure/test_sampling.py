@@ -11,6 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import randstab as rs
 from randstab.core.estimate import Limits
+from randstab.measure.removals import changes
 from randstab.measure.uncertainty import SHARE, MarginalMeans
 
 TRAIN, TEST = sample(rows=80), sample(seed=1)
@@ -33,14 +34,18 @@ def test_a_sample_without_a_flip_has_the_gamma_limit():
     assert found.stderr > 0
 
 
-def test_a_wild_row_counts_in_the_loo_error_though_the_sample_misses_it():
+def test_a_wild_row_counts_in_the_loo_error_whether_or_not_the_sample_has_it(monkeypatch):
     data = sample("regression", 100)
     train = rs.Dataset(data.X, np.r_[30.0, data.y[1:]])
-    exact = rs.stability(rs.KernelRidge(), train, data).loo_error.value
-    sampled = rs.stability(rs.KernelRidge(), train, data, removals=10)
-    assert 0 not in sampled.influential_rows["id"].to_numpy()
-    assert sampled.influential_rows["held_out_loss"].mean() < exact / 5
+    test = sample("regression", seed=1)
+    exact = rs.stability(rs.KernelRidge(), train, test).loo_error.value
+    sampled = rs.stability(rs.KernelRidge(), train, test, removals=10)
+    assert 0 in sampled.influential_rows["id"].to_numpy()
     assert sampled.loo_error.value == pytest.approx(exact, rel=0.1)
+    monkeypatch.setattr(changes, "outlying_units", lambda data: np.empty(0, int))
+    missed = rs.stability(rs.KernelRidge(), train, test, removals=10)
+    assert missed.influential_rows["held_out_loss"].mean() < exact / 5
+    assert missed.loo_error.value == pytest.approx(exact, rel=0.1)
 
 
 def test_the_sampled_loo_error_is_unbiased():
@@ -113,7 +118,7 @@ def test_randomness_that_goes_by_position_is_called_noise():
 
 
 def test_chaotic_training_is_measured_by_reordering_the_rows():
-    chaotic = rs.stability(rs.MLP(), TRAIN, TEST, removals=8, draws=2, loss="squared")
+    chaotic = rs.stability(rs.MLP(optimizer="cg"), TRAIN, TEST, removals=8, draws=2, loss="squared")
     assert "another order" in " ".join(chaotic.warnings)
     assert chaotic.noise_floor.value > 0
     calm = rs.stability(rs.MLP(optimizer="adam", steps=20), TRAIN, TEST, removals=8, draws=2)

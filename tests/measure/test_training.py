@@ -107,7 +107,7 @@ def test_the_sgd_bound_is_left_out_where_it_does_not_apply(change, why):
     assert not curve.to_frame().filter(like="bound").size
 
 
-@pytest.mark.parametrize("learner", [rs.SVM(), rs.Bagging(rs.SVM()), rs.Preprocessed(rs.MLP())])
+@pytest.mark.parametrize("learner", [rs.SVM(), rs.Bagging(rs.SVM()), rs.Preprocessed(rs.SVM())])
 def test_a_curve_needs_a_network(learner):
     with pytest.raises(rs.ParameterError, match="not trained in steps"):
         rs.training_curve(learner, TRAIN, TEST)
@@ -177,6 +177,6 @@ def test_a_curve_says_when_rounding_or_untied_draws_drown_the_rows_effect():
             return super().forward(x + self.training * torch.randn_like(x))
 
     untied = rs.TorchModule(Noisy(3, 1), steps=5, reinitialize=False)
-    for learner in (rs.MLP(10, steps=300), untied):
+    for learner in (rs.MLP(10, optimizer="cg", steps=300), untied):
         curve = rs.training_curve(learner, sample(rows=150), TEST, removals=4, draws=1)
         assert "noise floor" in curve.warnings[0]

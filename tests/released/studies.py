@@ -59,9 +59,15 @@ STUDIES = {
     "bias and variance": lambda: rs.bias_variance_study(BAGS, LINEAR, train_size=20, resamples=4),
     "sensitivity": lambda: rs.sensitivity_study(rs.SVR(), *VALUES, n_estimators=3, draws=2),
     "memorization": lambda: rs.memorization_study(BAGS, *CLASSES, resamples=30),
-    "audit": lambda: rs.audit(rs.KernelRidge(), *VALUES, draws=2, costs=[0.1, 0.01]),
+    "audit": lambda: rs.audit(
+        rs.Preprocessed(rs.KernelRidge(), refit=False), *VALUES, draws=2, costs=[0.1, 0.01]
+    ),
     "audit of risks": lambda: rs.audit(
-        GaussianNB(), *CLASSES, draws=2, time_budget=30, costs=[0.05, 0.05]
+        rs.Preprocessed(GaussianNB(), refit=False),
+        *CLASSES,
+        draws=2,
+        time_budget=30,
+        costs=[0.05, 0.05],
     ),
 }
 

@@ -53,7 +53,7 @@ def test_a_choice_that_predicts_one_class_says_so():
     ("learner", "unused"),
     [
         (rs.MLP(steps=2, momentum=0.5), "momentum"),
-        (rs.MLP(steps=2, learning_rate=0.3), "learning_rate"),
+        (rs.MLP(optimizer="cg", steps=2, learning_rate=0.3), "learning_rate"),
         (rs.Bagging(rs.MLP(steps=2, optimizer="adam", momentum=0.5), 2), "momentum"),
         (rs.SVM(kernel="linear", gamma=2.0), "gamma"),
         (rs.KernelRidge(degree=2), "degree"),

@@ -19,7 +19,6 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeRegressor
 
 import randstab as rs
-from randstab.adapters.preprocessed import preprocessed_once
 from randstab.core.randomness import generator
 from randstab.measure.bootstrap import fit_bootstrap
 from randstab.refit.problem import seed_of_draw
@@ -57,16 +56,14 @@ def test_the_audit_finds_where_subagging_helps(learner, verdict):
 
 def test_the_audit_gives_the_answers_of_the_separate_calls():
     result = rs.audit(rs.SVM(), DATA, TEST, calibrate=True, costs=[0.01, 0.001])
-    learner = rs.Preprocessed(rs.SVM(), refit=False)
+    learner = rs.SVM()
     alone = rs.stability(learner, DATA, TEST)
     assert result.metrics["hypothesis_stability"].value == pytest.approx(alone.hypothesis.value)
-    assert alone.influential_rows["id"][0] in result.sections[1].sentences[0]
+    assert f"Rows {alone.influential_rows['row'][0]}, " in result.sections[1].sentences[0]
     assert result.findings["best_value"] == pytest.approx(
         rs.error_bounds(learner, DATA, TEST).best.value
     )
-    subagging = rs.subagging_study(
-        *preprocessed_once(learner, DATA, TEST), fractions=[0.2, 0.5], n_estimators=30
-    )
+    subagging = rs.subagging_study(learner, DATA, TEST, fractions=[0.2, 0.5], n_estimators=30)
     assert result.findings["subagging"] == subagging.findings["verdict"]
     assert result.tables["differences"].frame.equals(subagging.tables["differences"].frame)
     assert len(result.tables["candidates"].frame) == 9
@@ -78,7 +75,7 @@ def test_the_audit_gives_the_answers_of_the_separate_calls():
     ("learner", "data", "unanswered"),
     [
         (BY_NAME, FRAME, 0),
-        (LogisticRegression(), FRAME, 0),
+        (rs.Preprocessed(LogisticRegression()), FRAME, 0),
         (rs.MLP(2, steps=5), sample("multiclass", groups=np.arange(40) // 2), 0),
         (rs.SVR(), sample("regression"), 0),
         (Mean(), sample("regression"), 1),
@@ -213,10 +210,10 @@ def test_results_print_show_convert_and_plot(measure):
         (GridSearchCV(BY_NAME, {"svc__C": [1]}, cv=2), False),
     ],
 )
-def test_columns_are_encoded_unless_some_part_does_that_itself(learner, encoded):
-    result = rs.audit(learner, FRAME, draws=1, time_budget=1, costs=[1, 1])
-    assert any("Columns were encoded" in sentence for sentence in result.summary) == encoded
-    train, test = FRAME.split(0.3, 0)
+def test_columns_are_encoded_on_request_unless_some_part_does_that_itself(learner, encoded):
+    result = rs.audit(learner, FRAME, preprocess=True, draws=1, time_budget=1, costs=[1, 1])
+    assert ("columns were encoded" in result.summary[0]) == encoded
+    train, test = FRAME.split(0.3, 0, stratify=True)
     algorithm = rs.Preprocessed(learner) if encoded else rs.as_algorithm(learner)
     errors = algorithm.fit(train, algorithm.draw(train, 0)).predict(test.X) != test.y
     assert result.metrics["test_error"].value == pytest.approx(errors.mean())

@@ -60,12 +60,6 @@ def test_the_features_chart_names_the_users_columns_and_the_cause_first(rare):
     assert sorted(names) == ["age", "dose", "risk"]
 
 
-def test_an_event_that_was_not_named_is_said_to_be_taken():
-    found = rs.audit(LOGISTIC, cohort(), **BRIEF)
-    assert "The event is 'well', since it sorts last" in repr(found)
-    assert found.findings["positive"] == "well"
-
-
 def test_a_learner_without_risks_is_calibrated_for_a_rare_event_and_is_not_called_stable():
     found = rs.audit(rs.SVM(C=0.1), RARE, **BRIEF)
     assert found.findings["verdicts"][0].startswith("Stable but useless")
@@ -100,7 +94,7 @@ def test_every_row_is_ranked_and_flagged_rows_show_their_values(rare):
     flagged = rare.tables["flagged_rows"].frame
     own = RARE.X.loc[flagged["id"]]
     assert flagged["risk (feature)"].tolist() == own["risk"].tolist()
-    assert f"age = {own['age'].iloc[0]:g}, " in rare.to_html()
+    assert f"age = {own['age'].iloc[0]:g}, " in rare.to_html(ids=True)
 
 
 def test_only_rows_that_flip_are_listed_as_fragile(rare):

@@ -50,7 +50,7 @@ def test_differences_are_paired():
 
 
 def test_hidden_units_are_chosen_without_the_test_rows():
-    source, mlp = rs.Synthetic("moons", noise=0.1), rs.MLP(steps=60)
+    source, mlp = rs.Synthetic("moons", noise=0.1), rs.MLP(optimizer="cg", steps=60)
     train, test = source(80, 0), source(50, 1)
     options = {"hidden_units": [0, 6], "n_estimators": 3, "draws": 2}
     honest, flipped = (

@@ -91,9 +91,9 @@ def noise_floor(
     warning = (
         f"{opening} noise floor: the same rows in another order move the outputs by "
         f"{plain(noise.in_outputs.value, 3)}, and a removal by {plain(effect.value, 3)}. So these "
-        "figures and the row ranking are partly noise. Train a network with optimizer=adam and a "
-        "small learning rate, fewer steps or a penalty. Let any other learner converge, or use one "
-        "with a fast path."
+        "figures and the row ranking are partly noise. Train a network with its default optimizer, "
+        "a smaller learning rate, fewer steps or a penalty. Let any other learner converge, or "
+        "use one with a fast path."
     )
     return NoiseFloor(noise.in_loss, drowns, (warning,))
 
