@@ -57,7 +57,11 @@ def must_start_again(stored: dict[str, Any], changed: list[str]) -> bool:
 
     `changed` has the keys in which today's job differs.
     """
-    if stored.get(FORMAT_KEY, 1) >= 3 or not set(changed) <= set(_CHANGED_AFTER_2):
+    if stored.get(FORMAT_KEY, 1) >= 3:
+        return False
+    if "function" in stored:  # of rs.checkpointed, whose arguments now have other fingerprints
+        return "function" not in changed
+    if not set(changed) <= set(_CHANGED_AFTER_2):
         return False
     job = current_job(stored)
     learner = str(job.get("algorithm._target_"))

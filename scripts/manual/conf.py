@@ -26,13 +26,13 @@ CONTENTS = {
     ],
     "Reference": ["api", "reference/settings"],
     "Evidence": ["performance", "coverage", "reproductions"],
-    "Develop": ["../CONTRIBUTING", "architecture"],
+    "Develop": ["../CHANGELOG", "../CONTRIBUTING", "architecture"],
 }
 
 project, release = "randstab", rs.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "numpydoc"]
 root_doc = "README"
-include_patterns = ["README.md", "CONTRIBUTING.md", "docs/**"]
+include_patterns = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs/**"]
 exclude_patterns = [".*", "outputs", "site"]
 default_role = "code"
 highlight_language = "text"
