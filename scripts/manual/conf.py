@@ -21,7 +21,7 @@ CONTENTS = {
     "Tutorials": [f"tutorials/{name}" for name in dict.fromkeys(["README", *TUTORIALS])],
     "Understand": ["concepts", "glossary", "alternatives"],
     "Guides": [
-        *("audit", "data", "learners", "networks", "bounds", "predictions", "selection"),
+        *("audit", "recipe", "data", "learners", "networks", "bounds", "predictions", "selection"),
         *("command-line", "sweeps", "clusters", "outputs"),
     ],
     "Reference": ["api", "reference/settings"],
