@@ -15,7 +15,6 @@ from randstab.guarantees.evidence import Evidence, require
 from randstab.guarantees.method import Candidate, Errors, Method
 from randstab.measure.blocks import kim_barber_test, oneto_block_size, oneto_blocks
 from randstab.measure.removals.changes import Changes, measure_changes
-from randstab.measure.uncertainty import SHARE
 
 
 @dataclass(frozen=True)
@@ -118,9 +117,7 @@ def _measured(name: str, evidence: Evidence) -> Candidate:
     B, changes = evidence.B, evidence.changes
     hypothesis = changes.hypothesis_stability()
     pointwise = _pointwise(changes)
-    mean_square = Estimate(
-        changes.means_of(changes.in_loss.size.squared, SHARE).estimate().value ** 0.5
-    )
+    mean_square = Estimate(changes.mean_over_removals(changes.in_loss.size.squared.by_refit) ** 0.5)
     formulas = {
         "loo": partial(bounds.polynomial_loo, evidence.loo_error(), evidence.m, hypothesis),
         "train": partial(
@@ -247,4 +244,4 @@ METHODS = {
 
 
 def _pointwise(changes: Changes) -> Estimate:
-    return Estimate(changes.means(SHARE, None, changes.pointwise_in_loss()).estimate().value)
+    return Estimate(changes.mean_over_removals(changes.pointwise_in_loss()))

@@ -281,7 +281,7 @@ def _replicate(algorithm: Any, sampler: Sampler, loss: Loss, plan: Plan, number:
     noise = reordering_noise(changes)
     figures: dict[str, Any] = {
         **movement_in_loss(changes).metrics(),
-        "loo_error": changes.held_out_losses().mean(),
+        "loo_error": changes.mean_over_removals(changes.held_out_losses()),
         "test_error": changes.test_error().estimate(),
         "train_error": changes.train_errors().mean(),
         "gap": changes.gap().estimate(),

@@ -72,7 +72,7 @@ def stability_result(found: Stability, train: Dataset, verb: str = "Removing") -
     held_out, moved = f"held_out_{fit}", "output_change" if train.classes is None else "flip_rate"
     top_share = rows["output_change"][: max(1, len(rows) // 10)].sum()
     summary = stability_sentences(found, train, verb)
-    if top_share > 0:
+    if top_share > 0 and not found._changes.outlying:  # which would be too many
         share = top_share / rows["output_change"].sum()
         summary.append(
             f"The most influential tenth of those {unit}s makes {share:.0%} of the change."

@@ -141,6 +141,9 @@ class Changes(FullFits):
         given = None if self.replacements is None else self.replacements[certain:]
         return MarginalMeans(terms, by_test, by_removal, total - certain, given)
 
+    def mean_over_removals(self, by_removal: Array) -> float:
+        return self.means(Terms(), None, by_removal).estimate().value
+
     def means_of(self, totals: Totals, terms: Terms) -> MarginalMeans:
         return self.means(terms, totals.by_row / len(self.units), totals.by_refit)
 
