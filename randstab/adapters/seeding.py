@@ -16,6 +16,8 @@ from randstab.core.randomness import derive_seed
 
 _numpy_random: Any = np.random  # its type stubs leave out the bit generator's accessors
 _global_generators = threading.RLock()
+_USUAL_BITS = np.random.MT19937(0)
+"""The kind that `np.random.get_state()` describes. Reseeding one is quicker than making one."""
 _SEVERAL = (list, tuple, range, np.ndarray)
 _OTHER_SEED = re.compile(r"(.*_)?seed")
 
@@ -71,8 +73,11 @@ def global_seed(seed: int) -> Iterator[None]:
 
 @contextmanager
 def _reseeded(seed: int) -> Iterator[None]:
-    numpy_state, python_state = _numpy_random.get_bit_generator(), random.getstate()
-    _numpy_random.set_bit_generator(np.random.PCG64(seed))
+    numpy_bits = _numpy_random.get_bit_generator()
+    numpy_state = np.random.get_state(legacy=False)  # it holds a cached normal, and the bits do not
+    python_state = random.getstate()
+    _numpy_random.set_bit_generator(_USUAL_BITS)
+    np.random.seed(seed % 2**32)
     random.seed(seed)
     torch_states = [(generator, generator.get_state()) for generator in _torch_generators()]
     for generator, _ in torch_states:
@@ -80,7 +85,8 @@ def _reseeded(seed: int) -> Iterator[None]:
     try:
         yield
     finally:
-        _numpy_random.set_bit_generator(numpy_state)
+        _numpy_random.set_bit_generator(numpy_bits)
+        np.random.set_state(numpy_state)
         random.setstate(python_state)
         for generator, state in torch_states:
             generator.set_state(state)

@@ -156,3 +156,22 @@ def test_r_drives_every_global_generator_in_fitting_and_in_predicting(learner):
         assert noise() == untouched
     assert_array_equal(outputs(0), first)
     assert (outputs(1) != first).all()
+
+
+@pytest.mark.parametrize("bits", [np.random.MT19937, np.random.PCG64])
+def test_numpys_global_generator_is_left_as_found_with_its_cached_normal(bits):
+    def learner(X, y, rng):
+        state = np.random.get_state()
+        first = np.random.randn()
+        np.random.set_state(state)
+        assert (state[0], np.random.randn()) == ("MT19937", first)
+        np.random.seed(1)
+        return lambda X: X[:, 0] + np.random.randn()
+
+    with global_seed(0):  # which restores the suite's own generator
+        np.random.set_bit_generator(own := bits(0))
+        np.random.randn()
+        rs.leave_one_out(learner, sample(rows=6))
+        rs.cross_validate(GridSearchCV(SVC(), {}, cv=KFold(2, shuffle=True)), sample())
+        assert np.random.get_bit_generator() is own
+        assert_array_equal(np.random.randn(3), np.random.RandomState(bits(0)).randn(4)[1:])
