@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from randstab.adapters.estimators.fitted import EstimatorModel
+from randstab.adapters.estimators.fitted import EstimatorModel, from_sorted
+from randstab.adapters.estimators.libraries import sorted_targets
 from randstab.adapters.seeding import global_seed, prediction_seed
 from randstab.core.algorithm import RandomizedAlgorithm, RefitPath
 from randstab.core.arrays import Array, Features
@@ -31,9 +32,10 @@ class Function(RandomizedAlgorithm):
     function : callable
         `function(X, y, rng)` fits, and returns a function from X to outputs, or a fitted estimator
         with `predict`. It gets copies of the rows and their targets, and a NumPy Generator. A
-        target is the value, -1 or +1 for two classes, or the class's position for more. An output
-        is the value, a score that is above 0 for the class +1, or for more classes a score for
-        each or the predicted position.
+        target is the value, -1 or +1 for two classes, or the class's position for more, with the
+        classes in the sorted order of their labels, whichever is the event. An output is the
+        value, a score that is above 0 for the class +1, or for more classes a score for each or
+        the predicted position.
     probabilities : bool, default=False
         Whether the returned function gives probabilities: that of the class +1, or one column a
         class when there are over two. A returned estimator is then read by its `predict_proba`.
@@ -68,14 +70,16 @@ class Function(RandomizedAlgorithm):
         if constant := trivial_model(coding, data.targets, probabilities=self.probabilities):
             return constant
         name = getattr(self.function, "__name__", "The function")
+        targets = sorted_targets(coding, data.targets).copy()
         try:
             with global_seed(int(r) + 1):
-                fitted = self.function(data.X.copy(), data.targets.copy(), np.random.default_rng(r))
+                fitted = self.function(data.X.copy(), targets, np.random.default_rng(r))
         except Exception as error:
             raise FitError(f"{name} failed to fit. {describe(error)}") from error
         seed = prediction_seed(int(r))
         if hasattr(fitted, "predict"):
-            labels = np.arange(coding.n_outputs) if coding.multiclass else np.array([-1.0, 1.0])
+            usual = np.arange(coding.n_outputs) if coding.multiclass else np.array([-1.0, 1.0])
+            labels = sorted_targets(coding, usual)
             return EstimatorModel(
                 data, fitted, probabilities=self.probabilities, labels=labels, seed=seed
             )
@@ -100,6 +104,8 @@ def _outputs(
         outputs = np.asarray(from_tensor(fitted(X.copy())))
     if outputs.ndim == 0:
         outputs = np.full(X.shape[0], outputs)
-    if coding.multiclass:
-        return coding.columns(outputs) if outputs.ndim == 1 else outputs
-    return 2 * outputs - 1 if probabilities else outputs
+    if coding.multiclass and outputs.ndim == 1:
+        outputs = coding.columns(outputs)
+    elif probabilities and not coding.multiclass:
+        outputs = 2 * outputs - 1
+    return from_sorted(coding, outputs)

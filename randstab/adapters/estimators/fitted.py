@@ -12,7 +12,7 @@ from randstab.adapters.seeding import global_seed
 from randstab.core.arrays import Array, Features
 from randstab.core.coding import BARELY, Coding, demote_lost_classes
 from randstab.core.dataset import Dataset
-from randstab.core.errors import FitError
+from randstab.core.errors import FitError, listing
 from randstab.core.features import like
 from randstab.core.model import FunctionModel
 
@@ -56,17 +56,26 @@ class EstimatorModel(FunctionModel):
             places = pd.Index(self._labels).get_indexer(np.ravel(estimator.predict(rows())))
             return np.where(places < 0, np.nan, places if coding.multiclass else 2 * places - 1)
 
-        if coding.classes is None or not hasattr(estimator, "classes_"):
+        if coding.classes is None:
             return estimator.predict(rows())
+        if not hasattr(estimator, "classes_"):
+            return from_sorted(coding, np.asarray(estimator.predict(rows())))
         if (scores := self._scores(rows())) is None:
             return coding.columns(Coding(self._labels).encode(np.ravel(estimator.predict(rows()))))
-        if coding.reversed and estimator.classes_[-1] != self._labels[-1]:
+        if not coding.multiclass and self._scores_the_other_class():
             scores = ties_to_positive(-scores)
+        elif coding.multiclass:
+            scores = ties_as_sorted(coding, scores)
         if self._probabilities or decisions.decides_by_its_scores(estimator):
             return scores
         if np.isnan(targets := predicted()).any():
             raise FitError("The estimator predicts a label that is no class. Make it choose one.")
         return coding.deciding(scores, targets)
+
+    def _scores_the_other_class(self) -> bool:
+        """Whether, of two classes, the one that its scores are for is not the event."""
+        scored = self.estimator.classes_[-1]
+        return scored != self._labels[-1] if self.coding.reversed else scored == self._labels[0]
 
     def _scores(self, X: Any) -> Array | None:
         estimator, coding = self.estimator, self.coding
@@ -89,15 +98,35 @@ class EstimatorModel(FunctionModel):
     def _places(self, scores: Array) -> Array:
         """Of the classes that the estimator was fitted on, among all."""
         if self._diet.labels == "positions":  # a network scores even those that it never saw
-            places = np.arange(self.coding.n_outputs)
+            places = np.argsort(self._labels)
         else:
             places = pd.Index(self._labels).get_indexer(self.estimator.classes_)
+        if (places < 0).any():
+            raise FitError(
+                f"The estimator knows the classes {listing(self.estimator.classes_)}, and the data "
+                "lacks some. List them all with classes= on the training data."
+            )
         if scores.shape[1] != len(places):
             raise FitError(
                 f"The estimator gives {scores.shape[1]} scores for {len(places)} classes. It must "
                 "score each class."
             )
         return places
+
+
+def from_sorted(coding: Coding, outputs: Array) -> Array:
+    """Outputs that are for the classes in sorted order, in the data's order. They decide alike."""
+    if coding.multiclass and outputs.shape[1:] == coding.output_shape:
+        return ties_as_sorted(coding, outputs[:, coding.sorted_positions])
+    return ties_to_positive(-1.0 * outputs) if coding.reversed else outputs
+
+
+def ties_as_sorted(coding: Coding, outputs: Array) -> Array:
+    """Of over two classes that tie, scikit-learn predicts the one that sorts first."""
+    order = np.argsort(coding.sorted_positions)
+    if (np.diff(order) > 0).all():
+        return outputs
+    return coding.deciding(outputs, order[outputs[:, order].argmax(-1)])
 
 
 def ties_to_positive(outputs: Array) -> Array:

@@ -14,6 +14,7 @@ from randstab.adapters.estimators.parts import (
     steps_of,
 )
 from randstab.core.arrays import Array, Features, Rows
+from randstab.core.coding import Coding
 from randstab.core.dataset import Dataset
 
 _LIGHTGBM_THREADS = ("num_threads", "num_thread", "nthread", "nthreads")
@@ -63,16 +64,27 @@ class Diet:
         return X
 
     def targets(self, data: Dataset, rows: Rows, classifier: bool) -> tuple[Array, Array | None]:
-        """The labels to fit, and the name that they give each class of the data."""
+        """The labels to fit, and the name that they give each class of the data.
+
+        Classes are numbered in the sorted order of their labels, whichever is the event.
+        """
         targets, coding = data.targets[rows], data.coding
         if not classifier:
+            targets = sorted_targets(coding, targets)
             floats = self.labels == "floats"
             return targets.astype(np.float32)[:, None] if floats else targets, None
         if self.labels == "own":
             return data.y[rows], None
-        present = coding.present(targets)
-        names = np.arange(len(present))
+        names = coding.sorted_positions
         if self.labels == "present":
-            names = np.where(present, present.cumsum() - 1, -1 - names)
+            present = coding.present(targets)
+            names = np.where(present, np.searchsorted(np.sort(names[present]), names), -1 - names)
         labels = names[coding.positions(targets)]
         return labels.astype(np.float32) if self.labels == "floats" else labels, names
+
+
+def sorted_targets(coding: Coding, targets: Array) -> Array:
+    """The targets that the rows would have if the classes were in sorted order."""
+    if coding.multiclass:
+        return coding.sorted_positions[targets]
+    return -targets if coding.reversed else targets

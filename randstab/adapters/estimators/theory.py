@@ -70,17 +70,18 @@ def _with_kernel(theory: Theory, name: str, fitted: Any) -> Theory:
     settings = {"gamma": gamma, "degree": fitted.degree, "coef0": fitted.coef0}
     kernel = partial(pairwise_kernels, metric=fitted.kernel, filter_params=True, **settings)
     family = kernel_family(fitted.kernel, fitted.coef0)
+    sign = -1 if theory.data.coding.reversed else 1  # so that f is above 0 for the event
     if name == "KernelRidge":
         if not np.min(fitted.alpha) > 0:
             return theory
-        fit = KernelFit(
-            kernel, family, points, fitted.dual_coef_, None, "squared", 0.5 / np.min(fitted.alpha)
-        )
+        C = 0.5 / np.min(fitted.alpha)
+        fit = KernelFit(kernel, family, points, sign * fitted.dual_coef_, None, "squared", C)
     else:
         coefficients, dual = np.zeros(len(points)), fitted.dual_coef_
         coefficients[fitted.support_] = (dual.toarray() if hasattr(dual, "toarray") else dual)[0]
         loss = "hinge" if name == "SVC" else "epsilon_insensitive"
         C = fitted.C * np.max(getattr(fitted, "class_weight_", 1) if name == "SVC" else 1)
-        fit = KernelFit(kernel, family, points, coefficients, float(fitted.intercept_[0]), loss, C)
+        intercept = sign * float(fitted.intercept_[0])
+        fit = KernelFit(kernel, family, points, sign * coefficients, intercept, loss, C)
         fit = replace(fit, weighted=getattr(fitted, "class_weight", None) is not None)
     return replace(theory, kernel=fit, doubts=doubts)
