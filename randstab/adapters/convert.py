@@ -11,11 +11,14 @@ from randstab.core.checks import check_flag
 from randstab.core.errors import ParameterError
 
 
-def as_algorithm(learner: Any, *, fast: bool = True) -> RandomizedAlgorithm:
+def as_algorithm(
+    learner: Any, *, fast: bool = True, pretrained: bool | None = None
+) -> RandomizedAlgorithm:
     """Turn an estimator, a PyTorch module or a function into a randomized algorithm A(D, r).
 
     Every function that takes a learner does this first. Call it yourself to fit such a learner by
-    hand, to ask how it would be refitted, or to turn the fast paths off.
+    hand, to ask how it would be refitted, to turn the fast paths off, or to say what its trained
+    weights are.
 
     Parameters
     ----------
@@ -36,6 +39,16 @@ def as_algorithm(learner: Any, *, fast: bool = True) -> RandomizedAlgorithm:
         gradient boosting. The trees are then our implementation, with r tied to the rows, so one
         seed gives another forest than scikit-learn's. If false, the estimator itself is refitted
         in a loop. It has no effect on other learners, nor on an estimator inside one of ours.
+    pretrained : bool, optional
+        For a learner whose `fit` would keep some earlier training: a fitted estimator with
+        `warm_start=True`, a `FrozenEstimator`, `cv="prefit"`, or a skorch net around a module's
+        instance. Such a learner is refused until you say which it is.
+
+        - True: it learned from other rows than any that you measure on. Every fit starts from
+          that state.
+        - False: every fit starts anew. A frozen or prefit part cannot, and is refused.
+
+        A fitted estimator whose `fit` forgets everything needs neither.
 
     Returns
     -------
@@ -52,20 +65,25 @@ def as_algorithm(learner: Any, *, fast: bool = True) -> RandomizedAlgorithm:
     Refits ran in a loop, because fast is off. For a fast path: turn it on.
     """
     check_flag("fast", fast)
+    if isinstance(learner, Estimator) and pretrained is not None:
+        learner = Estimator(learner.estimator, learner.probabilities, pretrained)
+        return _quickest(learner) if fast else learner
     if isinstance(learner, Estimator) and not fast:
-        return Estimator(learner.estimator, learner.probabilities)
-    if isinstance(learner, RandomizedAlgorithm):
-        return learner
+        return Estimator(learner.estimator, learner.probabilities, learner.pretrained)
     torch = sys.modules.get("torch")  # if it was never imported, this is no module
     is_module = torch is not None and isinstance(learner, torch.nn.Module)
-    if not is_module and hasattr(learner, "fit"):
+    if not is_module and not isinstance(learner, RandomizedAlgorithm) and hasattr(learner, "fit"):
         if isinstance(learner, type):
             raise ParameterError(f"Give an instance, {learner.__name__}(), not the class itself.")
-        if not fast:
-            return Estimator(learner)
-        from randstab.adapters.recognised.fast_estimator import FastEstimator  # loads Numba
-
-        return FastEstimator(learner)
+        looped = Estimator(learner, pretrained=pretrained)
+        return _quickest(looped) if fast else looped
+    if pretrained is not None:
+        raise ParameterError(
+            f"pretrained is for an estimator, not a {type(learner).__name__}. Leave it out, or "
+            "give it for the estimator within, before you wrap that."
+        )
+    if isinstance(learner, RandomizedAlgorithm):
+        return learner
     if not callable(learner):
         raise ParameterError(
             f"A {type(learner).__name__} is not a learner. Give one of randstab's, a scikit-learn "
@@ -76,6 +94,14 @@ def as_algorithm(learner: Any, *, fast: bool = True) -> RandomizedAlgorithm:
     from randstab.adapters.pytorch.module import TorchModule
 
     return TorchModule(learner)
+
+
+def _quickest(looped: Estimator) -> Estimator:
+    from randstab.adapters.recognised.fast_estimator import FastEstimator  # loads Numba
+
+    if looped.pretrained is not None:  # a stand-in knows nothing of earlier training
+        return looped
+    return FastEstimator(looped.estimator, looped.probabilities)
 
 
 def _takes_rows(function: Any) -> bool:

@@ -3,27 +3,21 @@
 import pickle
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from randstab.adapters.estimators import decisions, parts
+from randstab.adapters.estimators import decisions, parts, trained
 from randstab.adapters.estimators.fitted import EstimatorModel  # saved models name it from here
-from randstab.adapters.estimators.inner_splits import (
-    blind_splits,
-    keep_units_whole,
-    splitting_parts,
-)
+from randstab.adapters.estimators.inner_splits import fit_with_units_whole, may_hold_rows_out
 from randstab.adapters.estimators.libraries import Diet, make_a_good_neighbour
 from randstab.adapters.estimators.theory import estimator_theory
 from randstab.adapters.seeding import global_seed, prediction_seed, seed_deeply
-from randstab.core.algorithm import GROUPS, Job, RandomizedAlgorithm, RefitPath
+from randstab.core.algorithm import Job, RandomizedAlgorithm, RefitPath
 from randstab.core.arrays import Rows, as_rows
-from randstab.core.bound import ESTIMATE, Doubt
-from randstab.core.checks import check_integer
+from randstab.core.checks import check_flag, check_integer
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.deadline import check_deadline
 from randstab.core.errors import DataError, FitError, ParameterError, describe
@@ -35,7 +29,6 @@ from randstab.runtime.threads import caught_warnings
 _PENALTY_ON_A_SUM = ("Ridge", "RidgeClassifier", "KernelRidge")
 """Estimators whose alpha is set against the sum of the losses, not their mean."""
 _USUAL_BATCH = 200
-_PREFIT = Doubt(ESTIMATE, "a part of the learner was trained beforehand, perhaps on these rows")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,23 +42,19 @@ class Estimator(RandomizedAlgorithm):
 
     estimator: Any
     probabilities: bool = False
+    pretrained: bool | None = None
+    """Whether fits keep what it learned beforehand. None if there is nothing to keep."""
     _bag_share = 1.0
     """The share of the rows that a rescaled MLP is given."""
 
     def __post_init__(self) -> None:
-        from sklearn.base import clone
-
-        try:
-            object.__setattr__(self, "estimator", clone(self.estimator))
-        except Exception as error:
-            raise ParameterError(
-                f"The learner must be a scikit-learn estimator, such as SVC(). {describe(error)}"
-            ) from error
-        if any(parts.accepts(step, "pairwise") for step in parts.steps_of(self.estimator)[:1]):
-            raise ParameterError(
-                "A precomputed kernel or distance has a column for each training row, so rows "
-                "cannot be removed. Give the kernel or metric as a function instead."
-            )
+        if self.pretrained is not None:
+            check_flag("pretrained", self.pretrained)
+        start = trained.starting_point(self.estimator, self.pretrained)
+        object.__setattr__(self, "estimator", start)
+        if self.pretrained is False and not trained.trained_parts(start):
+            object.__setattr__(self, "pretrained", None)
+        _require_refittable(start)
 
     @classmethod
     def of_clone(cls, estimator: Any, probabilities: bool) -> "Estimator":
@@ -75,7 +64,8 @@ class Estimator(RandomizedAlgorithm):
         return made
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("estimator", "probabilities", "_bag_share")}
+        names = ("estimator", "probabilities", "pretrained", "_bag_share")
+        return {name: getattr(self, name) for name in names}
 
     @property
     def _last_step(self) -> Any:
@@ -83,15 +73,15 @@ class Estimator(RandomizedAlgorithm):
         return steps[-1][1] if steps else self.estimator
 
     def _copier(self, seed: int) -> Callable[[], Any]:
-        """Makes unfitted, seeded copies: by pickle, several times quicker than by cloning."""
+        """Makes seeded copies: by pickle, several times quicker than by cloning."""
         check_integer("r", seed, at_least=0)
-        seeded = deepcopy(self.estimator)
+        seeded = trained.copied(self.estimator)
         seed_deeply(seeded, int(seed))
         make_a_good_neighbour(seeded)
         try:
             return partial(pickle.loads, pickle.dumps(seeded))
         except (pickle.PicklingError, AttributeError, TypeError):
-            return partial(deepcopy, seeded)
+            return partial(trained.copied, seeded)
 
     @cached_property
     def _has_foreign_code(self) -> bool:
@@ -99,35 +89,39 @@ class Estimator(RandomizedAlgorithm):
         held = [self.estimator, *self.estimator.get_params().values()]
         active = (part for part in held if callable(part) or hasattr(part, "get_params"))
         searched = any(isinstance(part, dict) for part in held) or hasattr(self.estimator, "cv")
-        return searched or any(
-            not str(getattr(part, "__module__", "")).startswith("sklearn.") for part in active
+        return (
+            searched
+            or self.pretrained is not None
+            or any(
+                not str(getattr(part, "__module__", "")).startswith("sklearn.") for part in active
+            )
         )
 
     @cached_property
     def _has_inner_split(self) -> bool:
-        return bool(splitting_parts(self.estimator))
+        return may_hold_rows_out(self.estimator)
 
     @cached_property
     def _diet(self) -> Diet:
         return Diet.of(self.estimator)
 
+    @property
+    def has_threshold(self) -> bool:
+        """Whether it may decide at another probability than a half."""
+        return any(map(decisions.has_a_threshold, parts.estimators_in(self.estimator, fitted=True)))
+
     def _cautions(self, sharing: str) -> list[str]:
-        found = [
-            f"{name} keeps what it learned beforehand. If it saw these rows, every error here is "
-            "too low, so none is a guarantee. Give an unfitted estimator, or a module's class."
-            for name in dict.fromkeys(parts.fitted_beforehand(self.estimator))
+        if not (self.probabilities and self.has_threshold):
+            return []
+        return [
+            "This loss takes the probabilities, so flips and predictions go by the more "
+            "probable class, and not by the estimator's threshold. For those, use zero_one."
         ]
-        found += [
-            f"{name} holds out rows of its own choosing, and so parts {sharing}. It will overfit "
-            "more for that. Fix what it chooses by them, such as the number of steps."
-            for name in (blind_splits(self.estimator, sharing == GROUPS) if sharing else ())
-        ]
-        if self.probabilities and decisions.has_a_threshold(self._last_step):
-            found.append(
-                "This loss takes the probabilities, so flips and predictions go by the more "
-                "probable class, and not by the estimator's threshold. For those, use zero_one."
-            )
-        return found
+
+    def _identity(self) -> Any:
+        if self.pretrained is None:
+            return super()._identity()
+        return self.estimator, self.probabilities, self.pretrained
 
     @property
     def stack_size(self) -> int:
@@ -186,9 +180,15 @@ class Estimator(RandomizedAlgorithm):
             _rescale_mlp(parts.steps_of(estimator)[-1], len(rows), self._bag_share)
         try:
             with global_seed(seed) if foreign else nullcontext(), caught_warnings() as caught:
+                if self.pretrained is False:
+                    trained.start_anew(estimator)
+                X = self._diet.rows(take_rows(data.X, rows))
                 if self._has_inner_split:
-                    keep_units_whole(estimator, data.take(rows), self.is_classifier)
-                estimator.fit(self._diet.rows(take_rows(data.X, rows)), y)
+                    fit_with_units_whole(estimator, X, y, data.take(rows), seed)
+                else:
+                    estimator.fit(X, y)
+        except ParameterError:
+            raise
         except Exception as error:
             name = type(self._last_step).__name__
             remedy = f" {FLATTEN}" if data.X.ndim > 2 else ""
@@ -205,15 +205,18 @@ class Estimator(RandomizedAlgorithm):
         return model
 
     def refit_path(self, data: Dataset) -> RefitPath:
+        if self.pretrained is not None:
+            return RefitPath(False, "an estimator that arrives trained has no fast path")
         return RefitPath(False, "fast is off", "Turn it on")
 
     def theory(self, model: Model, data: Dataset) -> Theory:
-        bounded = 2.0 if self.is_classifier and not self.gives_scores else None
+        # Only once it is fitted does a StackingClassifier show its decision function.
+        fitted = model.estimator if isinstance(model, EstimatorModel) else self.estimator
+        scores = hasattr(fitted, "decision_function") and not self.probabilities
+        bounded = 2.0 if self.is_classifier and not scores else None
         theory = Theory(data)
         if isinstance(model, EstimatorModel):
             theory = estimator_theory(model.estimator, data, self._diet.rows(data.X))
-        if parts.fitted_beforehand(self.estimator):
-            theory = replace(theory, test_doubts=lambda rows: (_PREFIT,))
         kernel = None if self.probabilities else theory.kernel
         return replace(theory, kernel=kernel, output_range=bounded)
 
@@ -235,16 +238,22 @@ class Estimator(RandomizedAlgorithm):
     def hyperparameters(self) -> dict[str, Any]:
         return self.estimator.get_params()
 
+    def _changed(self, **fields: Any) -> "Estimator":
+        other = replace(self, **fields)
+        vars(other)["_bag_share"] = self._bag_share
+        return other
+
     def with_params(self, **params: Any) -> RandomizedAlgorithm:
         try:
-            return type(self)(deepcopy(self.estimator).set_params(**params), self.probabilities)
+            (changed := trained.copied(self.estimator)).set_params(**params)
         except ValueError as error:
             raise ParameterError(describe(error)) from error
+        return self._changed(estimator=changed)
 
     def rescaled(self, fraction: float) -> RandomizedAlgorithm | None:
-        other = Estimator(self.estimator, self.probabilities)
+        other = Estimator(self.estimator, self.probabilities, self.pretrained)
         last = other._last_step
-        if isinstance(getattr(last, "C", None), int | float):
+        if isinstance(parts.settings_of(last).get("C"), int | float):
             last.C /= fraction
         elif type(last).__name__ in _PENALTY_ON_A_SUM:
             last.alpha *= fraction
@@ -253,12 +262,35 @@ class Estimator(RandomizedAlgorithm):
             return other
         else:
             return None
-        return type(self)(other.estimator, self.probabilities)
+        return self._changed(estimator=other.estimator)
 
     def probabilistic(self) -> RandomizedAlgorithm | None:
-        return (
-            type(self)(self.estimator, True) if hasattr(self.estimator, "predict_proba") else None
+        gives_them = hasattr(self.estimator, "predict_proba")
+        return self._changed(probabilities=True) if gives_them else None
+
+
+def _require_refittable(estimator: Any) -> None:
+    within = parts.estimators_in(estimator)
+    if any(parts.is_pipeline(part) and not part.steps for part in within):
+        raise ParameterError("A Pipeline has no steps. Give it some, or leave it out.")
+    ends = parts.last_steps(estimator)
+    if ends and not parts.steps_of(ends[-1][1]):
+        raise ParameterError(
+            f"The Pipeline's last step, {ends[-1][0]!r}, is empty. End it with an estimator that "
+            "predicts, such as SVC()."
         )
+    if any(parts.accepts(step, "pairwise") for step in parts.steps_of(estimator)[:1]):
+        raise ParameterError(
+            "A precomputed kernel or distance has a column for each training row, so rows "
+            "cannot be removed. Give the kernel or metric as a function instead."
+        )
+    for part in within:
+        folds = parts.settings_of(part).get("cv")
+        if isinstance(folds, list | tuple) or parts.is_a(folds, "PredefinedSplit"):
+            raise ParameterError(
+                f"The cv of {type(part).__name__} lists rows by their positions, which differ in "
+                "every refit. Give a number of folds or a splitter, and any groups to rs.Dataset."
+            )
 
 
 def _rescale_mlp(mlp: Any, rows: int, share: float) -> None:

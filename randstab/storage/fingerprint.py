@@ -23,7 +23,7 @@ def _digest(value: Any, within: list[int]) -> str:
     digest = hashlib.sha256(type(value).__qualname__.encode())
     if value is None or isinstance(value, int | float | complex | str | bytes):
         digest.update(repr(value).encode())
-    elif isinstance(value, np.ndarray) and value.dtype != object:
+    elif isinstance(value, np.ndarray) and value.dtype.kind not in "OV":  # records have padding
         digest.update(f"{value.dtype} {value.shape}".encode() + value.tobytes())
     else:
         parts = [_digest(part, [*within, id(value)]) for part in _parts(value)]
@@ -42,6 +42,8 @@ def _parts(value: Any) -> Iterator[Any]:
         yield from _code_parts(value)
     elif isinstance(value, RandomizedAlgorithm):
         yield from (type(value), value._identity())
+    elif getattr(value, "__dict__", {}).get("initialized_") is True:
+        yield from (type(value), vars(value))  # a skorch net pickles its weights' addresses
     elif hasattr(value, "detach"):
         yield from (value.requires_grad, from_tensor(value))
     else:

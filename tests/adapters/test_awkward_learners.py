@@ -46,13 +46,10 @@ def test_bootstrap_copies_and_groups_stay_on_one_side_of_an_inner_split():
         make_pipeline(StandardScaler(), GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1]}))
     )
     rows = rng.permutation(np.arange(450) // 3)
-    for data, leaks in [
-        (rs.Dataset(X, y).take(rows), False),
-        (rs.Dataset(X[rows], y[rows], groups=rows), False),
-        (rs.Dataset(X[rows], y[rows]), True),
-    ]:
+    for data in (rs.Dataset(X, y).take(rows), rs.Dataset(X[rows], y[rows], groups=rows)):
         ours = rs.select({"1-NN": KNeighborsClassifier(1)}, data, removals=1).table["score"].iloc[0]
-        assert (search.fit(data, 0).estimator[-1].best_score_ > 0.7) == (ours < 0.3) == leaks
+        assert search.fit(data, 0).estimator[-1].best_score_ < 0.7
+        assert ours > 0.3
 
 
 def test_a_removed_row_never_enters_batch_statistics():

@@ -1,6 +1,5 @@
 """The order of the classes, and so the event, changes what is reported and never what is fitted."""
 
-import numpy as np
 import pandas as pd
 import pytest
 import torch

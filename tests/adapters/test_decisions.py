@@ -71,10 +71,14 @@ def test_a_threshold_becomes_the_outputs_zero(estimator):
     assert np.mean(np.abs(model.decision_function(X)) < 1e-8) < 0.01  # shifted, not cut off
 
 
-@pytest.mark.parametrize("wrap", [lambda svc: GridSearchCV(svc, {"C": [1]}), FrozenEstimator])
-def test_scores_for_pairs_of_classes_become_scores_for_classes(wrap):
+@pytest.mark.parametrize(
+    ("wrap", "pretrained"),
+    [(lambda svc: GridSearchCV(svc, {"C": [1]}), None), (FrozenEstimator, True)],
+)
+def test_scores_for_pairs_of_classes_become_scores_for_classes(wrap, pretrained):
     iris = rs.load("iris")
-    model = rs.as_algorithm(wrap(SVC(decision_function_shape="ovo").fit(iris.X, iris.y)))
+    fitted = SVC(decision_function_shape="ovo").fit(iris.X, iris.y)
+    model = rs.as_algorithm(wrap(fitted), pretrained=pretrained)
     expected = SVC().fit(iris.X, iris.y).decision_function(iris.X)
     assert_allclose(model.fit(iris, 0).decision_function(iris.X), expected, atol=1e-6)
 

@@ -16,7 +16,6 @@ from samples import sample
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -108,22 +107,6 @@ def test_skorch_learns_from_any_table_and_keeps_its_guarantees(network, kind):
     )
     assert found.test_error.value < 0.85 * found.guess_error.value
     assert found["holdout_kl"].kind == "guarantee"
-
-
-@pytest.mark.parametrize("wrap", [lambda one: one, rs.Preprocessed, lambda one: rs.Bagging(one, 2)])
-@pytest.mark.parametrize("kind", ["frozen", "frozen step", "module"])
-def test_a_part_trained_beforehand_gets_no_guarantee(kind, wrap):
-    X, y = np.vstack([TRAIN.X, TEST.X]), np.r_[TRAIN.y, TEST.y]
-    learner = {
-        "frozen": FrozenEstimator(KNeighborsClassifier(1).fit(X, y)),
-        "frozen step": make_pipeline(FrozenEstimator(StandardScaler().fit(X)), SVC()),
-        "module": NeuralNetBinaryClassifier(Linear(), max_epochs=1, train_split=None),
-    }[kind]
-    found = rs.error_bounds(wrap(learner), TRAIN, TEST, resamples=3, removals=3)
-    assert {bound.kind for bound in found.bounds if bound.target == "risk"} == {"estimate"}
-    assert found.best is None
-    with pytest.warns(UserWarning, match="learned beforehand"):
-        rs.cross_validate(wrap(learner), TRAIN)
 
 
 @pytest.mark.parametrize("sampler", [SMOTE(k_neighbors=1), RandomOverSampler()])

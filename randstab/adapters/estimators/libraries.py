@@ -47,13 +47,15 @@ class Diet:
 
     @classmethod
     def of(cls, estimator: Any) -> "Diet":
-        found = estimators_in(estimator)
+        found = estimators_in(estimator, fitted=True)
         if networks := [part for part in found if is_a(part, "NeuralNet")]:
             first = steps_of(getattr(estimator, "estimator", estimator))[0] is networks[0]
             labels = "positions" if is_a(networks[0], "NeuralNetClassifier") else "floats"
             return cls(float32=first, labels=labels)
         numbered = any(is_from(part, "xgboost") for part in found)
-        return cls(reads_documents(estimator), labels="present" if numbered else "own")
+        refitted = any(is_from(part, "xgboost") for part in estimators_in(estimator))
+        labels = "present" if refitted else "positions" if numbered else "own"
+        return cls(reads_documents(estimator), labels=labels)
 
     def rows(self, X: Features) -> Any:
         if self.documents and X.shape[1] == 1:

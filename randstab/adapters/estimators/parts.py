@@ -1,29 +1,71 @@
 """Looking inside an estimator."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 
-def parts_of(thing: Any, visited: set[int] | None = None) -> Iterator[Any]:
-    """It, and every estimator, splitter, dict and other object that it holds, at any depth."""
-    visited = set() if visited is None else visited
-    if thing is None or isinstance(thing, str | int | float | type) or id(thing) in visited:
-        return
-    visited.add(id(thing))
-    if isinstance(thing, list | tuple):
-        inner = list(thing)
-    else:
-        yield thing
-        opens = hasattr(thing, "__dict__") and (
-            hasattr(thing, "get_params") or hasattr(thing, "split")
-        )
-        inner = list((thing if isinstance(thing, dict) else vars(thing) if opens else {}).values())
-    for part in inner:
-        yield from parts_of(part, visited)
+def parts_of(thing: Any, *, fitted: bool = False, depth: float = math.inf) -> Iterator[Any]:
+    """It, and every estimator, splitter, dict and other object that it holds and would refit.
+
+    With `fitted`, also what it has learned and what it never refits. `depth` counts estimators.
+    """
+    visited: set[int] = set()
+
+    def walk(part: Any, left: float) -> Iterator[Any]:
+        if part is None or isinstance(part, str | int | float | type) or id(part) in visited:
+            return
+        visited.add(id(part))
+        inner: Iterable[Any] = ()
+        if isinstance(part, list | tuple):
+            inner = part
+        else:
+            yield part
+            if isinstance(part, dict):
+                inner = part.values()
+            elif left and (hasattr(part, "get_params") or hasattr(part, "split")):
+                left -= 1
+                inner = _held_by(part, fitted)
+        for one in list(inner):
+            yield from walk(one, left)
+
+    return walk(thing, depth)
 
 
-def estimators_in(estimator: Any) -> list[Any]:
-    return [part for part in parts_of(estimator) if hasattr(part, "get_params")]
+def _held_by(part: Any, fitted: bool) -> list[Any]:
+    kept = never_refitted(part)
+    return [
+        value
+        for name, value in settings_of(part).items()
+        if fitted or not (name.endswith("_") or name in kept)
+    ]
+
+
+def settings_of(part: Any) -> dict[str, Any]:
+    """Its own attributes, and none that it forwards."""
+    return getattr(part, "__dict__", {})
+
+
+def never_refitted(part: Any) -> tuple[str, ...]:
+    """The names under which it holds estimators that were fitted beforehand."""
+    cv = settings_of(part).get("cv")
+    prefit = (isinstance(cv, str) and cv == "prefit") or settings_of(part).get("prefit") is True
+    return ("estimator", "estimators") if prefit or is_a(part, "FrozenEstimator") else ()
+
+
+def is_fitted(part: Any) -> bool:
+    if is_a(part, "NeuralNet"):
+        return part.initialized_
+    if is_a(part, "CatBoost"):
+        return part.is_fitted()
+    if not hasattr(part, "__sklearn_is_fitted__"):
+        return any(name.endswith("_") and not name.startswith("__") for name in settings_of(part))
+    return part.__sklearn_is_fitted__()
+
+
+def estimators_in(estimator: Any, **reach: Any) -> list[Any]:
+    """`reach` is as for `parts_of`."""
+    return [part for part in parts_of(estimator, **reach) if hasattr(part, "get_params")]
 
 
 def is_a(thing: Any, *names: str) -> bool:
@@ -36,7 +78,7 @@ def is_from(thing: Any, library: str) -> bool:
 
 
 def is_pipeline(estimator: Any) -> bool:
-    return isinstance(getattr(estimator, "steps", None), list)
+    return isinstance(settings_of(estimator).get("steps"), list)
 
 
 def steps_of(estimator: Any) -> list[Any]:
@@ -76,21 +118,7 @@ def takes_gaps(estimator: Any) -> bool:
 
 def reads_documents(estimator: Any) -> bool:
     """Whether it takes one text for each row, and not a table."""
-    found = estimators_in(estimator)
+    found = estimators_in(estimator, fitted=True)
     if any(is_a(part, "ColumnTransformer") for part in found):
         return False
     return any(accepts(part, "string") and not accepts(part, "two_d_array", True) for part in found)
-
-
-def fitted_beforehand(estimator: Any) -> list[str]:
-    """The parts whose earlier training survives cloning."""
-    return [
-        type(part).__name__
-        for part in parts_of(estimator)
-        if is_a(part, "FrozenEstimator") or _has_weights(part)
-    ]
-
-
-def _has_weights(part: Any) -> bool:
-    is_module = is_a(part, "Module") and is_from(part, "torch")
-    return is_module and next(part.parameters(), None) is not None
