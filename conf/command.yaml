@@ -31,8 +31,8 @@ hydra:
         randstab study=stability algorithm=svm ensemble=subagging data=breast_cancer
         randstab study=stability data.path=cohort.csv data.target=outcome
         randstab -m algorithm=mlp algorithm.hidden_units=0,2,5,10 ensemble=none,subagging
-        randstab --config-path RUN_FOLDER      repeats a run exactly
-        randstab --resume RUN_FOLDER           finishes an interrupted one
+        randstab --config-path FOLDER          repeats a run or a sweep exactly
+        randstab --resume FOLDER               finishes an interrupted one
         randstab algorithm=mlp --help          shows the settings of that choice
 
       Choices (group=option):

@@ -1,11 +1,13 @@
 """Command-line arguments, mended where Hydra's grammar would misread them."""
 
+import json
 import re
 from pathlib import Path
 
 from randstab.core.errors import ParameterError
 
 SAVED_CONFIG_FOLDER = ".hydra"
+SWEEP_FILE = "randstab_sweep.json"
 _TEXT_KEYS = (
     "data.path",
     "data.test_path",
@@ -36,13 +38,17 @@ def conf_folder() -> Path:
 
 def prepared(arguments: list[str], conf: Path) -> list[str]:
     sweeping = bool({"-m", "--multirun"} & set(arguments))
-    flags, overrides, rest = [], [], iter(arguments)
+    flags, overrides, saved, rest = [], [], [], iter(arguments)
     for argument in rest:
         key, equals, value = argument.partition("=")
-        if key in _FOLDER_FLAGS:
-            flags += _config_folder(key, value if equals else next(rest, ""), conf)
+        folder = next(rest, "") if key in (*_FOLDER_FLAGS, "--resume") and not equals else value
+        if key in ("--config-path", "-cp", "--resume") and (saved := _saved_sweep(folder)):
+            sweeping = True
+            if key == "--resume":
+                overrides.append(f"hydra.sweep.dir={_as_text('data.path', folder, False)}")
+        elif key in _FOLDER_FLAGS:
+            flags += _config_folder(key, folder, conf)
         elif key == "--resume":
-            folder = value if equals else next(rest, "")
             if not Path(folder, SAVED_CONFIG_FOLDER, "config.yaml").is_file():
                 raise ParameterError(
                     f"{folder!r} holds no run to resume. For a sweep, repeat its command with the "
@@ -57,10 +63,38 @@ def prepared(arguments: list[str], conf: Path) -> list[str]:
         elif key.lstrip("+") in _TEXT_KEYS and equals:
             overrides.append(f"{key}={_as_text(key, value, sweeping)}")
         else:
-            # Hydra takes its overrides only as one unbroken run.
-            is_override = key.startswith("~") or (equals and not key.startswith("-"))
-            (overrides if is_override else flags).append(argument)
-    return [*overrides, *flags]
+            (overrides if _is_override(argument) else flags).append(argument)
+    replaced = {"hydra.sweep.dir", "overwrite", *map(_key, overrides)}
+    kept = [one for one in saved if _is_override(one) and _key(one) not in replaced]
+    # Hydra takes its overrides only as one unbroken run.
+    return [*kept, *overrides, *(one for one in saved if not _is_override(one)), *flags]
+
+
+def _key(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")
+
+
+def _is_override(argument: str) -> bool:
+    return argument.startswith("~") or ("=" in argument and not argument.startswith("-"))
+
+
+def _saved_sweep(folder: str) -> list[str]:
+    """The arguments of the sweep that this folder holds, if it holds one."""
+    if not folder or not (path := Path(folder).expanduser() / SWEEP_FILE).is_file():
+        return []
+    try:
+        record = json.loads(path.read_text("utf-8"))
+        arguments, typed_in = record["arguments"], Path(record["typed_in"])
+    except (ValueError, KeyError, TypeError):
+        raise ParameterError(
+            f"{path} does not hold the sweep's command. Type the command again; to go on with the "
+            "sweep, give it the same hydra.sweep.dir."
+        ) from None
+    if typed_in != Path.cwd() and any(
+        _key(one).endswith("path") for one in filter(_is_override, arguments)
+    ):
+        raise ParameterError(f"The sweep names its files from {typed_in}. Repeat it from there.")
+    return arguments
 
 
 def literal(text: str) -> str:

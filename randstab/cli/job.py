@@ -17,7 +17,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from randstab.cli.arguments import SAVED_CONFIG_FOLDER, literal
 from randstab.cli.exits import FAULT, USER_ERROR, complain
-from randstab.cli.objective import objective_of, worst
+from randstab.cli.objective import for_sweeper, objective_of
 from randstab.cli.objects import inputs_for, run_study
 from randstab.cli.settings import completed
 from randstab.cli.sweep import RESOURCE_KEYS, refuse_to_overwrite, swept_name
@@ -76,9 +76,9 @@ def run_job(config: DictConfig) -> float | None:
             traceback.print_exc()
         complain(f"job {hydra.job.num} ({' '.join(overrides)}): {describe(error)}")
         outcome |= {"exit_code": USER_ERROR if mistake else FAULT, "error": describe(error)}
-        value = worst(hydra.sweeper)
+        value = None
     write_json(folder / OUTCOME_FILE, outcome)
-    return value
+    return for_sweeper(value, hydra.sweeper, config.get("objective"))
 
 
 def _run_alone(config: DictConfig, folder: Path, start: Path, name: str | None = None) -> Result:
@@ -133,7 +133,7 @@ def _run(config: DictConfig, folder: Path, start: Path, board: Path, sweeping: b
             if isinstance(error, ResourceError):
                 raise
             raise ResourceError(
-                f"Cannot write to {folder}: {error.strerror or error}. Free some space, and repeat "
+                f"Cannot write to {folder}: {error.strerror or error}. Put that right, and repeat "
                 "the command with hydra.run.dir set to that folder."
             ) from error
     discard(folder)

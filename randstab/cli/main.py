@@ -1,5 +1,6 @@
 """The entry point. It imports nothing heavy, so that --help answers at once."""
 
+import errno
 import gc
 import io
 import os
@@ -48,7 +49,9 @@ def main() -> None:
         complain(_config_error(error))
         sys.exit(USER_ERROR)
     except (OSError, MemoryError) as error:
-        complain(f"The machine refused: {describe(error)}. Free some disk space or memory.")
+        full = isinstance(error, MemoryError) or error.errno in (errno.ENOSPC, errno.ENOMEM)
+        remedy = " Free some disk space or memory." if full else ""
+        complain(f"The machine refused: {describe(error)}.{remedy}")
         sys.exit(USER_ERROR)
     except KeyboardInterrupt:
         complain("Interrupted.")

@@ -1,6 +1,7 @@
 """Hydra callbacks: guard a folder before a run, and sum a sweep up after it."""
 
 import json
+import random
 import re
 import shlex
 import sys
@@ -15,14 +16,17 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from randstab.cli.arguments import SWEEP_FILE
 from randstab.cli.exits import USER_ERROR, complain
-from randstab.cli.objective import caution
+from randstab.cli.objective import caution, higher_is_better, maximises
+from randstab.core.checks import check_integer
 from randstab.core.errors import ParameterError, RandstabError, ResourceError, describe
 from randstab.reporting.console import print_result
 from randstab.reporting.page import page
+from randstab.reporting.shown import Result
 from randstab.reporting.text import printable, run_name
 from randstab.runtime.files import write_atomically
-from randstab.storage.folder_lock import locked
+from randstab.storage.folder_lock import locked, require_writable
 from randstab.storage.run_folder import write_csv, write_json
 from randstab.storage.sweep_folder import (
     OUTCOME_FILE,
@@ -31,7 +35,7 @@ from randstab.storage.sweep_folder import (
     read_jobs,
     settings_of,
 )
-from randstab.studies.sweep import sweep_result
+from randstab.studies.sweep import chosen_sentence, sweep_result
 
 SUMMARY_FILE, _MEANS_FILE, _REPORT_FILE, _CHARTS = (
     "summary.csv",
@@ -39,7 +43,6 @@ SUMMARY_FILE, _MEANS_FILE, _REPORT_FILE, _CHARTS = (
     "report.html",
     "charts",
 )
-_SWEPT_FILE = "randstab_sweep.json"
 RESOURCE_KEYS = ("n_jobs", "engine", "overwrite", "objective")
 """Settings that do not change a job's numbers."""
 _held = ExitStack()
@@ -55,7 +58,7 @@ def refuse_to_overwrite(folder: Path, overwrite: bool) -> None:
 
 def swept_name(folder: Path, overrides: list[str]) -> str:
     """A job's values of the keys that its sweep varies."""
-    record = folder / _SWEPT_FILE
+    record = folder / SWEEP_FILE
     swept = json.loads(record.read_text("utf-8"))["swept"] if record.exists() else []
     values = {key: value for key, value in settings_of(overrides).items() if key in swept}
     return run_name({key: _short(key, value) for key, value in values.items()}) if values else ""
@@ -76,9 +79,24 @@ def _swept_keys(config: Any) -> list[str]:
     return [one.get_key_element().lstrip("+") for one in parsed if one.is_sweep_override()]
 
 
-def _settings(config: Any) -> list[str]:
+def _settings(config: Any) -> list[Any]:
     overrides: Any = OmegaConf.to_container(config.hydra.overrides.task)
-    return [text for text in overrides if re.split("[.=]", text)[0] not in RESOURCE_KEYS]
+    settings = [text for text in overrides if re.split("[.=]", text)[0] not in RESOURCE_KEYS]
+    if "direction" in (sweeper := config.hydra.sweeper):  # these decide which jobs there are
+        settings += [config.get("objective"), sweeper.direction, sweeper.get("sampler")]
+    return settings
+
+
+def _aim_search(config: Any) -> None:
+    """Optuna would minimise any metric, and sample differently in each run."""
+    sweeper, seed = config.hydra.sweeper, config.get("seed", 0)
+    check_integer("seed", seed, at_least=0)
+    sweeper.direction = "maximize" if maximises(sweeper, config.get("objective")) else "minimize"
+    sampler = sweeper.get("sampler") or {}
+    if "seed" not in sampler:
+        random.seed(seed)  # the grid sampler takes its order from there
+    elif sampler["seed"] is None:
+        sampler["seed"] = seed
 
 
 @contextmanager
@@ -90,7 +108,7 @@ def _exiting_on_error(folder: Path) -> Iterator[None]:
         complain(describe(error))
         sys.exit(USER_ERROR)
     except OSError as error:
-        complain(f"Cannot make {folder}: {error.strerror}. Set hydra.run.dir or hydra.sweep.dir.")
+        complain(f"Cannot use {folder}: {error.strerror}. Set hydra.run.dir or hydra.sweep.dir.")
         sys.exit(USER_ERROR)
 
 
@@ -104,13 +122,14 @@ class Sweep(Callback):
     def on_run_start(self, config: DictConfig, **kwargs: Any) -> None:
         with _exiting_on_error(folder := Path(config.hydra.run.dir)):
             refuse_to_overwrite(folder, _overwrites(config))
-            folder.mkdir(parents=True, exist_ok=True)
+            require_writable(folder)
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         _held.close()  # if an earlier sweep in this process ended in an error
         with _exiting_on_error(folder := Path(config.hydra.sweep.dir)), ExitStack() as held:
             overwrite = _overwrites(config)
-            folder.mkdir(parents=True, exist_ok=True)
+            if searching := "direction" in config.hydra.sweeper:
+                _aim_search(config)
             held.enter_context(locked(folder, "sweep"))
             jobs, record = outcomes_in(folder), folder / "multirun.yaml"
             before: Any = OmegaConf.load(record) if jobs and record.exists() else None
@@ -123,43 +142,56 @@ class Sweep(Callback):
                 (folder / SUMMARY_FILE).unlink(missing_ok=True)  # its failed jobs run again
             refuse_to_overwrite(folder, overwrite)
             for path in (folder / name for name in (_MEANS_FILE, _REPORT_FILE, _CHARTS)):
-                if path.exists() and not (folder / _SWEPT_FILE).exists():
+                if path.exists() and not (folder / SWEEP_FILE).exists():
                     raise ResourceError(
                         f"The sweep would replace your {path}. Move it, or set another "
                         "hydra.sweep.dir."
                     )
-            if "direction" in config.hydra.sweeper and config.get("objective") is None:
-                raise ParameterError(
-                    "This sweeper needs a metric to tune. Set objective=loo_error."
-                )
             for _, job_folder in jobs:
                 (job_folder / OUTCOME_FILE).unlink()
             _clear_charts(folder)
-            write_json(folder / _SWEPT_FILE, {"swept": _swept_keys(config)})
+            command = {"arguments": sys.argv[1:], "typed_in": str(Path.cwd())}
+            write_json(folder / SWEEP_FILE, {"swept": _swept_keys(config)} | command)
+            if searching:  # Hydra's own sweeper writes it, and Optuna's does not
+                write_atomically(record, OmegaConf.to_yaml(config))
             _held.enter_context(held.pop_all())
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
         with _held:
-            if code := summarise(Path(config.hydra.sweep.dir), config.get("objective")):
+            if code := summarise(config):
                 sys.exit(code)
 
 
 def _clear_charts(folder: Path) -> None:
     """Those that an earlier sweep drew here."""
-    if (record := folder / _SWEPT_FILE).exists():
+    if (record := folder / SWEEP_FILE).exists():
         for name in json.loads(record.read_text("utf-8")).get("charts", []):
             (folder / _CHARTS / Path(name).name).unlink(missing_ok=True)
 
 
-def summarise(folder: Path, objective: str | None) -> int:
+def _with_choice(result: Result, objective: str, sweeper: Any) -> Result:
+    means, usual = result.tables["means"].frame, higher_is_better(objective)
+    highest = maximises(sweeper, objective) if "direction" in sweeper else usual
+    if highest is None or objective not in means or means[objective].isna().all():
+        return result
+    sentence = chosen_sentence(means, objective, highest)
+    if usual not in (None, highest):
+        sentence += " That is the worst, as hydra.sweeper.direction asks."
+        return replace(result, summary=(*result.summary, sentence))
+    warnings = (*result.warnings, caution(objective, list(means)))
+    return replace(result, summary=(*result.summary, sentence), warnings=warnings)
+
+
+def summarise(config: DictConfig) -> int:
     """Prints and writes what the jobs add up to. Returns the sweep's exit code."""
+    folder = Path(config.hydra.sweep.dir)
     jobs = read_jobs(folder)
     result = sweep_result(jobs)
-    if objective is not None:
-        result = replace(result, warnings=(*result.warnings, caution(objective)))
-    pictures, record = result._pictures(), json.loads((folder / _SWEPT_FILE).read_text("utf-8"))
+    if isinstance(objective := config.get("objective"), str):
+        result = _with_choice(result, objective, config.hydra.sweeper)
+    pictures, record = result._pictures(), json.loads((folder / SWEEP_FILE).read_text("utf-8"))
     files = {f"{run_name({'': name})}.png": picture for name, picture in pictures.items()}
-    write_json(folder / _SWEPT_FILE, record | {"charts": list(files)})
+    write_json(folder / SWEEP_FILE, record | {"charts": list(files)})
     for name, picture in files.items():
         write_atomically(folder / _CHARTS / name, picture)
     write_atomically(folder / _REPORT_FILE, page(result, pictures))

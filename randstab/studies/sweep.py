@@ -80,6 +80,15 @@ def sweep_result(jobs: Sequence[SweptJob]) -> Result:
     )
 
 
+def chosen_sentence(means: pd.DataFrame, metric: str, highest: bool) -> str:
+    """Names the setting with the highest or lowest of this metric, in the table of means."""
+    line = means[metric].idxmax() if highest else means[metric].idxmin()
+    keys = means.columns[: means.columns.get_loc("jobs")]
+    setting = ", ".join(f"{key}={means[key][line]}" for key in keys) or "the only setting"
+    end = "highest" if highest else "lowest"
+    return f"The {end} {metric} is {plain(means[metric][line], 3)}, with {setting}."
+
+
 def _means(repeats: Sequence[dict[str, Estimate]]) -> dict[str, Estimate]:
     names = dict.fromkeys(name for metrics in repeats for name in metrics)
     return {name: _mean([one[name] for one in repeats if name in one]) for name in names}

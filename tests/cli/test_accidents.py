@@ -23,7 +23,7 @@ ALL_FITS = 2 * (2 + 105)  # a draw has the full fit, one in another order, and t
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PYTHONPATH", str(TESTS))
+    monkeypatch.setenv("PYTHONPATH", str(TESTS), prepend=os.pathsep)
     Path("conf/algorithm").mkdir(parents=True)
     Path("conf/algorithm/doomed.yaml").write_text("_target_: doomed.learner\n_partial_: true\n")
     data = sample(rows=150)
@@ -190,3 +190,13 @@ def test_a_sweep_leaves_other_sweeps_alone():
     assert run("-m", *SMALL, "algorithm.C=3", "hydra.sweep.dir=all") == 0
     assert [len(pd.read_csv(f"{name}/summary.csv")) for name in ("all/old", "all")] == [2, 1]
     assert len(list(Path("all/old").rglob("randstab_job.json"))) == 2
+
+
+@pytest.mark.parametrize("kind", [("hydra.run.dir",), ("hydra.sweep.dir", "-m")])
+@pytest.mark.parametrize("place", ["t.csv", "t.csv/under", "/proc", "/proc/new"])
+def test_a_folder_that_cannot_be_written_is_refused_before_any_work(kind, place, capsys):
+    if place.startswith("/proc") and not Path("/proc/self").exists():
+        pytest.skip("it needs a folder in which not even root can write")
+    assert run(*JOB, f"{kind[0]}={place}", *kind[1:]) == 2
+    assert f"Cannot write to {place}: " in capsys.readouterr().err
+    assert not Path("fits").exists()

@@ -9,6 +9,7 @@ from omegaconf import OmegaConf
 from scipy import stats
 
 import randstab as rs
+from randstab.cli.objective import caution, for_sweeper, higher_is_better
 from randstab.core.estimate import Limits
 from randstab.core.result import ResultData
 from randstab.storage.sweep_folder import SweptJob, settings_of
@@ -139,3 +140,71 @@ def test_an_objective_must_be_given_known_and_not_the_test_error(capsys):
     assert result_in(Path("r"))["metrics"]
     assert run("-m", *SMALL, "objective=test_error") == 0
     assert "tunes on the test rows" in capsys.readouterr().err
+
+
+SEARCH = "-m", *SMALL, "hydra/sweeper=optuna", "hydra.sweeper.n_trials=2", "removals=5"
+
+
+def test_optuna_seeks_the_highest_of_a_metric_that_is_better_when_higher(capsys):
+    study = "study=feature_stability", "algorithm=lasso", "data=linear", "study.resamples=6"
+    alphas = "algorithm.alpha=choice(0.01,0.5,-1)", "hydra/sweeper/sampler=grid"
+    search = "-m", "hydra/sweeper=optuna", "data.rows=60", *study, *alphas
+    for direction, choose, sentence in [
+        ((), max, "The highest stable_features"),
+        (("hydra.sweeper.direction=minimize",), min, "That is the worst"),
+    ]:
+        folder = choose.__name__
+        run(*search, *direction, "objective=stable_features", f"hydra.sweep.dir={folder}")
+        found = rs.load_sweep(folder)["stable_features"].dropna()
+        assert len(set(found)) == 2
+        assert OmegaConf.load(f"{folder}/optimization_results.yaml").best_value == choose(found)
+        assert sentence in " ".join(capsys.readouterr().out.split())
+
+
+def test_a_search_follows_the_seed_and_a_saved_one_repeats_and_resumes(capsys):
+    def tried(*arguments, folder):
+        assert run(*arguments, f"hydra.sweep.dir={folder}") == 0
+        return list(rs.load_sweep(folder)["algorithm.C"])
+
+    search = *SEARCH, "algorithm.C=interval(1,9)", "objective=loo_error"
+    first = tried(*search, folder="a")
+    assert tried("--config-path", "a", folder="b") == first
+    assert not set(tried("--config-path", "a", "seed=1", folder="c")) & set(first)
+    finished = Path("a/0/result.json").stat().st_mtime_ns
+    for lost in ("summary.csv", "1/result.json"):
+        Path("a", lost).unlink()
+    assert run("--resume", "a", "objective=gap") == 2
+    assert "another sweep" in capsys.readouterr().err
+    assert run("--resume", "a") == 0
+    assert list(pd.read_csv("a/summary.csv")["algorithm.C"]) == pytest.approx(first)
+    assert Path("a/0/result.json").stat().st_mtime_ns == finished
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        (["objective=calibration_slope"], "set hydra.sweeper.direction"),
+        (["objective=loo_eror"], "Did you mean 'loo_error'"),
+        (["objective=auc", "hydra.sweeper.direction=up"], "minimize or maximize"),
+        (["objective=auc", "hydra.sweeper.direction=[minimize,maximize]"], "one metric"),
+    ],
+)
+def test_a_search_without_a_direction_is_refused_before_any_work(settings, message, capsys):
+    assert run(*SEARCH, "algorithm.C=1,2", *settings, "hydra.sweep.dir=s") == 2
+    assert message in capsys.readouterr().err
+    assert not Path("s").exists()
+
+
+def test_each_metric_of_the_released_runs_has_its_direction():
+    folder = Path(__file__).parent.parent / "released"
+    names = {*rs.load_result(folder / "audit_format_1").metrics, "auc", "apparent_r2"}
+    names |= {"sensitivity", "seed_sensitivity", "test_error_difference", "calibration_slope"}
+    better = {name: higher_is_better(name) for name in names}
+    higher = {"auc", "apparent_r2", "sensitivity", "rank_agreement"}
+    assert {name for name in names if better[name]} == higher & names
+    assert {name for name in names if better[name] is None} == {"calibration_slope", "guess_error"}
+
+
+def test_an_undefined_figure_is_the_worst_and_advice_names_only_a_metric_that_exists():
+    assert for_sweeper(np.nan, {"direction": "maximize"}, "auc") == -np.inf
+    assert "loo_error" not in caution("test_error", ["test_error"])
