@@ -1,10 +1,12 @@
 import os
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
 from command import result_in
+from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parent.parent
 
@@ -27,3 +29,11 @@ def test_a_wheel_runs_the_main_job_from_another_folder(tmp_path):
     )
     assert done.stdout.startswith(str(tmp_path / "site/randstab/conf")), done.stderr
     assert result_in(tmp_path / "run")["metrics"]["test_error"]["value"] < 0.1
+
+
+def test_the_tested_versions_are_within_the_allowed_ranges():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    pins = (ROOT / "constraints.txt").read_text().splitlines()[1:]
+    tested = dict(pin.split("==") for pin in pins)
+    for needed in map(Requirement, project["dependencies"]):
+        assert tested[needed.name] in needed.specifier

@@ -41,8 +41,8 @@ def as_algorithm(
         in a loop. It has no effect on other learners, nor on an estimator inside one of ours.
     pretrained : bool, optional
         For a learner whose `fit` would keep some earlier training: a fitted estimator with
-        `warm_start=True`, a `FrozenEstimator`, `cv="prefit"`, or a skorch net around a module's
-        instance. Such a learner is refused until you say which it is.
+        `warm_start=True`, a `FrozenEstimator`, `cv="prefit"`, or a trained module, bare or in a
+        skorch net. Such a learner is refused until you say which it is.
 
         - True: it learned from other rows than any that you measure on. Every fit starts from
           that state.
@@ -77,23 +77,25 @@ def as_algorithm(
             raise ParameterError(f"Give an instance, {learner.__name__}(), not the class itself.")
         looped = Estimator(learner, pretrained=pretrained)
         return _quickest(looped) if fast else looped
-    if pretrained is not None:
-        raise ParameterError(
-            f"pretrained is for an estimator, not a {type(learner).__name__}. Leave it out, or "
-            "give it for the estimator within, before you wrap that."
-        )
     if isinstance(learner, RandomizedAlgorithm):
-        return learner
-    if not callable(learner):
+        algorithm = learner
+    elif not callable(learner):
         raise ParameterError(
             f"A {type(learner).__name__} is not a learner. Give one of randstab's, a scikit-learn "
             "estimator, an nn.Module or its factory, or a function of (X, y, rng)."
         )
-    if not is_module and not isinstance(learner, type) and _takes_rows(learner):
-        return Function(learner)
-    from randstab.adapters.pytorch.module import TorchModule
+    elif not is_module and not isinstance(learner, type) and _takes_rows(learner):
+        algorithm = Function(learner)
+    else:
+        from randstab.adapters.pytorch.module import TorchModule
 
-    return TorchModule(learner)
+        return TorchModule(learner, pretrained=pretrained)
+    if pretrained is not None:
+        raise ParameterError(
+            f"pretrained is for an estimator or a module, not a {type(algorithm).__name__}. Leave "
+            "it out, or give it for the learner within, before you wrap that."
+        )
+    return algorithm
 
 
 def _quickest(looped: Estimator) -> Estimator:

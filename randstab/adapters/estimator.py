@@ -14,6 +14,7 @@ from randstab.adapters.estimators.fitted import EstimatorModel  # saved models n
 from randstab.adapters.estimators.inner_splits import fit_with_units_whole, may_hold_rows_out
 from randstab.adapters.estimators.libraries import Diet, make_a_good_neighbour
 from randstab.adapters.estimators.theory import estimator_theory
+from randstab.adapters.estimators.watched import Refusal
 from randstab.adapters.seeding import global_seed, prediction_seed, seed_deeply
 from randstab.core.algorithm import Job, RandomizedAlgorithm, RefitPath
 from randstab.core.arrays import Rows, as_rows
@@ -50,10 +51,8 @@ class Estimator(RandomizedAlgorithm):
     def __post_init__(self) -> None:
         if self.pretrained is not None:
             check_flag("pretrained", self.pretrained)
-        start = trained.starting_point(self.estimator, self.pretrained)
-        object.__setattr__(self, "estimator", start)
-        if self.pretrained is False and not trained.trained_parts(start):
-            object.__setattr__(self, "pretrained", None)
+        start, pretrained = trained.starting_point(self.estimator, self.pretrained)
+        vars(self).update(estimator=start, pretrained=pretrained)
         _require_refittable(start)
 
     @classmethod
@@ -187,8 +186,8 @@ class Estimator(RandomizedAlgorithm):
                     fit_with_units_whole(estimator, X, y, data.take(rows), seed)
                 else:
                     estimator.fit(X, y)
-        except ParameterError:
-            raise
+        except Refusal as refusal:
+            raise ParameterError(str(refusal)) from None
         except Exception as error:
             name = type(self._last_step).__name__
             remedy = f" {FLATTEN}" if data.X.ndim > 2 else ""
@@ -206,7 +205,7 @@ class Estimator(RandomizedAlgorithm):
 
     def refit_path(self, data: Dataset) -> RefitPath:
         if self.pretrained is not None:
-            return RefitPath(False, "an estimator that arrives trained has no fast path")
+            return RefitPath(False, "an estimator that arrives with weights has no fast path")
         return RefitPath(False, "fast is off", "Turn it on")
 
     def theory(self, model: Model, data: Dataset) -> Theory:

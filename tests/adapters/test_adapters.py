@@ -62,7 +62,7 @@ def test_a_function_may_return_a_fitted_estimator():
 
 def mixed_frame():
     data = sample("regression", 30)
-    frame = pd.DataFrame(data.X, columns=list("abc"), index=np.arange(30)[::-1] * 10)
+    frame = pd.DataFrame(data.X.copy(), columns=list("abc"), index=np.arange(30)[::-1] * 10)
     frame["site"] = ["rare", *["north", "south"] * 14, "north"]
     frame.iloc[[3, 8], 0] = np.nan
     return frame, data.y

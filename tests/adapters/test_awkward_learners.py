@@ -34,7 +34,7 @@ def test_a_removal_or_a_fold_that_loses_a_class_is_named():
     data = rs.Dataset(
         sample(rows=21).X, ["rare"] + ["a", "b"] * 10, ids=[f"p{n}" for n in range(21)]
     )
-    assert "Removing row p0 loses a class" in rs.stability(rs.SVM(), data, data).warnings[0]
+    assert "Removing row 0 loses a class" in rs.stability(rs.SVM(), data, data).warnings[0]
     assert rs.cross_validate(LogisticRegression(), data, loss="log").folds_without_a_class == 1
 
 

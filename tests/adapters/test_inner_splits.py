@@ -4,10 +4,12 @@ import pickle
 
 import numpy as np
 import pytest
+import sklearn
 import torch
 from imblearn.over_sampling import SMOTE, RandomOverSampler
 from imblearn.pipeline import make_pipeline as sampling_pipeline
 from numpy.testing import assert_allclose, assert_array_equal
+from packaging.version import Version
 from samples import sample
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -111,6 +113,7 @@ def test_ridge_cv_leaves_one_group_out(kind):
     )
 
 
+@pytest.mark.skipif(Version(sklearn.__version__) < Version("1.9"), reason="it takes no folds")
 def test_a_target_encoder_never_encodes_a_group_by_its_own_labels():
     data, seen = rs.Dataset(GROUP[:, None], NOISE.y, groups=GROUP), []
     encoder = make_column_transformer((TargetEncoder(), [0]))
@@ -211,7 +214,8 @@ def test_a_frozen_part_makes_no_split_and_is_not_refused():
 @pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
 @pytest.mark.parametrize("estimator", BLIND)
 def test_a_split_that_cannot_be_steered_gets_each_drawn_row_once_with_a_weight(estimator):
-    data, counts = sample(rows=60), np.arange(60) % 3 + 1
+    data = rs.Dataset(sample(rows=60).X, sample(rows=60).targets)
+    counts = np.arange(60) % 3 + 1
     model = rs.as_algorithm(estimator).fit(data.take(np.repeat(np.arange(60), counts)), 0)
     expected = clone(estimator).fit(data.X, data.y, sample_weight=counts)
     method = "predict_proba" if hasattr(expected, "predict_proba") else "decision_function"

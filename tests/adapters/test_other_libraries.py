@@ -161,7 +161,7 @@ def test_who_takes_gaps(estimator, takes):
 
 def test_an_audit_leaves_gaps_to_a_learner_that_takes_them():
     missing = np.arange(120) % 2 == 0
-    data = rs.Dataset(np.where(missing, np.nan, 1.0)[:, None], missing)  # the gap says it all
+    data = rs.Dataset(np.where(missing, np.nan, 1.0)[:, None], missing, keep=[0])
     learner = HistGradientBoostingClassifier(max_iter=3)
     audit = rs.audit(learner, data, costs=[1, 1], time_budget=30, draws=1)
     assert audit.metrics["test_error"].value == 0

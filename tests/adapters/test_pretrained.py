@@ -42,6 +42,13 @@ class Linear(torch.nn.Linear):
         super().__init__(inputs, 1)
 
 
+class Loading(Linear):
+    def __init__(self):
+        super().__init__()
+        self.weight.data = torch.tensor([[0.123, -0.456, 0.789]])
+        self.bias.data.zero_()
+
+
 def fitted(estimator, data=OTHER):
     with global_seed(0):
         return estimator.fit(data.X, data.y)
@@ -67,6 +74,7 @@ CAN_START_ANEW = {
     "module": lambda: network(fitted(network(Linear)).module_),
 }
 CANNOT = {
+    "loading class": lambda: network(Loading),
     "frozen": lambda: FrozenEstimator(fitted(KNeighborsClassifier(1))),
     "frozen booster": lambda: FrozenEstimator(fitted(XGBClassifier(n_estimators=2))),
     "frozen step": lambda: make_pipeline(FrozenEstimator(fitted(PCA(1))), SVC()),
@@ -129,6 +137,13 @@ def test_a_module_that_has_learned_the_noise_starts_anew_from_r():
     assert (first != other).all()
 
 
+def test_a_fresh_module_needs_no_word_and_a_bare_one_takes_the_same_word():
+    with global_seed(0):
+        fresh = rs.as_algorithm(network(Linear()))
+    assert (outputs(fresh.with_params(lr=0.1), 0) != outputs(fresh.with_params(lr=0.1), 1)).all()
+    assert rs.as_algorithm(fitted(network(Linear)).module_, pretrained=True).pretrained
+
+
 @pytest.mark.parametrize("name", [*CANNOT, "frozen weights"])
 def test_what_is_never_refitted_cannot_start_anew(name):
     learner = CANNOT[name]() if name in CANNOT else network(Linear().requires_grad_(False))
@@ -168,7 +183,7 @@ def test_a_class_of_ones_own_may_go_on_without_a_parameter_for_it():
 
 def test_it_takes_no_stand_in_and_reaches_workers_and_bags():
     algorithm = rs.as_algorithm(warm_logistic(), pretrained=True)
-    assert "arrives trained" in str(algorithm.refit_path(TRAIN))
+    assert "arrives with weights" in str(algorithm.refit_path(TRAIN))
     expected = own_outputs(fitted(warm_logistic(), TRAIN.without(0)))
     found = rs.leave_one_out(algorithm, TRAIN, TEST.X, n_jobs=2).outputs[0]
     assert_allclose(found, expected, atol=1e-5)
@@ -201,7 +216,7 @@ def test_the_command_takes_it_through_as_algorithm(tmp_path, monkeypatch, capsys
     assert run(*job) == 2
     assert "pretrained=True" in capsys.readouterr().err
     assert run(*job, "algorithm.pretrained=true", "hydra.run.dir=r") == 0
-    assert "arrives trained" in " ".join(result_in(Path("r"))["summary"])
+    assert "arrives with weights" in " ".join(result_in(Path("r"))["summary"])
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from randstab.adapters.estimators.watched import Call, Refusal, fit_watched
 from randstab.core.arrays import Array, Rows, RowSets
 from randstab.core.dataset import Dataset
 from randstab.core.features import as_features, fingerprints, take_rows
-from randstab.core.randomness import generator, stratified_order
+from randstab.core.randomness import generator, mix, stratified_order
 
 _HOLDING_OUT = {"cv", "early_stopping", "n_iter_no_change", "train_split"}
 _AUTO_STOPS_EARLY_ABOVE = 10_000
@@ -29,8 +29,10 @@ def may_hold_rows_out(estimator: Any) -> bool:
 
 def fit_with_units_whole(estimator: Any, X: Any, y: Array, data: Dataset, seed: int) -> None:
     """`data` is the same rows. Rows that are only alike are split as the estimator splits them."""
-    grouped = data.groups is not None
-    units = pd.factorize(data.groups if grouped else data.keys)[0]
+    units = mix(data.keys, data.positions)  # equal only where one row was drawn again
+    grouped = data.groups is not None and len(pd.unique(data.groups)) < len(np.unique(units))
+    if grouped:
+        units = data.to_rows(np.arange(len(data.units)))
     if _all_distinct(units):
         estimator.fit(X, y)
         return

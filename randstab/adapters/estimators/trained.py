@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from copy import copy, deepcopy
+from functools import partial
 from typing import Any
 
 from randstab.adapters.estimators.parts import (
@@ -25,8 +26,11 @@ _IF_OTHER_ROWS = (
 )
 
 
-def starting_point(estimator: Any, pretrained: bool | None) -> Any:
-    """A copy of the estimator, in the state that each fit starts from."""
+def starting_point(estimator: Any, pretrained: bool | None) -> tuple[Any, bool | None]:
+    """A copy for each fit to start from, and whether its weights are kept or are to be redrawn.
+
+    That is None if the copy has no weights.
+    """
     try:
         start = copied(estimator) if pretrained else _recipe(estimator)
     except Exception as error:
@@ -40,7 +44,7 @@ def starting_point(estimator: Any, pretrained: bool | None) -> Any:
                 "fit forgets what it learned. Leave pretrained out, or keep a fitted part with "
                 "FrozenEstimator or warm_start=True."
             )
-        return start
+        return start, True
     trained = trained_parts(estimator)
     if fixed := [part for part in trained if not _can_start_anew(part)]:
         raise ParameterError(
@@ -48,13 +52,19 @@ def starting_point(estimator: Any, pretrained: bool | None) -> Any:
             f"came from these rows, every error would be too low. {_IF_OTHER_ROWS} Otherwise give "
             "it unfitted, so that it is refitted: not frozen, and not prefit."
         )
-    if trained and pretrained is None:
+    used = [part for part in trained if not _is_fresh_module(part)]
+    if used and pretrained is None:
         raise ParameterError(
-            f"{_names(trained)} arrives with weights that its fit would keep. If they came from "
+            f"{_names(used)} arrives with weights that its fit would keep. If they came from "
             f"these rows, every error would be too low. {_IF_OTHER_ROWS} To start anew in each "
             "fit, give pretrained=False."
         )
-    return start
+    modules = list(filter(_has_weights, trained))
+    for module in modules:
+        from randstab.adapters.pytorch.initialisation import require_redrawable
+
+        require_redrawable(module, fresh=not used)
+    return start, False if modules else None
 
 
 def _recipe(estimator: Any) -> Any:
@@ -113,7 +123,27 @@ def _fitted_in_place(estimator: Any) -> Iterator[Any]:
 def _outlasts_cloning(part: Any) -> bool:
     is_method_of_fitted = is_a(part, "method") and is_fitted(part.__self__)
     keeps_state = is_a(part, "FrozenEstimator", "LoadInitState")
-    return keeps_state or is_method_of_fitted or _has_weights(part)
+    return keeps_state or is_method_of_fitted or _has_weights(part) or _loads_weights(part)
+
+
+def _loads_weights(part: Any) -> bool:
+    """Whether it is a skorch net whose module's class loads learned weights."""
+    if not is_a(part, "NeuralNet") or is_a(part.module, "Module"):
+        return False
+    from randstab.adapters.pytorch.freshness import loaded_weights
+
+    try:
+        return bool(loaded_weights(partial(part.module, **part.get_params_for("module"))))
+    except Exception:  # a grid or a callback may still give it arguments; if not, its fit says so
+        return False
+
+
+def _is_fresh_module(part: Any) -> bool:
+    if not _has_weights(part):
+        return False
+    from randstab.adapters.pytorch.freshness import changed_weights
+
+    return not changed_weights(part)
 
 
 def _can_start_anew(part: Any) -> bool:

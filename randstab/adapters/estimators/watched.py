@@ -22,7 +22,6 @@ from randstab.adapters.estimators.parts import (
     settings_of,
 )
 from randstab.core.arrays import Array
-from randstab.core.errors import ParameterError
 from randstab.core.features import as_features, fingerprints
 
 _RESAMPLING = ("BaseBagging", "RANSACRegressor")
@@ -81,8 +80,6 @@ def fit_watched(
         for part in watched:
             object.__setattr__(part, "__class__", _watched(part.__class__))
         steer(Call(estimator, method, X, y, {}, units, steer))
-    except Refusal as refusal:
-        raise ParameterError(str(refusal)) from None
     finally:
         for instance in _instances.get():
             if (part := instance()) is not None:
