@@ -88,13 +88,9 @@ class Estimator(RandomizedAlgorithm):
         held = [self.estimator, *self.estimator.get_params().values()]
         active = (part for part in held if callable(part) or hasattr(part, "get_params"))
         searched = any(isinstance(part, dict) for part in held) or hasattr(self.estimator, "cv")
-        return (
-            searched
-            or self.pretrained is not None
-            or any(
-                not str(getattr(part, "__module__", "")).startswith("sklearn.") for part in active
-            )
-        )
+        modules = (str(getattr(part, "__module__", "")) for part in active)
+        foreign = any(not module.startswith("sklearn.") for module in modules)
+        return foreign or searched or self.pretrained is not None
 
     @cached_property
     def _has_inner_split(self) -> bool:
@@ -107,7 +103,7 @@ class Estimator(RandomizedAlgorithm):
     @property
     def has_threshold(self) -> bool:
         """Whether it may decide at another probability than a half."""
-        return any(map(decisions.has_a_threshold, parts.estimators_in(self.estimator, fitted=True)))
+        return decisions.ends_in_a_threshold(self.estimator)
 
     def _cautions(self, sharing: str) -> list[str]:
         if not (self.probabilities and self.has_threshold):
@@ -190,7 +186,8 @@ class Estimator(RandomizedAlgorithm):
             raise ParameterError(str(refusal)) from None
         except Exception as error:
             name = type(self._last_step).__name__
-            remedy = f" {FLATTEN}" if data.X.ndim > 2 else ""
+            takes_images = any(parts.is_a(one, "NeuralNet") for one in parts.parts_of(estimator))
+            remedy = f" {FLATTEN}" if data.X.ndim > 2 and not takes_images else ""
             raise FitError(f"{name} failed to fit. {describe(error)}{remedy}") from error
         model = EstimatorModel(
             data,
@@ -206,6 +203,8 @@ class Estimator(RandomizedAlgorithm):
     def refit_path(self, data: Dataset) -> RefitPath:
         if self.pretrained is not None:
             return RefitPath(False, "an estimator that arrives with weights has no fast path")
+        if self._bag_share != 1:
+            return RefitPath(False, f"{type(self._last_step).__name__} has no fast path")
         return RefitPath(False, "fast is off", "Turn it on")
 
     def theory(self, model: Model, data: Dataset) -> Theory:

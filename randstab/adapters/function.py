@@ -91,7 +91,8 @@ class Function(RandomizedAlgorithm):
         return FunctionModel(coding, partial(_outputs, fitted, coding, self.probabilities, seed))
 
     def refit_path(self, data: Dataset) -> RefitPath:
-        return RefitPath(False, "a function can only be called again", "Give the estimator itself")
+        remedy = "If it only fits a scikit-learn estimator, give that itself"
+        return RefitPath(False, "a function can only be called again", remedy)
 
     def probabilistic(self) -> RandomizedAlgorithm | None:
         return self if self.probabilities else None

@@ -55,6 +55,12 @@ def has_a_threshold(estimator: Any) -> bool:
     return is_a(estimator, "FixedThresholdClassifier", "TunedThresholdClassifierCV")
 
 
+def ends_in_a_threshold(estimator: Any) -> bool:
+    last = steps_of(estimator)[-1]
+    passes_on = is_a(last, "BaseSearchCV", "FrozenEstimator") and steps_of(last.estimator)
+    return ends_in_a_threshold(last.estimator) if passes_on else has_a_threshold(last)
+
+
 def centred_scores(fitted: Any, X: Any) -> Array | None:
     """For two classes, where the estimator decides at some other score than 0."""
     for one in _deciders(fitted):

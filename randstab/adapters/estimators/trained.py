@@ -18,7 +18,15 @@ from randstab.adapters.estimators.parts import (
 )
 from randstab.core.errors import ParameterError, describe, listing
 
-_FORGETFUL_LIBRARIES = ("sklearn", "imblearn", "xgboost", "lightgbm", "catboost", "skorch")
+_FORGETFUL_LIBRARIES = (
+    "sklearn",
+    "imblearn",
+    "xgboost",
+    "lightgbm",
+    "catboost",
+    "skorch",
+    "randstab",
+)
 """Their `fit` starts anew, unless a parameter says otherwise."""
 _IF_OTHER_ROWS = (
     "If it learned only from other rows, give rs.as_algorithm(learner, pretrained=True), and "
