@@ -8,6 +8,8 @@ from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from randstab.adapters.estimators import decisions, parts, trained
 from randstab.adapters.estimators.fitted import EstimatorModel  # saved models name it from here
@@ -17,12 +19,12 @@ from randstab.adapters.estimators.theory import estimator_theory
 from randstab.adapters.estimators.watched import Refusal
 from randstab.adapters.seeding import global_seed, prediction_seed, seed_deeply
 from randstab.core.algorithm import Job, RandomizedAlgorithm, RefitPath
-from randstab.core.arrays import Rows, as_rows
+from randstab.core.arrays import Features, Rows, as_rows
 from randstab.core.checks import check_flag, check_integer
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.deadline import check_deadline
 from randstab.core.errors import DataError, FitError, ParameterError, describe
-from randstab.core.features import FLATTEN, take_rows
+from randstab.core.features import FLATTEN, take_rows, text_columns
 from randstab.core.model import Model, ModelList, ModelStack, trivial_model
 from randstab.core.theory import Theory
 from randstab.runtime.threads import caught_warnings
@@ -105,14 +107,6 @@ class Estimator(RandomizedAlgorithm):
         """Whether it may decide at another probability than a half."""
         return decisions.ends_in_a_threshold(self.estimator)
 
-    def _cautions(self, sharing: str) -> list[str]:
-        if not (self.probabilities and self.has_threshold):
-            return []
-        return [
-            "This loss takes the probabilities, so flips and predictions go by the more "
-            "probable class, and not by the estimator's threshold. For those, use zero_one."
-        ]
-
     def _identity(self) -> Any:
         if self.pretrained is None:
             return super()._identity()
@@ -187,8 +181,10 @@ class Estimator(RandomizedAlgorithm):
         except Exception as error:
             name = type(self._last_step).__name__
             takes_images = any(parts.is_a(one, "NeuralNet") for one in parts.parts_of(estimator))
-            remedy = f" {FLATTEN}" if data.X.ndim > 2 and not takes_images else ""
-            raise FitError(f"{name} failed to fit. {describe(error)}{remedy}") from error
+            remedy = f". {FLATTEN}" if data.X.ndim > 2 and not takes_images else ""
+            remedy = remedy or _about_columns(estimator, data.X, error)
+            cause = describe(error).rstrip(".") if remedy else describe(error)
+            raise FitError(f"{name} failed to fit. {cause}{remedy}") from error
         model = EstimatorModel(
             data,
             estimator,
@@ -296,3 +292,16 @@ def _rescale_mlp(mlp: Any, rows: int, share: float) -> None:
     batch = _USUAL_BATCH if mlp.batch_size == "auto" else mlp.batch_size
     batch = np.inf if mlp.solver == "lbfgs" else batch
     mlp.alpha *= min(batch, rows) / min(batch, rows / share)
+
+
+def _about_columns(estimator: Any, X: Features, error: Exception) -> str:
+    """Advice for an estimator that was given text or gaps, and has no step to prepare them."""
+    if X.ndim > 2 or sparse.issparse(X) or parts.is_pipeline(estimator):
+        return ""
+    has_gaps = np.any(pd.isna(X)) and not parts.takes_gaps(estimator)
+    if not isinstance(error, ValueError | TypeError) or not (has_gaps or text_columns(X).any()):
+        return ""
+    return (
+        ". If it cannot take the table's text or gaps, put it in a Pipeline that prepares them, or "
+        "in rs.Preprocessed (data.preprocess=refit)."
+    )

@@ -16,12 +16,13 @@ _TEXT_KEYS = (
     "data.sheet",
     "data.delimiter",
     "data.target",
+    "data.positive",
     "data.id",
     "data.group",
     "hydra.run.dir",
     "hydra.sweep.dir",
 )
-_LIST_KEYS = ("data.drop", "data.text", "data.missing")
+_LIST_KEYS = ("data.drop", "data.keep", "data.text", "data.missing")
 _NOTHING = {"ensemble": "none", "engine": "local"}
 """What null means, for the groups that can do without a choice."""
 _NAME = re.compile(r"""\s*('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,]*[^,\s])\s*(?:,|$)""")

@@ -43,7 +43,7 @@ SUMMARY_FILE, _MEANS_FILE, _REPORT_FILE, _CHARTS = (
     "report.html",
     "charts",
 )
-RESOURCE_KEYS = ("n_jobs", "engine", "overwrite", "objective")
+RESOURCE_KEYS = ("n_jobs", "engine", "overwrite", "objective", "report_ids")
 """Settings that do not change a job's numbers."""
 _held = ExitStack()
 """The sweep's lock. A launcher may pickle the callback, so it cannot be kept there."""

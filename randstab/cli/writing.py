@@ -62,7 +62,7 @@ def write_run(folder: Path, board: Path, result: Result, saved: dict[str, Any]) 
     save_config(folder, saved)
     for name, picture in pictures.items():
         write_atomically(folder / f"{name}.png", picture)
-    write_atomically(folder / "report.html", page(result, pictures))
+    write_atomically(folder / "report.html", page(result, pictures, result.config["report_ids"]))
     runs = write_events(board, result, pictures)
     write_atomically(record, json.dumps([str(run.relative_to(folder)) for run in runs]))
     write_result(folder, result)

@@ -82,7 +82,7 @@ class Coding:
                 "Leave it out, or recode the target as the event and the rest."
             )
         found = [one for one in labels if np.isscalar(label) and one == label] or [
-            one for one in labels if str(one).casefold() == str(label).casefold()
+            one for one in labels if str(label).casefold() in _spellings(one)
         ]
         if len(found) != 1:
             raise DataError(
@@ -211,6 +211,11 @@ class Coding:
             return outputs * targets
         right = targets[:, None] == np.arange(self.n_outputs)
         return (outputs * right).sum(-1) - np.where(right, -np.inf, outputs).max(-1)
+
+
+def _spellings(label: Any) -> set[str]:
+    is_whole = isinstance(label, int | float) and label == int(label)
+    return {str(label).casefold(), *([str(int(label)), str(float(label))] if is_whole else [])}
 
 
 def _is_plain_pair(classes: Array) -> bool:

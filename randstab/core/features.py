@@ -12,7 +12,7 @@ from randstab.core.arrays import Array, Features, Rows
 from randstab.core.errors import DataError, listing
 
 FLATTEN = "Flatten the rows with X.reshape(len(X), -1), or use rs.TorchModule."
-_PREPROCESS = "wrap the learner in rs.Preprocessed, which imputes, encodes and standardises"
+_PREPROCESS = "wrap the learner in rs.Preprocessed (data.preprocess=refit), which prepares columns"
 
 
 def from_tensor(values: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from randstab.adapters.convert import as_algorithm
+from randstab.adapters.nesting import leaves
 from randstab.core.algorithm import Draw, RandomizedAlgorithm, Refitter
 from randstab.core.arrays import Array, Features
 from randstab.core.dataset import Dataset
@@ -83,6 +84,13 @@ def algorithm_for(learner: Any, loss: Loss) -> RandomizedAlgorithm:
         raise ParameterError(
             f"The {loss.name} loss needs probabilities, and this learner gives none. Use the "
             "ramp or hinge loss, an MLP with loss=log, or an estimator with predict_proba."
+        )
+    thresholded = any(getattr(one, "has_threshold", False) for one in leaves(algorithm))
+    if thresholded and probabilistic is not algorithm:
+        raise ParameterError(
+            f"The {loss.name} loss takes probabilities, which leave out the estimator's threshold, "
+            "so the decisions would not be its own. Use the zero_one loss, or give the estimator "
+            "inside the threshold: its probabilities are the same."
         )
     return probabilistic
 

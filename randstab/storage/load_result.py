@@ -129,7 +129,8 @@ def _table(folder: Path, name: str, facts: dict[str, Any]) -> Table:
             )
         }
     )
-    return Table(facts["title"], frame, facts["shown"] and tuple(facts["shown"]), facts["head"])
+    shown, private = facts["shown"], facts.get("private", Table.private)
+    return Table(facts["title"], frame, shown and tuple(shown), facts["head"], tuple(private))
 
 
 def _column(cells: pd.Series, kind: str) -> pd.Series:

@@ -42,6 +42,7 @@ def write_result(folder: Path, result: ResultData) -> None:
             "title": t.title,
             "shown": t.shown,
             "head": t.head,
+            "private": t.private,
             "columns": {n: _kind(c) for n, c in t.frame.items()},
         }
         for name, t in result.tables.items()

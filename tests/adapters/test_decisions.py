@@ -96,6 +96,7 @@ def test_the_fast_path_settles_tied_votes_as_svc_does(break_ties):
     assert_array_equal(ours.fit(data, 0).predict(X), theirs[break_ties])
 
 
-def test_a_loss_on_probabilities_says_that_it_leaves_the_threshold_out():
-    found = rs.stability(THRESHOLDED[0], sample(), sample(seed=1), loss="brier", removals=2)
-    assert "threshold" in " ".join(found.warnings)
+@pytest.mark.parametrize("estimator", [THRESHOLDED[0], THRESHOLDED[5], THRESHOLDED[6]])
+def test_a_loss_on_probabilities_would_leave_the_threshold_out_and_is_refused(estimator):
+    with pytest.raises(rs.ParameterError, match="inside the threshold"):
+        rs.stability(estimator, sample(), sample(seed=1), loss="brier")

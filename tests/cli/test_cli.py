@@ -141,7 +141,7 @@ def test_a_failing_job_does_not_stop_a_sweep():
         ("study=hidden_units algorithm=svm", "algorithm=mlp"),
         ("study=subagging ensemble=bagging", "ensemble=none"),
         ("engine=dask", "engine.address"),
-        ("hydra.run.dir=table.csv/run", "Cannot make"),
+        ("hydra.run.dir=table.csv/run", "Cannot write to"),
         ("--config-path nowhere", "needs a folder"),
     ],
 )

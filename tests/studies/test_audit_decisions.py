@@ -149,3 +149,18 @@ def test_pages_and_tensorboard_name_rows_by_position_alone(settings, tmp_path, m
     if settings == ["study=stability"]:
         assert run(*given, "hydra.run.dir=run", "overwrite=true", "report_ids=true") == 0
         assert holding(b"MRN-", "*.html")
+
+
+@pytest.mark.parametrize("event", ["[70-80)", "a, b", "01", "${seed}", "1"])
+def test_the_command_takes_the_event_as_it_is_typed(event, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pd.DataFrame({"x": X[:20, 0], "y": [event, "other"] * 10}).to_csv("c.csv", index=False)
+    given = "data.path=c.csv", "data.target=y", f"data.positive={event}", "removals=2"
+    assert run(*given, "hydra.run.dir=run") == 0
+    assert rs.load_result("run").data["classes"] == ["other", event]
+
+
+def test_an_estimator_that_cannot_take_the_table_is_told_how_to_prepare_it():
+    data = rs.Dataset(pd.DataFrame({"x": X[:, 0], "ward": RNG.choice(["a", "b"], 300)}), COMMON)
+    with pytest.raises(rs.FitError, match="string to float.*Pipeline.*rs.Preprocessed"):
+        rs.audit(LogisticRegression(), data)
