@@ -212,7 +212,7 @@ def test_a_failing_refit_names_its_row():
     data = rs.Dataset(np.arange(8)[:, None], np.arange(8) / 3, ids=list("abcdefgh"))
     with pytest.raises(rs.FitError, match="without row 3: .*no anchor"):
         rs.leave_one_out(fragile, data, data.X)
-    with pytest.raises(rs.FitError, match="without row f gave NaN"):
+    with pytest.raises(rs.FitError, match="without row 5 gave NaN"):
         rs.leave_one_out(lambda X, y, rng: fragile(np.r_[X, [[3]]], y, rng), data, data.X)
 
 
