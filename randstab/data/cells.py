@@ -1,222 +1,219 @@
-"""A column of text cells to numbers, dates or categories."""
+"""A column to numbers, dates, times or categories: float64, datetime64, timedelta64 or text."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import compress
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from randstab.core.arrays import Array, Rows
+from randstab.core.arrays import Array
 from randstab.core.errors import DataError, listing
+from randstab.data import numerals
 from randstab.data.dates import as_moments
-from randstab.data.grid import Cells
-from randstab.data.reading import Reading
+from randstab.data.limits import LIMITS
+from randstab.data.numerals import NOT_DETECTED, NUMBER, NUMBER_WITH_A_UNIT, fits
+from randstab.data.reading import Cells, RawTable, Reading, as_text
 
-_SPREADSHEET_ERRORS = (
-    "#n/a",
-    "#div/0!",
-    "#value!",
-    "#ref!",
-    "#name?",
-    "#num!",
-    "#null!",
-    "#spill!",
-    "#calc!",
-)
-MISSING = frozenset({"", "?", "-", ".", "na", "n/a", "nan", "null", "<na>", *_SPREADSHEET_ERRORS})
-_GAP = pa.scalar(None, pa.large_string())
-_WHOLE = r"(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)"
-_NUMBER = r"[+-]?(?:" + _WHOLE + r"(?:{point}\d*)?|{point}\d+)(?:e[+-]?\d+)?"
-_PATTERNS = {
-    ".": re.compile(_NUMBER.format(group=",", point=r"\.") + "|[+-]?inf(?:inity)?", re.IGNORECASE),
-    ",": re.compile(_NUMBER.format(group=".", point=","), re.IGNORECASE),
-}
-_TYPOGRAPHY = str.maketrans("\u2212\u2013\u00a0\u202f\u2019", "--  '")
-_NUMBER_WITH_A_UNIT = re.compile(r"[(+-]?[$€£<>]? ?[+-]?[\d.,]*\d ?[$€£%)-]?")
-_NOT_DETECTED = re.compile(r"[<>]? ?(?:[lu]?lo[dq]|b[dq]l|[mr]?dl|n\.?d\.?)", re.IGNORECASE)
+_ERRORS = ("n/a", "div/0!", "value!", "ref!", "name?", "num!", "null!", "spill!", "calc!")
+MISSING = {"", "?", "-", ".", "na", "n/a", "nan", "null", "<na>", *(f"#{e}" for e in _ERRORS)}
+_NO_ANSWER = re.compile(r"(?i)refus|missing|unknown|n.t know|no answer|not app|inapp|^(n/?a|dk)$")
+_USUAL_GAP_CODE = re.compile(r"[89]|77+|88+|9+[5-9]")
 
 
-def is_number(cell: str) -> bool:
-    return any(pattern.fullmatch(cell.translate(_TYPOGRAPHY)) for pattern in _PATTERNS.values())
-
-
-def is_almost_a_number(cell: str) -> bool:
-    """With a unit, or beyond what an instrument can measure."""
-    return bool(_NUMBER_WITH_A_UNIT.fullmatch(cell) or _NOT_DETECTED.fullmatch(cell))
-
-
-def decimal_mark(columns: Sequence[Cells], delimiter: str, name: str) -> str:
-    """The mark that the cells show. 1,234 alone could be either, unless commas part the cells."""
-    votes, doubtful = {".": 0, ",": 0}, None
-    for cell in _marked(columns):
-        plain = cell.translate(_TYPOGRAPHY)
-        fits = [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(plain)]
-        if len(fits) == 1:
-            votes[fits[0]] += 1
-        elif fits and (delimiter == ";" or (delimiter != "," and "," in cell)):
-            doubtful = cell
-    if doubtful and not any(votes.values()):
-        raise DataError(
-            f"{name}: {doubtful!r} may hold a decimal mark or a thousands separator. Set decimal "
-            "(data.decimal) to point or comma."
-        )
-    return "," if votes[","] > votes["."] else "."
+def too_varied(distinct: int, rows: int) -> bool:
+    """Whether values repeat too little to be categories."""
+    return distinct > max(20, rows / 2)
 
 
 @dataclass(eq=False)
-class Typist:
-    """Gives one file's columns their types: float64, datetime64, timedelta64, or text."""
-
-    file: str
-    lines: Rows
+class Converter:
+    raw: RawTable
     reading: Reading
-    decimal: str = "."
-    notes: list[str] = field(default_factory=list)
 
-    @cached_property
-    def _declared(self) -> frozenset[str]:
-        return frozenset({"", *(word.strip().lower() for word in self.reading.missing)})
+    def typed_columns(
+        self, names: set[str], texts: set[str], numbers: set[str]
+    ) -> dict[str, Array]:
+        """`names`, of rows or groups, and `texts` keep their spelling; `numbers` their codes."""
+        columns = self.raw.columns
+        if self.raw.delimiter is None:
+            for name in self.raw.labels.keys() & columns.keys():
+                columns[name] = self._labelled(name, name in texts | names, name in numbers)
+            return {
+                n: self._stored(column, n in texts, n in names) for n, column in columns.items()
+            }
+        if self.raw.survey:
+            texts = texts | {name for name in columns if _are_choices(columns[name].unique())}
+        kept = names | texts
+        typed = self._written({name: c for name, c in columns.items() if name not in kept})
+        for name in columns.keys() & kept:
+            typed[name] = self._words(columns[name], () if name in texts else MISSING, fold=False)
+        return {name: typed[name] for name in columns}
 
-    @cached_property
-    def _gap_words(self) -> Cells:
-        return pa.array(sorted(MISSING | self._declared), pa.large_string())
+    def _labelled(self, name: str, is_text: bool, is_number: bool) -> pd.Series:
+        """Where most codes have labels, those become categories in the order of the codes."""
+        codes, labels = self.raw.columns[name], self.raw.labels[name]
+        gaps = [code for code, label in labels.items() if label.lower() in self.reading.missing]
+        codes = codes.mask(codes.isin([*gaps, *self.reading.missing, *self.reading.missing_codes]))
+        used = {code: labels.get(code, as_text(code)) for code in sorted(codes.dropna().unique())}
+        mostly = len(used.keys() & labels) > len(used) * 2 / 3
+        if is_text or codes.dtype.kind == "O" or (mostly and not is_number):
+            return codes.map(used).astype(
+                pd.CategoricalDtype([*dict.fromkeys(used.values())], True)
+            )
+        if doubtful := _gap_labels(list(used), labels):
+            raise DataError(
+                f"{self.raw.file}: {name!r} holds numbers, but also codes labelled {listing(doubtful)}. "
+                "Name those labels in missing (data.missing) if they are gaps, or else remove them."
+            )
+        return codes
 
-    @cached_property
-    def _gap_numbers(self) -> list[float]:
-        return [float(word) for word in self._declared if re.fullmatch(r"-?\d+(\.\d+)?", word)]
-
-    def stored(self, column: pd.Series, name: str, as_text: bool) -> Array:
+    def _stored(self, column: pd.Series, is_text: bool, is_name: bool) -> Array:
         """A column of a format that has types, and gaps, of its own."""
-        if column.dtype.kind in "iuf" and not as_text:
+        kind = "text" if is_text else pd.api.types.infer_dtype(column)
+        if is_name and kind not in ("string", "categorical"):
+            return column.to_numpy()
+        if kind in ("floating", "integer", "decimal"):
             return self._without_codes(column.to_numpy(np.float64, na_value=np.nan))
-        if column.dtype.kind == "M" and not as_text:
+        if kind in ("datetime64", "datetime", "date"):
             return pd.to_datetime(column, utc=True).dt.tz_localize(None).dt.as_unit("us").to_numpy()
-        text = column.astype(str).astype(object).where(column.notna(), "")
-        cells = pc.utf8_trim_whitespace(pa.array(text, pa.large_string()))
-        if as_text or isinstance(column.dtype, pd.CategoricalDtype):
-            return self.verbatim(cells)
-        return self.typed(cells, name, among_words=self._declared)
+        if kind in ("timedelta64", "timedelta", "time"):
+            times = column.map(str, na_action="ignore") if kind == "time" else column
+            return pd.to_timedelta(times).dt.as_unit("us").to_numpy()
+        text = column if kind == "string" else column.astype(object).map(as_text, "ignore")
+        cells = pc.utf8_trim_whitespace(pa.array(text.to_numpy(object, na_value=""), pa.string()))
+        return self._words(cells, set(), fold=kind == "string" and not is_name)
 
-    def verbatim(self, cells: Cells, gaps: frozenset[str] = frozenset()) -> Array:
-        """As text, in which only an empty cell, a declared word or one of `gaps` is a gap."""
-        (codes, distinct), gaps = _distinct(cells), gaps | self._declared
-        return np.array([np.nan if c.lower() in gaps else c for c in distinct], object)[codes]
-
-    def all_typed(self, columns: Mapping[str, Cells]) -> dict[str, Array]:
-        """Many short columns of plain numbers are converted as one."""
-        names, typed = list(columns), dict[str, Array]()
-        step = max(1, 25_000 // len(self.lines))
-        for some in (names[start : start + step] for start in range(0, len(names), step)):
-            together = _end_to_end(columns[name] for name in some)
-            if (
-                len(some) > 1
-                and (numbers := self._plain_numbers(together.combine_chunks())) is not None
-            ):
-                typed.update(zip(some, numbers.reshape(len(some), -1), strict=True))
-            else:
-                typed.update((name, self.typed(columns[name], name)) for name in some)
+    def _written(self, columns: Mapping[str, Cells]) -> dict[str, Array]:
+        """Columns of text. Many short columns of plain numbers are converted as one."""
+        delimiter = str(self.raw.delimiter)
+        marks = numerals.decimal_marks(columns, delimiter, self.reading.decimal, self.raw.file)
+        step = max(1, 25_000 // len(self.raw.lines))
+        typed: dict[str, Array] = {}
+        for mark in ".,":
+            names = [name for name in columns if marks[name] == mark]
+            for some in (names[start : start + step] for start in range(0, len(names), step)):
+                together = pa.concat_arrays([columns[name] for name in some])
+                if (values := self._plain(together, mark)) is not None:
+                    typed.update(zip(some, values.reshape(len(some), -1), strict=True))
+                else:
+                    typed.update((name, self._typed(columns[name], name, mark)) for name in some)
         return typed
 
-    def typed(self, cells: Cells, name: str, among_words: frozenset[str] = MISSING) -> Array:
-        """Numbers, dates or times if every filled cell is one. Otherwise it is text, in which
-        `among_words` are the gaps.
-        """
-        if (numbers := self._plain_numbers(cells)) is not None:
-            return numbers
-        codes, distinct = _distinct(cells)
-        gaps = np.array([c.lower() in MISSING or c.lower() in self._declared for c in distinct])
-        plain = [cell.translate(_TYPOGRAPHY) for cell in distinct]
-        numeric = ~gaps & [bool(_PATTERNS[self.decimal].fullmatch(cell)) for cell in plain]
-        if (numeric | gaps).all():
-            group = "," if self.decimal == "." else "."
-            tidy = str.maketrans({group: "", " ": "", "'": "", self.decimal: "."})
-            values = np.full(len(distinct), np.nan)
-            values[numeric] = [float(cell.translate(tidy)) for cell in compress(plain, numeric)]
-            return self._without_codes(values)[codes]
-        filled, where = list(compress(distinct, ~gaps)), f"{self.file}, column {name!r}"
-        if (moments := as_moments(filled, self.reading.dates, where)) is not None:
-            column = np.full(len(distinct), "NaT", moments.dtype)
-            column[~gaps] = moments
-            return column[codes]
-        self._require_words(name, plain, codes, numeric, gaps)
-        words = (among_words - {"-"} if "+" in distinct else among_words) | self._declared
-        spelling: dict[str, str] = {}
-        for code in np.argsort(-np.bincount(codes), kind="stable"):
-            spelling.setdefault(folded(distinct[code]), distinct[code])
-        text = [np.nan if cell.lower() in words else spelling[folded(cell)] for cell in distinct]
-        return np.array(text, object)[codes]
+    def _words(self, cells: Cells, gaps: Collection[str], fold: bool) -> Array:
+        """As text. With `fold`, spellings of one word take the commonest of them."""
+        encoded = cells.dictionary_encode()
+        codes = np.asarray(encoded.indices)
+        text = encoded.dictionary.to_numpy(zero_copy_only=False)
+        if fold and len(text) <= 4 * LIMITS["categories in one column"]:
+            spelling: dict[str, str] = {}
+            for code in np.argsort(-np.bincount(codes), kind="stable"):
+                text[code] = spelling.setdefault(folded(text[code]), text[code])
+        text[np.asarray(self._are_gaps(pc.utf8_lower(encoded.dictionary), gaps))] = np.nan
+        return text[codes]
 
-    def _plain_numbers(self, cells: Cells) -> Array | None:
-        """The usual case, without a loop in Python."""
-        if self.decimal == ",":
-            if pc.any(pc.match_substring(cells, ".")).as_py():
-                return None
-            cells = pc.replace_substring(cells, ",", ".")
-        filled = pc.if_else(pc.is_in(pc.ascii_lower(cells), self._gap_words), _GAP, cells)
-        try:
-            return self._without_codes(filled.cast(pa.float64()).to_numpy(zero_copy_only=False))
-        except pa.ArrowInvalid:
-            return None
+    def _are_gaps(self, cells: Cells, gaps: Collection[str]) -> Cells:
+        return pc.is_in(cells, pa.array(["", *gaps, *self.reading.missing], cells.type))
 
     def _without_codes(self, numbers: Array) -> Array:
-        if not self._gap_numbers:
-            return numbers
-        return np.where(np.isin(numbers, self._gap_numbers), np.nan, numbers)
+        codes = self.reading.missing_codes
+        return np.where(np.isin(numbers, codes), np.nan, numbers) if codes else numbers
 
-    def _require_words(
-        self, name: str, cells: list[str], codes: Rows, numeric: Array, gaps: Array
-    ) -> None:
+    def _plain(self, cells: Cells, mark: str) -> Array | None:
+        """Numbers or dates as programs write them, without a loop in Python."""
+        if mark == ",":
+            cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+        if (gaps := self._are_gaps(pc.ascii_lower(cells), MISSING)).true_count:
+            cells = pc.if_else(gaps, pa.scalar(None, cells.type), cells)
+        for kind in (pa.float64(), pa.timestamp("us")):
+            with suppress(pa.ArrowInvalid):
+                cells[:50].cast(kind)  # a cast takes long to fail on many cells
+                values = cells.cast(kind).to_numpy(zero_copy_only=False)
+                if values.dtype.kind == "M":
+                    return values
+                if not pc.match_substring_regex(cells, r"^0\d").true_count:
+                    return self._without_codes(values)
+        return None
+
+    def _typed(self, cells: Cells, name: str, mark: str) -> Array:
+        """Numbers, dates or times if every filled cell is one, and otherwise text."""
+        if (values := self._plain(cells, mark)) is not None:
+            return values
+        distinct = cells.unique()
+        filled = distinct.filter(pc.invert(self._are_gaps(pc.utf8_lower(distinct), MISSING)))
+        places = np.asarray(pc.index_in(cells, filled).fill_null(-1))
+        if not _are_codes(filled, (places >= 0).sum()):
+            if fits(filled, NUMBER[mark]).all():
+                numbers = np.append(numerals.parse_numbers(filled.to_pylist(), mark), np.nan)
+                return self._without_codes(numbers)[places]
+            where = f"{self.raw.file}, column {name!r}"
+            if (moments := as_moments(filled, self.reading.dates, where)) is not None:
+                return np.append(moments, np.array("NaT", moments.dtype))[places]
+            self._require_words(name, filled, places, mark)
+        return self._words(cells, MISSING - {"-"} if fits(filled, r"\+").any() else MISSING, True)
+
+    def _require_words(self, name: str, filled: Cells, places: Array, mark: str) -> None:
         """Read as categories, a column of numbers with a stray word or a unit would be ruined."""
-        almost = ~gaps & [is_number(c) or bool(_NUMBER_WITH_A_UNIT.fullmatch(c)) for c in cells]
+        almost = fits(filled, NUMBER_WITH_A_UNIT) & ~fits(filled, numerals.IP_ADDRESS)
         if not almost.any():
             return
-        words, share = ~numeric & ~gaps, numeric[codes].mean()
-        place, found = words[codes].argmax(), listing(map(repr, compress(cells, words)), most=5)
-        measured = any(self.decimal in cell for cell in compress(cells, numeric)) or any(
-            map(_NOT_DETECTED.fullmatch, compress(cells, words))
+        numeric = fits(filled, NUMBER[mark])
+        words = filled.filter(~numeric)
+        found = listing(map(repr, words.to_pylist()), most=5)
+        share = np.append(numeric, False)[places].mean()
+        censored = fits(words, f"[<>].*|{NOT_DETECTED}").any()
+        measured = (
+            fits(words, NOT_DETECTED).any() or (numeric & fits(filled, f".*[{mark}].*")).any()
         )
-        mostly = almost.sum() >= 0.8 * (~gaps).sum() or almost[codes].mean() >= 0.95
-        remedy = "name them in missing (data.missing) if they stand for gaps"
+        mostly = almost.mean() >= 0.8 or np.append(almost, False)[places].mean() >= 0.95
+        remedy = "If they stand for gaps, name them in missing (data.missing)."
+        if censored:
+            remedy = "A value beyond a limit is no gap: put a number in its place."
+        elif almost[~numeric].all():
+            remedy = "Write the numbers without units, and with one decimal mark."
         if mostly or (measured and numeric.sum() > 1 and share >= 0.1):
+            if not too_varied(len(filled), len(places)):
+                remedy += " If it holds categories, name the column in text (data.text)."
+            line = self.raw.lines[(places == numeric.argmin()).argmax()]
             raise DataError(
-                f"{self.file}, line {self.lines[place]}: column {name!r} holds numbers, but "
-                f"{cells[codes[place]]!r} is not a plain one. Correct such cells ({found}), or "
-                f"{remedy}. Or name the column in text (data.text) or drop (data.drop)."
+                f"{self.raw.file}, line {line}: column {name!r} holds numbers, but also {found}. "
+                f"{remedy} Or name it in drop (data.drop)."
             )
         if numeric.sum() > 1 and share >= 0.2:
-            self.notes.append(
+            self.raw.notes.append(
                 f"The column {name!r} was read as categories, since it has words ({found}) among "
-                f"its numbers: {remedy}, or the column in text (data.text) if that is right."
+                f"its numbers. {remedy} If it holds categories, name it in text (data.text)."
             )
 
 
-def _end_to_end(columns: Iterable[Cells]) -> Cells:
-    return pa.chunked_array([part for cells in columns for part in cells.chunks], pa.large_string())
+def _are_codes(distinct: Cells, rows: int) -> bool:
+    """Zero-padded, as 00501 and 008.45 are; but not measurements of a fixed width, as 072.5."""
+    if not fits(distinct, r"0\d+(?:[.,]\d+)?").any() or fits(distinct, r"-[\d.,]+").any():
+        return False
+    widths = (r"\d\d?", *(rf"\d+[.,]\d{{{decimals}}}" for decimals in range(1, 7)))
+    return not (too_varied(len(distinct), rows) and any(fits(distinct, w).all() for w in widths))
 
 
-def _marked(columns: Sequence[Cells]) -> list[str]:
-    """The first cells of each column that hold a point or a comma. A wide table needs few."""
-    most, found = int(np.clip(5000 // len(columns), 2, 2000)), []
-    for rows in (20 * most, None):
-        together = _end_to_end(cells[:rows] for cells in columns)
-        marked = np.asarray(pc.match_substring_regex(together, "[.,]")).reshape(len(columns), -1)
-        first = marked & (marked.cumsum(1, dtype=np.int32) <= most)
-        found = together.filter(first.ravel()).unique().to_pylist()
-        if any(map(is_number, found)):
-            break
-    return found
+def _gap_labels(codes: list[float], labels: dict[Any, str]) -> list[str]:
+    """Labels that say there was no answer, or whose codes lie apart as 99 and -1 do."""
+    odd = [c for c in codes if c in labels and (c < 0 or _USUAL_GAP_CODE.fullmatch(as_text(c)))]
+    rest = [code for code in codes if code not in odd] or codes
+    apart = [code for code in odd if code < 0 <= rest[0] or code > rest[-1] + 2]
+    return [repr(labels[c]) for c in codes if c in apart or _NO_ANSWER.search(labels.get(c, ""))]
 
 
-def _distinct(cells: Cells) -> tuple[Rows, list[str]]:
-    """Each cell's place among the distinct ones, and those."""
-    distinct = cells.unique()
-    return np.asarray(pc.index_in(cells, distinct)), distinct.to_pylist()
+def _are_choices(distinct: Cells) -> bool:
+    """A survey's tick box, which is one code or empty; or several choices' codes, such as 1,3."""
+    if not fits(distinct, r"|[12]?\d(,[12]?\d)*").all():
+        return False
+    lists = [list(map(int, cell.split(","))) for cell in distinct.to_pylist() if cell]
+    several = any(codes[1:] for codes in lists) and all(c == sorted(set(c)) for c in lists)
+    return several or (len(lists), len(distinct)) == (1, 2)
 
 
 def folded(text: str) -> str:

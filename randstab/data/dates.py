@@ -1,78 +1,79 @@
-"""Columns of dates, or of times of day."""
+"""Columns of dates, of times of day, or of durations."""
 
 import re
 import warnings
-from collections.abc import Sequence
-from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 
 from randstab.core.arrays import Array
 from randstab.core.errors import DataError
+from randstab.data.numerals import fits
+from randstab.data.reading import Cells
 
-_TIME = r"(?:[T ]\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)? ?(?:Z|UTC|[+-]\d\d:?\d\d)?)?"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_YEAR_LAST = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(?:\d{4}|\d\d)" + _TIME, re.IGNORECASE)
-_PLAIN_FORMS = (
-    r"\d{4}([-/.])\d{1,2}\1\d{1,2}",
-    rf"\d{{1,2}}[- ]{_MONTH}[- ,]+\d{{2,4}}",
-    rf"{_MONTH} \d{{1,2}},? \d{{4}}",
+_TIME = r"((?:[T ]\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)? ?(?:Z|UTC|[+-]\d\d:?\d\d)?)?)"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_SHORT_FIRST = re.compile(
+    rf"(\d\d?)([-/. ])(\d\d?|{_MONTH})(?:\2|(?<=[a-z])[., ]+)(\d{{4}}|\d\d){_TIME}", re.IGNORECASE
 )
-_PLAIN = re.compile(f"(?:{'|'.join(_PLAIN_FORMS)}){_TIME}", re.IGNORECASE)
-_CLOCK = re.compile(
-    r"(?=\d\d:\d\d$|\d\d?([:.])\d\d\1)"  # 1:10 may be a ratio, and 18.30 a number
-    r"(?P<h>[01]?\d|2[0-4])[:.](?P<m>[0-5]\d)(?:[:.](?P<s>[0-5]\d(?:\.\d+)?))?"
-)
+_YEAR = r"(?:\d{4}|\d\d)"
+_IN_DIGITS = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]{_YEAR}"
+DATE = rf"(?:{_IN_DIGITS}|{_MONTH}\.? \d\d?,? \d{{4}}|\d\d?[- ]{_MONTH}[-., ]+{_YEAR}){_TIME}"
+# 1:10 may be a ratio, and 18.30 a number.
+_CLOCK = r"(?:[01]\d|2[0-4]):[0-5]\d|(?:\d+:[0-5]\d:|[012]?\d\.[0-5]\d\.)[0-5]\d(?:\.\d+)?"
+_DOTTED_DATE = r"(?:0?[1-9]|[12]\d)\.(?:0[1-9]|1[0-2])\.\d\d"
 
 
-def as_moments(cells: Sequence[str], order: str | None, where: str) -> Array | None:
-    """Dates, or times since midnight. None if the cells are neither."""
-    dated = sum(map(_is_date, cells[:200])) > 0.8 * len(cells[:200])
-    times = list(takewhile(bool, map(_CLOCK.fullmatch, cells)))
+def as_moments(cells: Cells, order: str | None, where: str) -> Array | None:
+    """Dates, or lengths of time. None if the cells are neither."""
     # 10.11.12 is a date, unless another cell like it cannot be.
-    if len(times) == len(cells) and not (dated and all(map(_may_be_a_date, cells))):
-        parts = np.array(
-            [[float(part or 0) for part in time.group("h", "m", "s")] for time in times if time]
-        )
-        return (parts @ [3600e6, 60e6, 1e6]).astype("timedelta64[us]")
-    return _parse_dates(cells, order, where).to_numpy() if dated else None
-
-
-def _may_be_a_date(cell: str) -> bool:
-    match = _YEAR_LAST.fullmatch(cell)
-    return bool(match and 0 < min(int(match[1]), int(match[3])) <= 12 and int(match[3]) <= 31)
-
-
-def _is_date(cell: str) -> bool:
-    return bool(_PLAIN.fullmatch(cell) or _YEAR_LAST.fullmatch(cell))
-
-
-def _parse_dates(cells: Sequence[str], order: str | None, where: str) -> pd.DatetimeIndex:
-    """The day's place is taken from a day above 12, or from dots. It is never guessed."""
-    matches = [_YEAR_LAST.fullmatch(cell) for cell in cells]
-    doubtful = [match for match in matches if match]
-    if order is None and doubtful:
-        seen = {"day_first" for m in doubtful if int(m[1]) > 12 or m[2] == "."}
-        seen |= {"month_first" for m in doubtful if int(m[3]) > 12}
-        if len(seen) != 1:
-            raise DataError(
-                f"{where}: in {doubtful[0][0]!r} either the day or the month may come first. Set "
-                "dates (data.dates) to day_first or month_first."
-            )
-        order = seen.pop()
-    # With the year first, no parser can take the parts in another order.
-    texts = list(cells)
-    for n, match in enumerate(matches):
-        if match:
-            day, month = (match[1], match[3]) if order == "day_first" else (match[3], match[1])
-            year, rest = re.split(r"(?=[T ])|$", match.string[match.end(3) + 1 :], maxsplit=1)
-            year = year if len(year) == 4 else str(int(year) + (2000 if int(year) < 69 else 1900))
-            texts[n] = f"{year}-{int(month):02}-{int(day):02}{rest}"
+    if fits(cells, _CLOCK).all() and not fits(cells, _DOTTED_DATE).all():
+        parts = [[*re.split("[:.]", cell, maxsplit=2), 0][:3] for cell in cells.to_pylist()]
+        return (np.array(parts, float) @ [3600e6, 60e6, 1e6]).round().astype("timedelta64[us]")
+    if fits(cells, DATE).mean() <= 0.8:
+        return None
+    texts = cells.to_pylist()
+    found = {n: match for n, match in enumerate(map(_SHORT_FIRST.fullmatch, texts)) if match}
+    order = order or _order(list(found.values()), where)
+    places = {"day_first": (4, 3, 1), "month_first": (4, 1, 3), "year_first": (1, 3, 4)}[order]
+    years = full_years(np.array([int(match[places[0]]) for match in found.values()], int))
+    for (n, match), year in zip(found.items(), years, strict=True):
+        month, day = sorted(match.group(*places[1:]), key=str.isdigit)
+        texts[n] = f"{year}-{month:0>2}-{day:0>2}{match[5]}"
     with warnings.catch_warnings(action="ignore"):
         dates = pd.to_datetime(texts, format="mixed", errors="coerce", utc=True)
     if dates.isna().any():
         raise DataError(
-            f"{where}: {cells[dates.isna().argmax()]!r} is no date. Correct it, or empty the cell."
+            f"{where}: {cells[dates.isna().argmax()].as_py()!r} is no date. Correct it, or name "
+            "it in missing (data.missing) if it stands for a gap."
         )
-    return dates.tz_localize(None).as_unit("us")
+    return dates.tz_localize(None).as_unit("us").to_numpy()
+
+
+def full_years(years: Array) -> Array:
+    """Two-digit years, in the century ending by 2040 that keeps them closest together."""
+    readings = (
+        np.where(years < 100, end - (end - years) % 100, years) for end in range(2040, 1998, -1)
+    )
+    return min(readings, key=np.ptp) if len(years) else years
+
+
+def _order(dates: list[re.Match[str]], where: str) -> str:
+    """The one order that every cell allows. It is never guessed."""
+    firsts, lasts = (np.array([int(date[n]) for date in dates], int) for n in (1, 4))
+    middles = np.array([int(date[3]) for date in dates if date[3].isdigit()], int)
+    dotted_or_named = all(date[2] == "." or date[3].isalpha() for date in dates)
+    possible = {
+        "day_first": (firsts <= 31).all() and (middles <= 12).all(),
+        "month_first": (firsts <= 12).all() and not (dotted_or_named and (middles <= 12).all()),
+        "year_first": (lasts <= 31).all() and lasts.all() and (middles <= 12).all(),
+    }
+    if dates and possible["day_first"]:  # days run to the month's end, and vary more than years
+        days_first = firsts.max() >= 28 and np.ptp(firsts) > 2 * np.ptp(lasts)
+        days_last = lasts.max() >= 28 or np.ptp(lasts) > 2 * np.ptp(firsts) + 20
+        possible["year_first"] &= not days_first and (days_last or not dotted_or_named)
+    orders = [order for order in possible if possible[order]]
+    if dates and len(orders) != 1:
+        remedy = f"Set dates (data.dates) to {' or '.join(orders)}." if orders else "Correct them."
+        raise DataError(f"{where}: dates such as {dates[0][0]!r} show no single order. {remedy}")
+    return orders[0]

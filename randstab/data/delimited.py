@@ -1,143 +1,169 @@
-"""Delimited text to a grid of cells."""
+"""Delimited text to columns of cells."""
 
-import codecs
 import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 
 import chardet
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
+from randstab.core.arrays import Rows
 from randstab.core.errors import DataError, ParameterError
-from randstab.data.grid import Grid, Line, grid_of
-from randstab.data.limits import LIMITS, require_within
+from randstab.data.grid import table_of
+from randstab.data.header import layout_of
+from randstab.data.limits import require_shape, require_within
+from randstab.data.reading import Line, RawTable, Reading
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 """Any other 8-bit encoding on offer would be mistaken for Windows-1252 in short files."""
-_DELIMITERS = ("\t", ";", ",", "|")
 _NAMED = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
-QUOTES: dict[str, dict[str, Any]] = {
-    "double": {"quotechar": '"'},
-    "single": {"quotechar": "'"},
-    "none": {"quoting": csv.QUOTE_NONE},
-}
+_QUOTES = {"double": '"', "single": "'", "none": None}
 _UNCLOSED = (
     "Look for a quote that is never closed. If quotes are ordinary letters in this file, set quote "
     "(data.quote) to none"
 )
 
 
-def encoding_of(raw: bytes, name: str) -> str:
-    found = chardet.detect(
+def decoded(raw: bytes, file: str, encoding: str | None) -> tuple[str, str]:
+    """The text, with plain line ends, and its encoding."""
+    encoding = encoding or chardet.detect(
         raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS, compat_names=False
-    )
-    if found["encoding"] is None:
-        raise DataError(
-            f"{name} is not text in any encoding that we know. Save it as CSV in UTF-8, or set "
-            "encoding (data.encoding)."
-        )
-    return found["encoding"]
-
-
-def read_delimited(
-    raw: bytes, name: str, encoding: str, delimiter: str | None, quote: str | None
-) -> tuple[Grid, str]:
-    """The grid, and the delimiter. A space stands for any run of white space."""
-    require_within(name, "rows", max(raw.count(b"\n"), raw.count(b"\r")) - 100)
+    ).get("encoding")
     try:
-        head = codecs.getincrementaldecoder(encoding)("replace").decode(raw[:1_000_000])
+        text = io.TextIOWrapper(io.BytesIO(raw), encoding or "undefined").read()
     except LookupError:
         raise ParameterError(f"There is no encoding {encoding!r}. Try utf-8 or cp1252.") from None
-    declared = re.match(r"sep=(.)\r?\n", head)  # Excel's hint
-    delimiter = _NAMED.get(delimiter or "", delimiter) or (
-        declared[1] if declared else _guess_delimiter(head)
-    )
-    if len(delimiter) != 1:
-        raise ParameterError(f"delimiter must be one character, or one of: {', '.join(_NAMED)}.")
-    stream = io.TextIOWrapper(io.BytesIO(raw), encoding, newline="")
-    lines = _cells(stream, name, delimiter, quote or _guess_quote(head, delimiter))
-    # Between commas, a cell too many is more likely a decimal comma, unless it is quoted as by R.
-    may_name_rows = delimiter != "," or head.partition("\n")[2].startswith('"')
-    try:
-        return grid_of(islice(lines, bool(declared), None), name, may_name_rows), delimiter
     except UnicodeError:
         raise DataError(
-            f"{name} is not all in {encoding}. Set encoding (data.encoding), or save it as UTF-8."
+            f"{file} is not all in {encoding or 'an encoding that we know'}. If it is text, set "
+            "encoding (data.encoding), or save it as UTF-8."
         ) from None
+    return text.removeprefix("\ufeff").rstrip("\x1a\n"), str(encoding).removesuffix("-sig")
 
 
-def _cells(stream: io.TextIOBase, name: str, delimiter: str, quote: str | None) -> Iterator[Line]:
-    """Where no `quote` is known it is the double one, but may not swallow lines that are rows."""
-    record: list[str] = []
-
-    def texts() -> Iterator[str]:
-        while text := stream.readline(LIMITS["bytes in one line"] + 1):
-            require_within(name, "bytes in one line", len(text))
-            record.append(" ".join(text.split()) if delimiter == " " else text.rstrip("\x1a"))
-            yield record[-1]
-
-    dialect = QUOTES[quote or "double"]
-    reader = csv.reader(texts(), delimiter=delimiter, skipinitialspace=True, **dialect)
-    start, widest = 1, 2
+def read_delimited(raw: bytes, file: str, reading: Reading) -> RawTable:
+    require_within(file, "rows", max(raw.count(b"\n"), raw.count(b"\r")) - 100)
+    text, encoding = decoded(raw, file, reading.encoding)
+    declared = re.match(r"sep=(.)(?=\n)", text)  # Excel's hint
+    delimiter = _NAMED.get(reading.delimiter or "", reading.delimiter) or (
+        declared[1] if declared else _guess_delimiter(text[:300_000])
+    )
+    if len(delimiter.encode()) != 1:
+        raise ParameterError(f"delimiter must be one ASCII character, or: {', '.join(_NAMED)}.")
+    quote = _QUOTES[reading.quote or _guess_quote(text[:300_000], delimiter)]
+    data = _tidied(text[5:] if declared else text, delimiter, quote)
+    # Between commas, a cell too many is more likely a decimal comma, unless it is quoted as by R.
+    r_style = delimiter != "," or bool(re.match(r'.*\n"', text))
+    del text
+    offsets = np.append(0, 1 + np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+    require_within(file, "bytes in one line", np.diff(offsets).max())
+    dialect = {"delimiter": delimiter, "quotechar": quote}
+    head: list[int] = []
     try:
-        for cells in reader:
-            widest = max(widest, len(cells))
-            if len(record) > 21:
-                raise csv.Error("a cell runs over 20 lines")
-            if quote is None and len(record) > 1 and _are_rows(record, delimiter, widest):
-                raise DataError(
-                    f"{name}, line {start}: a quoted cell runs to line {reader.line_num}, over "
-                    f"lines that look like rows. {_UNCLOSED}; if the cell is meant, to double."
-                )
-            yield start, cells
-            start = reader.line_num + 1
-            record.clear()
-    except csv.Error as error:
-        raise DataError(f"{name}, line {start}: {error}. {_UNCLOSED}.") from None
+        layout = layout_of(_records(data, dialect, head), file, reading, r_style)
+        first, width = layout.first_line, len(layout.names)
+        require_shape(file, len(offsets) - first, width)
+        table, lines, excess = _rows(pa.py_buffer(data)[offsets[first - 1] :], width, dialect)
+    except (csv.Error, pa.ArrowInvalid):
+        raise DataError(f"{file} has a cell that is far too long. {_UNCLOSED}.") from None
+    lines += first
+    starts = np.concatenate([np.array(head)[np.less(head, first)], lines, [len(offsets)]])
+    for n in np.flatnonzero(np.diff(starts) > 1) if reading.quote is None else ():
+        record = data[offsets[starts[n] - 1] : offsets[starts[n + 1] - 1]].decode().splitlines()
+        full = [line.count(delimiter) >= max(1, width - 1) for line in record if line.strip()]
+        if sum(full) >= max(2, 0.8 * len(full)):
+            raise DataError(
+                f"{file}, line {starts[n]}: a quoted cell runs to line {starts[n + 1] - 1}, over "
+                f"lines that look like rows. {_UNCLOSED}; if the cell is meant, to double."
+            )
+    for row, count in excess.items():
+        raise DataError(
+            f"{file}, line {lines[row]} has {count} cells, but the first line has {width}. Put "
+            "quotes around cells that hold the delimiter, or set delimiter (data.delimiter), "
+            "quote (data.quote) or header (data.header)."
+        )
+    parted = "white space" if delimiter == " " else repr(delimiter)
+    form = f"{'ASCII' if raw.isascii() and data[:9] in raw else encoding} text parted by {parted}"
+    if reading.encoding is None and form.startswith("cp1252"):
+        form += "; the encoding is a guess, so set encoding if letters look wrong"
+    cells = pa.concat_arrays([part for column in table.columns for part in column.chunks])
+    del table, data
+    return table_of(layout, cells, lines, file, form, delimiter)
 
 
-def _are_rows(lines: list[str], delimiter: str, width: int) -> bool:
-    filled = [line for line in lines if line.strip()]
-    return len(filled) > 1 and all(line.count(delimiter) >= width - 1 for line in filled)
+def _tidied(text: str, delimiter: str, quote: str | None) -> bytes:
+    """In UTF-8, with single spaces if those part the cells, and none before a quoted cell."""
+    if delimiter == " ":
+        text = "\n".join(" ".join(line.split()) for line in text.split("\n"))
+    elif quote and quote in text and re.search(f"{re.escape(delimiter)} +{quote}", text):
+        cell = f"(?<![^\n{re.escape(delimiter)}]) *((?:{quote}[^{quote}]*{quote})+)"
+        text = re.sub(cell, r"\1", text)
+    return text.encode() + b"\n"
 
 
-def _guess_quote(head: str, delimiter: str) -> str | None:
+def _records(data: bytes, dialect: dict[str, Any], starts: list[int]) -> Iterator[Line]:
+    """Each record with its first line, which is also added to `starts`."""
+    reader = csv.reader(map(bytes.decode, io.BytesIO(data)), **dialect)
+    start = 1
+    for cells in reader:
+        starts.append(start)
+        yield start, cells
+        start = reader.line_num + 1
+
+
+def _rows(data: Any, width: int, dialect: dict[str, Any]) -> tuple[Any, Rows, dict[int, int]]:
+    """The rows at this width, their lines counted from 0, and the cell counts of overfull ones."""
+    uneven: dict[int, list[str]] = {}
+
+    def set_aside(row: Any) -> str:
+        uneven[row.number - 1] = next(csv.reader([row.text], **dialect))
+        return "skip"
+
+    names = list(map(str, range(width)))
+    table = pa.csv.read_csv(
+        pa.BufferReader(data),
+        pa.csv.ReadOptions(use_threads=False, block_size=1 << 24, column_names=names),
+        pa.csv.ParseOptions(
+            delimiter=dialect["delimiter"],
+            quote_char=dialect["quotechar"] or False,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pa.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+    )
+    if uneven:
+        padded = ((cells + [""] * width)[:width] for cells in uneven.values())
+        even = np.delete(np.arange(len(table) + len(uneven)), list(uneven))
+        table = pa.concat_tables([table, pa.table(list(zip(*padded, strict=True)), names)])
+        table = table.take(np.argsort(np.append(even, list(uneven))))
+    heights = np.ones(len(table), int)
+    if (np.frombuffer(data, np.uint8) == ord("\n")).sum() > len(table):
+        heights += sum(pc.count_substring(column, "\n").to_numpy() for column in table.columns)
+    excess = {row: len(cells) for row, cells in uneven.items() if "".join(cells[width:]).strip()}
+    return table, heights.cumsum() - heights, excess
+
+
+def _guess_quote(head: str, delimiter: str) -> str:
     """Single, if there are no double quotes and most lines have a whole cell in single ones."""
-    if '"' in head or "'" not in head:
-        return None
-    edge, lines = re.escape(delimiter), head.splitlines()[:200]
-    quoted = re.compile(f"(?:^|{edge}) *'[^']*' *(?:$|{edge})")
-    return "single" if sum(bool(quoted.search(line)) for line in lines) > len(lines) / 2 else None
+    edge = re.escape(delimiter)
+    quoted = re.findall(f"(?m)^(?:.*{edge})? *'[^'\n]*' *(?:$|{edge})", head) if "'" in head else []
+    return "single" if '"' not in head and len(quoted) > head.count("\n") / 2 else "double"
 
 
 def _guess_delimiter(head: str) -> str:
     """The one that cuts most of the first lines alike. White space serves if none cuts half."""
-
-    def fit(delimiter: str) -> int:
-        try:
-            lines = islice(
-                csv.reader(
-                    io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True
-                ),
-                200,
-            )
-            return max(Counter(len(cells) for cells in lines if len(cells) > 1).values(), default=0)
-        except csv.Error:
-            return 0
-
-    fits = {delimiter: fit(delimiter) if delimiter in head else 0 for delimiter in _DELIMITERS}
+    unquoted = re.sub(r'(?<![^\n\t;,| ])(?:"[^"]*")+(?![^\n\t;,| ])', "_", head)
+    lines = [line for line in unquoted.split("\n")[:200] if line.strip()]
+    cuts = {mark: Counter(line.count(mark) for line in lines if mark in line) for mark in "\t;,|"}
+    fit = {mark: max(counts.values(), default=0) for mark, counts in cuts.items()}
     # A header with fewer commas than its rows, or decimal commas, must not outvote a rarer mark.
-    best = next(d for d in _DELIMITERS if fits[d] >= 0.8 * max(fits.values()))
-    filled = [line for line in head.splitlines()[:200] if line.strip()]
-    spaced = all(
-        re.fullmatch(r"[^,]*(?:\d,\d[^,]*)*", line) and len(line.split()) > 2
-        for line in filled[:20]
-    )
-    return (
-        " "
-        if 2 * sum(best in line for line in filled) < len(filled) or (best == "," and spaced)
-        else best
-    )
+    best = next(mark for mark in fit if fit[mark] >= 0.8 * max(fit.values()))
+    spaced = all(len(line.split()) > 2 and not re.search(r"\D,|,\D", line) for line in lines[:20])
+    return " " if 2 * cuts[best].total() < len(lines) or (best == "," and spaced) else best

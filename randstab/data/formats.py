@@ -1,6 +1,7 @@
 """Each file format to a table with named columns. A file's contents say which it is."""
 
 import datetime
+import fnmatch
 import io
 import re
 import zipfile
@@ -10,20 +11,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from randstab.core.checks import check_choice
 from randstab.core.errors import DataError, RandstabError, describe, listing
-from randstab.data.delimited import encoding_of, read_delimited
-from randstab.data.grid import grid_of
-from randstab.data.header import tidy_names, with_header
-from randstab.data.limits import (
-    LIMITS,
-    read_bytes,
-    require_shape,
-    require_small_archive,
-    require_within,
-)
-from randstab.data.reading import RawTable, Reading
+from randstab.data.dates import full_years
+from randstab.data.delimited import decoded, read_delimited
+from randstab.data.grid import distinct_names, table_of
+from randstab.data.header import layout_of
+from randstab.data.limits import LIMITS, read_bytes, require_shape, require_within
+from randstab.data.reading import RawTable, Reading, as_text
 
 _LIBSVM_LINE = re.compile(
     rb"\s*[-+]?[\d.]+(?:[eE][-+]?\d+)?(?:\s+qid:\d+)?(?:\s+\d+:[-+\d.eE]+)+\s*(?:#.*)?"
@@ -32,13 +29,23 @@ _QUOTED = r"""(?<![^\s,{])(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")"""
 _STATISTICAL = (
     (rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01", "Stata", "read_dta"),
     (rb"\$FL[23]", "SPSS", "read_sav"),
+    (rb"(?s).{456,480}SPSSPORT", "SPSS portable", "read_por"),
     (rb"\0{12}\xc2\xea\x81\x60", "SAS", "read_sas7bdat"),
     (rb"HEADER RECORD\*{7}LIB", "SAS transport", "read_xport"),
 )
+_JAVA_DATE_WORDS = {"yyyy": "Y", "MMMM": "B", "MMM": "b", "EEEE": "A"}
+_JAVA_DATE_LETTERS = str.maketrans("MhmsSaEZX", "mIMSfpazz")
 
 
 def read_raw(path: Path, reading: Reading) -> RawTable:
     raw, name = read_bytes(path), path.name
+    is_rds = re.match(rb"[XB]\n\0\0\0", raw) or path.suffix.lower() == ".rds"
+    if is_rds or re.match(rb"RD[AXB][23]\n", raw) or path.suffix.lower() in (".rda", ".rdata"):
+        frame = f'readRDS("{name}")' if is_rds else f'get(load("{name}")[1])'
+        raise DataError(
+            f"{name} is an R data file, which we do not read. Export its table in R with: "
+            f'write.csv({frame}, "{path.stem}.csv", row.names = FALSE)'
+        )
     try:
         return _by_contents(raw, name, reading)
     except RandstabError:
@@ -56,86 +63,75 @@ def _by_contents(raw: bytes, name: str, reading: Reading) -> RawTable:
     for signature, form, reader in _STATISTICAL:
         if re.match(signature, raw):
             return _statistical(raw, name, reading, form, reader)
-    if raw.startswith(b"\xd0\xcf\x11\xe0"):
-        return _excel(raw, name, reading)
     if raw.startswith(b"PK\x03\x04"):
         archive = zipfile.ZipFile(io.BytesIO(raw))
-        require_small_archive(name, archive)
+        require_within(name, "bytes once unpacked", sum(e.file_size for e in archive.infolist()))
         if all(entry.endswith(".npy") for entry in archive.namelist()):
             return _npz(raw, name)
+        if not any(entry.endswith(".xml") for entry in archive.namelist()):
+            raise DataError(f"{name} is a zip archive of {listing(archive.namelist())}. Unpack it.")
         _require_small_sheets(archive, name)
-        return _excel(raw, name, reading)
-    if re.search(
-        rb"^\s*@relation\b",
-        raw[:100_000].removeprefix(b"\xef\xbb\xbf"),
-        re.IGNORECASE | re.MULTILINE,
-    ):
+    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return _sheet(raw, name, reading)
+    head = raw[:100_000].removeprefix(b"\xef\xbb\xbf").replace(b"\r", b"\n").replace(b"\0", b"")
+    if re.search(rb"(?im)^[\xfe\xff \t]*@relation\b", head):
         return _arff(raw, name, reading)
-    first = [
-        line
-        for line in raw[:100_000].removeprefix(b"\xef\xbb\xbf").splitlines()[:10]
-        if line.strip() and not line.startswith(b"#")
-    ]
-    if first and sum(bool(_LIBSVM_LINE.fullmatch(line)) for line in first) > len(first) / 2:
+    first = re.findall(rb"(?m)^[^#\n].*", head)[:10]
+    if sum(bool(_LIBSVM_LINE.fullmatch(line)) for line in first) > len(first) / 2:
         return _libsvm(raw, name)
-    encoding = reading.encoding or encoding_of(raw, name)
-    grid, delimiter = read_delimited(raw, name, encoding, reading.delimiter, reading.quote)
-    parted = "white space" if delimiter == " " else repr(delimiter)
-    encoding = "ASCII" if encoding == "cp1252" and raw.isascii() else encoding
-    form = f"{encoding.removesuffix('-sig')} text parted by {parted}"
-    if reading.encoding is None and encoding == "cp1252":
-        form += "; the encoding is a guess, so set encoding if letters look wrong"
-    return with_header(grid, name, reading.header, form, delimiter)
+    return read_delimited(raw, name, reading)
 
 
-def _require_small_sheets(archive: zipfile.ZipFile, name: str) -> None:
-    """A sheet is read as one block, so a single far cell can make it huge."""
-    for entry in archive.namelist():
-        if entry.startswith("xl/worksheets/") and entry.endswith(".xml"):
-            rows, letters = 0, b""
-            with archive.open(entry) as sheet:
-                while block := sheet.read(1 << 22):
-                    if cells := re.findall(rb'<c r="([A-Z]{1,3})(\d+)"[^>]*[^/>]?(?<!/)>', block):
-                        rows = max(rows, int(cells[-1][1]))
-                        letters = max(
-                            {letters, *(column for column, _ in cells)}, key=lambda c: (len(c), c)
-                        )
-            require_shape(
-                name, rows, sum((letter - 64) * 26**n for n, letter in enumerate(letters[::-1]))
-            )
+def _typed(frame: pd.DataFrame, name: str, form: str, usual_target: str | None = None) -> RawTable:
+    require_shape(name, *frame.shape)
+    names, repeated = distinct_names(frame.columns)
+    columns = dict(frame.set_axis(names, axis=1).items())
+    target = usual_target and " ".join(usual_target.split())
+    lines = np.arange(1, len(frame) + 1)
+    return RawTable(name, columns, lines, form, usual_target=target, repeated=repeated)
 
 
-def _excel(raw: bytes, name: str, reading: Reading) -> RawTable:
+def _sheet(raw: bytes, file: str, reading: Reading) -> RawTable:
     from python_calamine import CalamineWorkbook
 
     book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
     if reading.sheet is not None:
         check_choice("sheet", str(reading.sheet), book.sheet_names)
     names = book.sheet_names if reading.sheet is None else [str(reading.sheet)]
-    tables = [
-        sheet for sheet in map(book.get_sheet_by_name, names) if min(sheet.height, sheet.width) > 1
-    ]
-    if len(tables) != 1:
-        found = listing(sheet.name for sheet in tables) or "none"
-        raise DataError(
-            f"{name} must have one sheet with a table, but has: {found}. Set sheet (data.sheet)."
-        )
-    lines = enumerate(tables[0].to_python(skip_empty_area=False), start=1)
-    grid = grid_of(((number, list(map(_as_text, cells))) for number, cells in lines), name)
-    return with_header(grid, name, reading.header, f"Excel, sheet {tables[0].name!r}", ",")
+    tables = [s for s in map(book.get_sheet_by_name, names) if min(s.height, s.width) > 1]
+    if len(tables) > 1:
+        found = listing(sheet.name for sheet in tables)
+        raise DataError(f"{file} has tables in several sheets: {found}. Set sheet (data.sheet).")
+    if not tables:
+        raise DataError(f"{file} has no table in {listing(names)}. Give a header and a line a row.")
+    rows = tables[0].to_python(skip_empty_area=False)
+    lines = enumerate((list(map(as_text, cells)) for cells in rows), start=1)
+    layout = layout_of(lines, file, reading, r_style=False)
+    columns = zip(*rows[layout.first_line - 1 :], strict=True)
+    cells = pa.array([_exact_text(cell) for column in columns for cell in column], pa.string())
+    numbers = np.arange(layout.first_line, len(rows) + 1)
+    return table_of(layout, cells, numbers, file, f"Excel, sheet {tables[0].name!r}", ",")
 
 
-def _as_text(cell: Any) -> str:
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
-        return str(int(cell))
-    return cell.isoformat() if isinstance(cell, datetime.date) else str(cell)
+def _exact_text(cell: Any) -> str:
+    """A typed cell in a form that has one reading, so that it can share a column with text."""
+    if isinstance(cell, datetime.timedelta):
+        minutes, seconds = divmod(cell.total_seconds(), 60)
+        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
+    text = as_text(cell)
+    return text + "0" if isinstance(cell, float) and text[-4:-3] == "." else text
 
 
-def _typed(frame: pd.DataFrame, name: str, form: str, usual_target: str | None = None) -> RawTable:
-    require_shape(name, *frame.shape)
-    names, lines = tidy_names(list(frame.columns), name), np.arange(1, len(frame) + 1)
-    columns = dict(frame.set_axis(names, axis=1).items())
-    return RawTable(columns, lines, form, None, usual_target and " ".join(usual_target.split()))
+def _require_small_sheets(archive: zipfile.ZipFile, name: str) -> None:
+    """A sheet is read as one block, so a single far cell can make it huge."""
+    for entry in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+        columns = 0
+        with archive.open(entry) as sheet:
+            while block := sheet.read(1 << 22):
+                cells = re.findall(rb'<c r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>', block)
+                for letters, row in dict(cells).items():  # each column's last filled row
+                    place = sum((letter - 64) * 26**n for n, letter in enumerate(letters[::-1]))
+                    require_shape(name, int(row), columns := max(columns, place))
 
 
 def _parquet(raw: bytes, name: str) -> RawTable:
@@ -144,11 +140,8 @@ def _parquet(raw: bytes, name: str) -> RawTable:
     file = pq.ParquetFile(io.BytesIO(raw))
     facts = file.metadata
     require_shape(name, facts.num_rows, facts.num_columns)
-    require_within(
-        name,
-        "bytes once unpacked",
-        sum(facts.row_group(n).total_byte_size for n in range(facts.num_row_groups)),
-    )
+    size = sum(facts.row_group(n).total_byte_size for n in range(facts.num_row_groups))
+    require_within(name, "bytes once unpacked", size)
     frame = file.read().to_pandas()
     return _typed(frame.reset_index() if all(frame.index.names) else frame, name, "Parquet")
 
@@ -156,24 +149,43 @@ def _parquet(raw: bytes, name: str) -> RawTable:
 def _arff(raw: bytes, name: str, reading: Reading) -> RawTable:
     import arff
 
-    require_shape(name, raw.count(b"\n") - 100, len(re.findall(rb"(?im)^\s*@attribute\b", raw)))
-    text = re.sub(r"\r\n?", "\n", raw.decode(reading.encoding or encoding_of(raw, name)))
+    text = decoded(raw, name, reading.encoding)[0]
+    text = re.sub(rf"({_QUOTED})|%.*", lambda found: found[1] or "", text)
+    declared = re.findall(rf"(?im)^[ \t]*@attribute\s+(?:{_QUOTED}|\S+)\s+(.*)", text)
+    require_shape(name, text.count("\n") - len(declared) - 100, len(declared))
     text, weighted = _plain_arff(text)
     parsed = arff.loads(text)
     frame = pd.DataFrame(parsed["data"], columns=[column for column, _ in parsed["attributes"]])
-    kinds = {
-        column: "category" if isinstance(kind, list) else object if kind == "STRING" else float
-        for column, kind in parsed["attributes"]
-    }
-    table = _typed(frame.astype(kinds), name, "ARFF", frame.columns[-1])
+    for (column, kind), declaration in zip(parsed["attributes"], declared, strict=True):
+        if declaration.lower().startswith("date"):
+            frame[column] = _arff_dates(frame[column], declaration[4:].strip())
+        elif isinstance(kind, list):
+            frame[column] = frame[column].astype("category")
+    table = _typed(frame, name, "ARFF", frame.columns[-1])
     if weighted:
         table.notes.append(f"Left out the weights of {weighted} instances: every row counts once.")
     return table
 
 
+def _arff_dates(column: pd.Series, declared: str) -> pd.Series:
+    """In the format that the header declares, which is written as for Java's SimpleDateFormat."""
+
+    def directive(part: re.Match[str]) -> str:
+        return part[2] or "%" + _JAVA_DATE_WORDS.get(part[0], part[1].translate(_JAVA_DATE_LETTERS))
+
+    unquoted = re.sub(r"""^(['"])(.*)\1$""", r"\2", declared).replace("\\", "")
+    form = re.sub(r"([a-zA-Z])\1*|'([^']+)'", directive, unquoted)
+    dates = pd.to_datetime(column, format=form or "ISO8601", utc=True)
+    if "%y" in form:
+        years = dates.dropna().dt.year
+        shifts = years - full_years(years.to_numpy() % 100)
+        for shift in set(shifts) - {0}:
+            dates[shifts.index[shifts == shift]] -= pd.DateOffset(years=shift)
+    return dates
+
+
 def _plain_arff(text: str) -> tuple[str, int]:
     """Without what Weka reads and liac-arff does not; and how many instances had a weight."""
-    text = re.sub(rf"({_QUOTED})|%.*", lambda found: found[1] or "", text)
     header, marker, data = re.split(r"(?im)^[ \t]*(@data)\b", text, maxsplit=1)
     header = re.sub(rf"({_QUOTED})|\t", lambda found: found[1] or " ", header)
     attribute = rf"(?im)^ *(@attribute +(?:{_QUOTED}|\S+) +)"
@@ -181,35 +193,27 @@ def _plain_arff(text: str) -> tuple[str, int]:
     header = re.sub(attribute + r"date\b.*", r"\1string", header)
     data, weighted = re.subn(r"(?m)(?<=\S)[, \t]+\{ *[\d.eE+-]+ *\}[ \t]*$", "", data)
     data = re.sub(r"(?m)^[ \t]+|[ \t]+$", "", data)
-    data = (
-        re.sub(rf"({_QUOTED})|[ \t]*,[ \t]*| *\t[ \t]*", lambda found: found[1] or ",", data)
-        if "\t" in data
-        else data
-    )
+    if "\t" in data:
+        data = re.sub(rf"({_QUOTED})|[ \t]*,[ \t]*| *\t[ \t]*", lambda cut: cut[1] or ",", data)
     return header + marker + data, weighted
 
 
 def _statistical(raw: bytes, name: str, reading: Reading, form: str, reader: str) -> RawTable:
     import pyreadstat
 
-    read = partial(getattr(pyreadstat, reader), encoding=reading.encoding)
+    options = {} if reader == "read_por" else {"encoding": reading.encoding}
+    read = partial(getattr(pyreadstat, reader), **options)
     _, facts = read(io.BytesIO(raw), metadataonly=True)
     require_shape(name, facts.number_rows or 0, facts.number_columns)
     most_rows = LIMITS["cells"] // max(facts.number_columns, 1) + 1  # a file may not state its own
     frame, facts = read(io.BytesIO(raw), row_limit=most_rows)
-    notes = []
-    for column, labels in facts.variable_value_labels.items():
-        values = frame[column].dropna()
-        if (labelled := values.isin(list(labels))).all():
-            frame[column] = frame[column].map(labels).astype("category")
-        elif labelled.any():
-            codes = listing(f"{code} = {labels[code]}" for code in values[labelled].unique())
-            notes.append(
-                f"Only some values of {column!r} have labels ({codes}), so it was read as it is "
-                "stored. If those stand for gaps, name them in missing (data.missing)."
-            )
+    times = [c for c in frame if form != "Stata" and pd.api.types.infer_dtype(frame[c]) == "time"]
+    if times:  # as times of day, durations would lose their days
+        seconds, _ = read(io.BytesIO(raw), usecols=times, disable_datetime_conversion=True)
+        frame[times] = seconds[times].apply(pd.to_timedelta, unit="s")
     table = _typed(frame, name, form)
-    table.notes += notes
+    for column, labels in facts.variable_value_labels.items():
+        table.labels[column] = {code: text.strip() for code, text in labels.items() if text.strip()}
     return table
 
 
@@ -222,10 +226,8 @@ def _libsvm(raw: bytes, name: str) -> RawTable:
     )
     require_shape(name, *X.shape)
     used = np.unique(X.indices)
-    frame = pd.DataFrame(X[:, used].toarray(), columns=[f"column_{n}" for n in used]).assign(
-        label=y
-    )
-    table = _typed(frame, name, "LIBSVM", "label")
+    frame = pd.DataFrame(X[:, used].toarray(), columns=[f"column_{n}" for n in used])
+    table = _typed(frame.assign(label=y), name, "LIBSVM", "label")
     table.sparse = True
     return table
 
@@ -244,14 +246,8 @@ def _npz(raw: bytes, name: str) -> RawTable:
         else:
             block = values.reshape(rows, -1)
             columns |= {f"{key}_{n}": block[:, n] for n in range(block.shape[1])}
-    table = _typed(
-        pd.DataFrame(columns),
-        name,
-        "npz",
-        next((key for key in ("y", "Y", "target", "labels") if key in columns), None),
-    )
+    target = next((key for key in ("y", "Y", "target", "labels") if key in columns), None)
+    table = _typed(pd.DataFrame(columns), name, "npz", target)
     if skipped:
-        table.notes.append(
-            f"Left out the arrays {listing(skipped)}, which do not have one entry a row."
-        )
+        table.notes.append(f"Left out the arrays {listing(skipped)}, which lack one entry a row.")
     return table

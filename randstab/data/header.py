@@ -1,117 +1,170 @@
-"""Naming a grid's columns."""
+"""Which of a table's first lines name its columns, and where its rows begin."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate, islice, zip_longest
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from randstab.core.errors import DataError, listing
-from randstab.data.cells import MISSING, is_almost_a_number, is_number
-from randstab.data.grid import Grid
-from randstab.data.reading import RawTable
+from randstab.data.cells import MISSING
+from randstab.data.dates import DATE
+from randstab.data.numerals import NOT_DETECTED, NUMBER_WITH_A_UNIT, is_number
+from randstab.data.reading import Line, Reading
 
-Rows = Sequence[Sequence[str]]
-_TOTALS = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?")
-_MOST_JUDGED = 100
-"""Columns, evenly spread, that decide what a line is."""
-
-
-def numbered(count: int) -> list[str]:
-    return [f"column_{n}" for n in range(1, count + 1)]
+Rows = Sequence[list[str]]
+_VALUE = re.compile(f"{NUMBER_WITH_A_UNIT}|{NOT_DETECTED}|{DATE}", re.IGNORECASE)
+_RESPONDENT = re.compile(r"(?i)respon(dent|se)[ _]?id")
+_ANY_ANSWER = ("Response", "Open-Ended Response")
 
 
-def tidy_names(names: Sequence[object], file: str) -> list[str]:
-    tidy = [
-        " ".join(str(name).split()) or other
-        for name, other in zip(names, numbered(len(names)), strict=True)
+@dataclass(eq=False)
+class Layout:
+    names: list[str]
+    """One a column; all empty if there is no header."""
+    first_line: int
+    """The line of the first row of data."""
+    survey: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+def layout_of(lines: Iterable[Line], file: str, reading: Reading, r_style: bool) -> Layout:
+    """With `r_style`, the header may have no cell above a first column that names the rows."""
+    header = reading.header
+    given = 0 if isinstance(header, bool | np.bool_ | None) else header
+    filled = ((n, cells) for n, cells in lines if n >= given and any(map(str.strip, cells)))
+    head = list(islice(filled, 12))
+    head += islice(filled, min(200, 20_000 // max((len(cells) for _, cells in head), default=1)))
+    if given and (not head or head[0][0] != given):
+        raise DataError(f"{file} has no names on line {given}. Correct header (data.header).")
+    if len(head) < 2:
+        raise DataError(f"{file} has no rows of data. Give a header line and a line a row.")
+    rows = [list(map(str.strip, cells)) for _, cells in head]
+    top = 0 if given else _first_of_the_table(rows)
+    named = (
+        None if given or header not in (None, True) else _line_of_names(rows, top, reading.target)
+    )
+    top = top if named is None else named
+    names, *below = rows[top:]
+    if r_style and _names_its_rows(names, below):
+        return Layout(["row name", *names], head[top + 1][0])
+    if not (header or named is not None or (header is None and _is_header(names, below, file))):
+        return Layout([""] * len(names), head[top][0])
+    headings = []
+    while below and _is_heading(names, below[0], below[1:]):
+        headings.append(below.pop(0))
+    if not below:
+        raise DataError(f"{file} has no rows of data below its header. Give a line a row.")
+    layout = Layout(names, head[-len(below)][0])
+    if headings:
+        words = [*names, *headings[0]]
+        layout.survey = any(_RESPONDENT.fullmatch(w) or w in _ANY_ANSWER for w in words)
+        layout.survey |= _are_import_ids(headings[-1])
+        if "" in names[1:] or set(headings[0]) & set(_ANY_ANSWER):
+            layout.names = _joined(names, headings[0])
+        elif not layout.survey:
+            skipped = f"line {head[top + 1][0]}, which holds units or labels"
+            layout.notes.append(f"Skipped {skipped}: {listing(filter(None, headings[0]), most=5)}.")
+    return layout
+
+
+def _first_of_the_table(rows: Rows) -> int:
+    """Titles and comments fill far fewer cells than the table does."""
+    counts = [sum(map(bool, cells)) for cells in rows]
+    usual = max(Counter(counts).items(), key=lambda pair: pair[0] * pair[1])[0]
+    length = Counter(map(len, rows)).most_common(1)[0][0]
+    for n, cells in enumerate(rows[:-1]):
+        is_comment = cells[0].startswith("#") and len(cells) != length and counts[n] != usual
+        if counts[n] >= max(min(usual, 2), (usual + 1) // 2) and not is_comment:
+            return n
+    return 0
+
+
+def _line_of_names(rows: Rows, top: int, target: object) -> int | None:
+    """The first line that names the target; or else the fuller of two of words."""
+    wanted = None if target is None or is_number(str(target)) else str(target).casefold().split()
+    if top and _RESPONDENT.fullmatch(rows[top - 1][0]):
+        return top - 1
+    for n in (*range(top, len(rows) - 1), *range(top)[-1:]):
+        for place, cell in enumerate(rows[n] if sum(map(bool, rows[n])) > 1 else ()):
+            if cell.casefold().split() == wanted:
+                recurs = any(row[place : place + 1] == [cell] for row in rows[n + 1 :])
+                return None if recurs and n != top else n
+    first, second, *below = rows[top:]
+    fuller = len(set(second) - {""}) > len({c for c in first if c and not c.endswith(":")})
+    is_survey = _RESPONDENT.fullmatch(first[0])
+    return top + 1 if fuller and not is_survey and _is_heading(first, second, below) else None
+
+
+def _names_its_rows(names: list[str], below: Rows) -> bool:
+    longer = all(len(cells) == len(names) + 1 for cells in below)
+    distinct = len({cells[0] for cells in below}) == len(below) > 1
+    return longer and distinct and any(cells[-1] for cells in below)
+
+
+def _joined(upper: list[str], lower: list[str]) -> list[str]:
+    """Each question, which spans the empty cells after it, with its part on the line below."""
+    spans = accumulate(upper, lambda last, cell: cell or last)
+    return [
+        own if part in ("", *_ANY_ANSWER) else f"{span} - {part}".removeprefix(" - ")
+        for own, span, part in zip_longest(upper, spans, lower, fillvalue="")
     ]
-    if repeated := [name for name, times in Counter(tidy).items() if times > 1]:
-        raise DataError(
-            f"{file} has two columns named {repeated[0]!r}. Rename one, or set header "
-            "(data.header) to false if the first line is data."
-        )
-    return tidy
 
 
-def with_header(grid: Grid, file: str, header: bool | None, form: str, delimiter: str) -> RawTable:
-    """The grid under its columns' names."""
-    if len(grid.columns) < 2 or len(grid.lines) < 2:
-        raise DataError(
-            f"{file} does not read as a table of two or more columns. Set delimiter "
-            "(data.delimiter)."
-        )
-    first, *below = grid.head
-    if not (grid.row_names or (_is_header(first, below) if header is None else header)):
-        if header is None:
-            _require_like_the_rest(first, below, file)
-        names = numbered(len(first))
-        note = f"There is no header, so the columns are column_1 to {names[-1]}."
-        columns = dict(zip(names, grid.columns, strict=True))
-        return RawTable(columns, grid.lines, form, delimiter, names[-1], notes=[note])
-    names = tidy_names(["row name", *first[1:]] if grid.row_names else first, file)
-    start = 2 if _are_units(below[0], below[1:]) else 1
-    columns = {name: cells[start:] for name, cells in zip(names, grid.columns, strict=True)}
-    table = RawTable(columns, grid.lines[start:], form, delimiter)
-    if start == 2:
-        units = listing(filter(None, below[0]), most=5)
-        table.notes.append(f"Skipped line {grid.lines[1]}, which holds units: {units}.")
-    _require_only_rows(table, first, file)
-    if grid.row_names:
-        table.usual_id = names[0]
-        table.notes.append("The header has no cell for the first column, so that names the rows.")
-    saved = [
-        name
-        for name, given in zip(names[:2], first, strict=False)
-        if (given.startswith("Unnamed: ") or (given == "" and name == "column_1"))
-        and len(columns[name].unique()) == len(table.lines)
-    ]
-    for name in saved:
-        del columns[name]
-    if saved:
-        table.notes.append("Dropped an unnamed column at the left, which is a saved index.")
-    return table
+def _are_import_ids(row: list[str]) -> bool:
+    return any(re.match(r"""\{["']ImportId""", cell) for cell in row[:3])
 
 
-def _require_only_rows(table: RawTable, header: Sequence[str], file: str) -> None:
-    columns, again = list(table.columns.values()), np.ones(len(table.lines), bool)
-    for cells, name in zip(columns[::-1], header[::-1], strict=True):
-        again &= np.asarray(pc.equal(cells, name))
-        if not again.any():
-            break
-    else:
-        line = table.lines[again.argmax()]
-        raise DataError(f"{file}, line {line} repeats the header. Delete that line.")
-    label = columns[0][-1].as_py()
-    if _TOTALS.fullmatch(label) and np.sum(pc.equal(columns[0], label).to_numpy()) == 1:
-        raise DataError(
-            f"{file}, line {table.lines[-1]} is a line of totals ({label!r}). Delete it."
-        )
+def _columns(row: list[str], below: Rows) -> Iterator[tuple[str, list[str]]]:
+    """Up to 100 of its filled cells, evenly spread, each with the filled cells below it."""
+    for n in (*range(0, len(row) - 1, 1 + len(row) // 100), len(row) - 1):
+        rest = [cells[n] for cells in below if n < len(cells) and cells[n].lower() not in MISSING]
+        if row[n].lower() not in MISSING:
+            yield row[n], rest
 
 
-def _over_numbers(row: Sequence[str], below: Rows) -> list[tuple[str, Sequence[str]]]:
-    """Its cells that stand above numbers, each with what is below it."""
-    columns = list(zip(row, zip(*below, strict=True), strict=False))
-    spread = [*columns[:-1][:: 1 + len(columns) // _MOST_JUDGED], *columns[-1:]]
-    return [(cell, rest) for cell, rest in spread if sum(map(is_number, rest)) > len(rest) / 2]
+def _are_values(cells: list[str]) -> bool:
+    return sum(bool(_VALUE.fullmatch(cell)) for cell in cells[:20]) > len(cells[:20]) / 2
 
 
-def _are_units(row: Sequence[str], below: Rows) -> bool:
-    """Words above numbers that do not recur: two, or one that is alone or in brackets."""
-    cells = _over_numbers(row, below) if len(below) >= 3 else []
-    words = [(cell, rest) for cell, rest in cells if cell.lower() not in MISSING]
-    if any(is_number(cell) or is_almost_a_number(cell) or cell in rest for cell, rest in words):
-        return False
-    alone = len(words) == sum(map(bool, row)) == 1
-    return len(words) > 1 or alone or any(re.fullmatch(r"[(\[].*[)\]]", cell) for cell, _ in words)
+def _is_heading(names: list[str], row: list[str], below: Rows) -> bool:
+    """A further line of the header: Qualtrics', SurveyMonkey's, or one of units or labels."""
+    if any(map(_are_import_ids, [row, *below[:2]])):
+        return True
+    if _RESPONDENT.fullmatch(names[0]) and not row[0]:
+        return True
+    words, filled, strangers = [], 0, 0
+    for cell, rest in _columns(row, below):
+        over_values = _are_values(rest)
+        if cell in rest or (over_values and _VALUE.fullmatch(cell)):
+            return False
+        if over_values or cell.endswith("?") or cell in _ANY_ANSWER:
+            words.append(cell)
+        else:
+            strangers += 0 < len(set(rest)) <= len(rest) / 4
+        filled += 1
+    in_brackets = any(re.fullmatch(r"[(\[].*[)\]]", word) for word in words)
+    return bool(words) and (len(words) + strangers > 1 or filled == 1 or in_brackets)
 
 
-def _require_like_the_rest(first: Sequence[str], below: Rows, file: str) -> None:
-    """Numbers may be names too, as wavelengths and years are."""
+def _is_header(first: list[str], below: Rows, file: str) -> bool:
+    """A header has words over the numbers, or counts from 0. Over words alone, its own do not
+    recur. Numbers may be names too, as wavelengths and years are.
+    """
+    columns = list(_columns(first, below))
+    over_values = [(cell, rest) for cell, rest in columns if _are_values(rest)]
+    if not over_values:
+        return sum(cell in rest for cell, rest in columns) <= len(columns) / 2
+    counted = [cell for cell in first if cell][:-1]
+    if len(counted) > 1 and counted == list(map(str, range(len(counted)))):
+        return True
+    if not all(_VALUE.fullmatch(cell) for cell, _ in over_values):
+        return True
     far = []
-    for cell, rest in _over_numbers(first, below) if len(below) >= 10 else ():
+    for cell, rest in over_values if len(below) >= 10 else ():
         values = pd.to_numeric([text.replace(",", ".") for text in (cell, *rest)], errors="coerce")
         low, high = pd.Series(values[1:]).agg(["min", "max"])
         far.append(max(low - values[0], values[0] - high) > high - low)
@@ -120,17 +173,4 @@ def _require_like_the_rest(first: Sequence[str], below: Rows, file: str) -> None
             f"{file}: the numbers in the first line are far from all the rest, so they may be "
             "names. Set header (data.header) to true if they are, or to false if they are data."
         )
-
-
-def _is_header(first: Sequence[str], below: Rows) -> bool:
-    """A header has words over the numbers, or counts from 0. Over words alone, its own do not
-    recur.
-    """
-    if not (over_numbers := _over_numbers(first, below)):
-        columns = zip(first, zip(*below, strict=True), strict=True)
-        return sum(cell in rest for cell, rest in columns) <= len(first) / 2
-    counted = [cell for cell in first if cell][:-1]
-    if len(counted) > 1 and counted == list(map(str, range(len(counted)))):
-        return True
-    filled = [cell for cell, _ in over_numbers if cell.lower() not in MISSING]
-    return not filled or not all(map(is_number, filled))
+    return False

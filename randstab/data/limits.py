@@ -1,7 +1,6 @@
 """How large a file may be. Each limit is checked before the memory for it is taken."""
 
 import gzip
-import zipfile
 import zlib
 from pathlib import Path
 
@@ -18,11 +17,9 @@ LIMITS = {
 }
 
 
-def require_within(name: str, what: str, count: int) -> None:
+def require_within(name: str, what: str, count: int, remedy: str = "Give a part of it") -> None:
     if count > LIMITS[what]:
-        raise DataError(
-            f"{name} has over {LIMITS[what]:,} {what}, which is the limit. Give a part of it."
-        )
+        raise DataError(f"{name} has over {LIMITS[what]:,} {what}, which is the limit. {remedy}.")
 
 
 def require_shape(name: str, rows: int, columns: int) -> None:
@@ -49,9 +46,3 @@ def read_bytes(path: Path) -> bytes:
         raise DataError(
             f"Cannot read {path}: {reason}. Check the path, and that the file is whole."
         ) from None
-
-
-def require_small_archive(name: str, archive: zipfile.ZipFile) -> None:
-    require_within(
-        name, "bytes once unpacked", sum(entry.file_size for entry in archive.infolist())
-    )

@@ -1,7 +1,9 @@
 """Data by name or by path."""
 
 import os
+import sys
 import warnings
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -10,26 +12,12 @@ from randstab.core.dataset import Dataset
 from randstab.core.errors import DataError, ParameterError, listing, suggestion
 from randstab.data.ida import IDA_SETS, load_ida
 from randstab.data.large_sets import load_covertype, load_har, load_images
+from randstab.data.reading import Reading
 from randstab.data.suspects import shared_rows
 from randstab.data.table_file import TableFile, read_table
 
 BUNDLED_SETS = ("breast_cancer", "diabetes", "digits", "iris", "wine")
-FILE_OPTIONS = (
-    "target",
-    "id",
-    "group",
-    "drop",
-    "header",
-    "delimiter",
-    "encoding",
-    "decimal",
-    "dates",
-    "sheet",
-    "quote",
-    "text",
-    "missing",
-    "missing_target",
-)
+FILE_OPTIONS = tuple(field.name for field in fields(Reading))
 SPLIT_SETS = (*IDA_SETS, "har")
 NAMED_SETS = (*BUNDLED_SETS, *SPLIT_SETS, "covertype", "mnist", "notmnist")
 
@@ -63,7 +51,8 @@ def load(
     task : {"classification", "regression"}, optional
         By default, classification for text and for up to 20 whole numbers that repeat.
     positive : label, optional
-        Of two classes, the event. By default, the one that sorts last.
+        Of two classes, the event, by its label or by the code under it. The default is as in
+        `rs.Dataset`; value labels keep the order of their codes.
     quiet : bool, default=False
         Whether to keep from printing what was understood of a file. Warnings still come.
     **options
@@ -73,17 +62,17 @@ def load(
         - `group`: the column of groups, such as patients, whose rows stay together.
         - `drop`: one or more columns to leave out.
         - `text`: one or more columns that are categories, whatever they hold.
-        - `missing`: more words or codes that stand for gaps, such as `["ND", 999]`.
+        - `missing`: more words or codes that stand for gaps, such as `["refused", 999]`.
         - `missing_target`: "drop" leaves out the rows without a target; "refuse" is the default.
 
         These settle what the file leaves open, and are otherwise worked out:
 
-        - `header`: whether the first line holds names. If not, they are `column_1` and so on.
+        - `header`: the line of the names, counted from 1; or whether there is one at all.
         - `delimiter`: one character, or "tab", "semicolon", "comma", "bar" or "space".
         - `quote`: "double", "single" or "none".
         - `encoding`: needed for any but UTF-8, UTF-16 and Windows-1252.
-        - `decimal`: "point" or "comma".
-        - `dates`: "day_first" or "month_first".
+        - `decimal`: "point" or "comma", for a column such as 1,234 that does not show it.
+        - `dates`: "day_first", "month_first" or "year_first".
         - `sheet`: the name of an Excel sheet.
 
     Returns
@@ -101,7 +90,7 @@ def load(
     >>> _ = Path("cohort.csv").write_text("\n".join(lines))
     >>> data = rs.load("cohort.csv", target="outcome", id="patient", positive="relapse")
     Read cohort.csv (ASCII text parted by ','): 3 rows.
-      target outcome: classification into well, relapse
+      target outcome: classification into well, relapse; the event is relapse
       id: patient
       number: age (1 missing)
       text: sex
@@ -142,9 +131,7 @@ def load_files(
     quiet : bool, default=False
         Whether to keep from printing what was understood of the files. Warnings still come.
     **options
-        `target`, `task`, `positive`, `id`, `group`, `drop`, `text`, `missing`, `missing_target`,
-        `header`, `delimiter`, `quote`, `encoding`, `decimal`, `dates` and `sheet`, as in `rs.load`.
-        They apply to both files.
+        `target`, `task`, `positive` and the options of `rs.load`. They apply to both files.
 
     Returns
     -------
@@ -171,7 +158,8 @@ def _read(path: Any, test_path: Path | None, quiet: bool, **options: Any) -> Tab
         check_choice("An option for a file", name, (*FILE_OPTIONS, "task", "positive"))
     table = read_table(as_path("The file", path), test_path, **options)
     if not quiet:
-        print(table.description)
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        print(table.description.encode(encoding, "backslashreplace").decode(encoding))
     for note in table.notes:
         warnings.warn(f"{Path(path).name}: {note}", stacklevel=3)
     return table
