@@ -17,6 +17,7 @@ from benchmarks import (
     gpu,
     intervals,
     kernel_machines,
+    loading,
     networks,
     other_estimators,
     recognised,
@@ -35,6 +36,7 @@ CASES = {
         other_estimators,
         intervals,
         scale,
+        loading,
         audit_budget,
     )
     for name, case in module.CASES.items()

@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,12 +15,12 @@ from randstab.core.arrays import Array
 from randstab.core.errors import DataError, listing
 from randstab.data import numerals
 from randstab.data.dates import as_moments
-from randstab.data.limits import LIMITS
 from randstab.data.numerals import NOT_DETECTED, NUMBER, NUMBER_WITH_A_UNIT, fits
 from randstab.data.reading import Cells, RawTable, Reading, as_text
 
 _ERRORS = ("n/a", "div/0!", "value!", "ref!", "name?", "num!", "null!", "spill!", "calc!")
 MISSING = {"", "?", "-", ".", "na", "n/a", "nan", "null", "<na>", *(f"#{e}" for e in _ERRORS)}
+_USUAL_GAPS = MISSING | {word.upper() for word in MISSING}
 _NO_ANSWER = re.compile(r"(?i)refus|missing|unknown|n.t know|no answer|not app|inapp|^(n/?a|dk)$")
 _USUAL_GAP_CODE = re.compile(r"[89]|77+|88+|9+[5-9]")
 
@@ -36,19 +35,15 @@ class Converter:
     raw: RawTable
     reading: Reading
 
-    def typed_columns(
-        self, names: set[str], texts: set[str], numbers: set[str]
-    ) -> dict[str, Array]:
+    def convert(self, names: set[str], texts: set[str], numbers: set[str]) -> dict[str, Array]:
         """`names`, of rows or groups, and `texts` keep their spelling; `numbers` their codes."""
         columns = self.raw.columns
         if self.raw.delimiter is None:
             for name in self.raw.labels.keys() & columns.keys():
                 columns[name] = self._labelled(name, name in texts | names, name in numbers)
-            return {
-                n: self._stored(column, n in texts, n in names) for n, column in columns.items()
-            }
+            return {n: self._stored(columns[n], n in texts, n in names) for n in columns}
         if self.raw.survey:
-            texts = texts | {name for name in columns if _are_choices(columns[name].unique())}
+            texts = texts | {n for n in columns.keys() - numbers if _are_choices(columns[n])}
         kept = names | texts
         typed = self._written({name: c for name, c in columns.items() if name not in kept})
         for name in columns.keys() & kept:
@@ -63,13 +58,12 @@ class Converter:
         used = {code: labels.get(code, as_text(code)) for code in sorted(codes.dropna().unique())}
         mostly = len(used.keys() & labels) > len(used) * 2 / 3
         if is_text or codes.dtype.kind == "O" or (mostly and not is_number):
-            return codes.map(used).astype(
-                pd.CategoricalDtype([*dict.fromkeys(used.values())], True)
-            )
-        if doubtful := _gap_labels(list(used), labels):
+            order = list(dict.fromkeys(used.values()))
+            return codes.map(used).astype(pd.CategoricalDtype(order, ordered=True))
+        if found := listing(_gap_labels(list(used), labels)):
             raise DataError(
-                f"{self.raw.file}: {name!r} holds numbers, but also codes labelled {listing(doubtful)}. "
-                "Name those labels in missing (data.missing) if they are gaps, or else remove them."
+                f"{self.raw.file}: {name!r} holds numbers, but also codes labelled {found}. Name "
+                "those labels in missing (data.missing) if they are gaps, or else remove them."
             )
         return codes
 
@@ -91,8 +85,7 @@ class Converter:
 
     def _written(self, columns: Mapping[str, Cells]) -> dict[str, Array]:
         """Columns of text. Many short columns of plain numbers are converted as one."""
-        delimiter = str(self.raw.delimiter)
-        marks = numerals.decimal_marks(columns, delimiter, self.reading.decimal, self.raw.file)
+        marks = numerals.decimal_marks(columns, self.raw, self.reading.decimal)
         step = max(1, 25_000 // len(self.raw.lines))
         typed: dict[str, Array] = {}
         for mark in ".,":
@@ -108,14 +101,13 @@ class Converter:
     def _words(self, cells: Cells, gaps: Collection[str], fold: bool) -> Array:
         """As text. With `fold`, spellings of one word take the commonest of them."""
         encoded = cells.dictionary_encode()
-        codes = np.asarray(encoded.indices)
         text = encoded.dictionary.to_numpy(zero_copy_only=False)
-        if fold and len(text) <= 4 * LIMITS["categories in one column"]:
+        if fold and len(text) < 10_000:  # more are past the limit on categories
             spelling: dict[str, str] = {}
-            for code in np.argsort(-np.bincount(codes), kind="stable"):
+            for code in np.argsort(-np.bincount(encoded.indices), kind="stable"):
                 text[code] = spelling.setdefault(folded(text[code]), text[code])
         text[np.asarray(self._are_gaps(pc.utf8_lower(encoded.dictionary), gaps))] = np.nan
-        return text[codes]
+        return text[encoded.indices]
 
     def _are_gaps(self, cells: Cells, gaps: Collection[str]) -> Cells:
         return pc.is_in(cells, pa.array(["", *gaps, *self.reading.missing], cells.type))
@@ -125,28 +117,33 @@ class Converter:
         return np.where(np.isin(numbers, codes), np.nan, numbers) if codes else numbers
 
     def _plain(self, cells: Cells, mark: str) -> Array | None:
-        """Numbers or dates as programs write them, without a loop in Python."""
-        if mark == ",":
-            cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
-        if (gaps := self._are_gaps(pc.ascii_lower(cells), MISSING)).true_count:
+        """Numbers, dates or words as programs write them, without a loop over the cells."""
+        if not fits(cells[:50], r".*\d.*").any():
+            words = cells.unique().to_pylist()
+            tidy = len(set(map(folded, words))) == len(words)
+            if tidy and not re.search(r"(?i)[\d+]|\binf", " ".join(words)):
+                return self._words(cells, MISSING, fold=False)
+        if (gaps := self._are_gaps(cells, _USUAL_GAPS)).true_count:
             cells = pc.if_else(gaps, pa.scalar(None, cells.type), cells)
-        for kind in (pa.float64(), pa.timestamp("us")):
-            with suppress(pa.ArrowInvalid):
-                cells[:50].cast(kind)  # a cast takes long to fail on many cells
-                values = cells.cast(kind).to_numpy(zero_copy_only=False)
-                if values.dtype.kind == "M":
-                    return values
-                if not pc.match_substring_regex(cells, r"^0\d").true_count:
-                    return self._without_codes(values)
+        with suppress(pa.ArrowInvalid):
+            if re.match(r"\d{4}-", str(cells[0])):
+                return cells.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
+            if mark == ",":
+                cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+            cells[:50].cast(pa.float64())  # a cast takes long to fail on many cells
+            zero_padded = pc.and_(pc.greater_equal(cells, "00"), pc.less(cells, "0:"))
+            if not zero_padded.true_count:
+                return self._without_codes(cells.cast(pa.float64()).to_numpy(zero_copy_only=False))
         return None
 
     def _typed(self, cells: Cells, name: str, mark: str) -> Array:
         """Numbers, dates or times if every filled cell is one, and otherwise text."""
         if (values := self._plain(cells, mark)) is not None:
             return values
-        distinct = cells.unique()
-        filled = distinct.filter(pc.invert(self._are_gaps(pc.utf8_lower(distinct), MISSING)))
-        places = np.asarray(pc.index_in(cells, filled).fill_null(-1))
+        cells = cells.dictionary_encode()
+        is_filled = ~np.asarray(self._are_gaps(pc.utf8_lower(cells.dictionary), MISSING))
+        filled = cells.dictionary.filter(is_filled)
+        places = np.where(is_filled, is_filled.cumsum() - 1, -1)[cells.indices]
         if not _are_codes(filled, (places >= 0).sum()):
             if fits(filled, NUMBER[mark]).all():
                 numbers = np.append(numerals.parse_numbers(filled.to_pylist(), mark), np.nan)
@@ -166,40 +163,35 @@ class Converter:
         words = filled.filter(~numeric)
         found = listing(map(repr, words.to_pylist()), most=5)
         share = np.append(numeric, False)[places].mean()
-        censored = fits(words, f"[<>].*|{NOT_DETECTED}").any()
-        measured = (
-            fits(words, NOT_DETECTED).any() or (numeric & fits(filled, f".*[{mark}].*")).any()
-        )
+        measured = fits(filled, rf"{NOT_DETECTED}|[-+]?\d*[{mark}]\d+").any()
         mostly = almost.mean() >= 0.8 or np.append(almost, False)[places].mean() >= 0.95
         remedy = "If they stand for gaps, name them in missing (data.missing)."
-        if censored:
+        if fits(words, f"[<>].*|{NOT_DETECTED}").any():
             remedy = "A value beyond a limit is no gap: put a number in its place."
         elif almost[~numeric].all():
             remedy = "Write the numbers without units, and with one decimal mark."
+        if not too_varied(len(filled), len(places)):
+            remedy += " If it holds categories, name the column in text (data.text)."
         if mostly or (measured and numeric.sum() > 1 and share >= 0.1):
-            if not too_varied(len(filled), len(places)):
-                remedy += " If it holds categories, name the column in text (data.text)."
             line = self.raw.lines[(places == numeric.argmin()).argmax()]
             raise DataError(
                 f"{self.raw.file}, line {line}: column {name!r} holds numbers, but also {found}. "
                 f"{remedy} Or name it in drop (data.drop)."
             )
         if numeric.sum() > 1 and share >= 0.2:
-            self.raw.notes.append(
-                f"The column {name!r} was read as categories, since it has words ({found}) among "
-                f"its numbers. {remedy} If it holds categories, name it in text (data.text)."
-            )
+            self.raw.notes.append(f"{name!r} was read as categories: it has {found}. {remedy}")
 
 
 def _are_codes(distinct: Cells, rows: int) -> bool:
-    """Zero-padded, as 00501 and 008.45 are; but not measurements of a fixed width, as 072.5."""
+    """IP addresses, or zero-padded as 00501 and 008.45 are; but not measurements such as 072.5."""
     if not fits(distinct, r"0\d+(?:[.,]\d+)?").any() or fits(distinct, r"-[\d.,]+").any():
-        return False
-    widths = (r"\d\d?", *(rf"\d+[.,]\d{{{decimals}}}" for decimals in range(1, 7)))
-    return not (too_varied(len(distinct), rows) and any(fits(distinct, w).all() for w in widths))
+        return bool(fits(distinct, numerals.IP_ADDRESS).all())
+    fixed = any(fits(distinct, rf"\d+[.,]\d{{{decimals}}}").all() for decimals in range(1, 7))
+    short = fits(distinct, r"\d\d?(?:[.,]\d+)?").any()
+    return not (too_varied(len(distinct), rows) and (fixed or short))
 
 
-def _gap_labels(codes: list[float], labels: dict[Any, str]) -> list[str]:
+def _gap_labels(codes: list[float], labels: dict[float, str]) -> list[str]:
     """Labels that say there was no answer, or whose codes lie apart as 99 and -1 do."""
     odd = [c for c in codes if c in labels and (c < 0 or _USUAL_GAP_CODE.fullmatch(as_text(c)))]
     rest = [code for code in codes if code not in odd] or codes
@@ -207,9 +199,9 @@ def _gap_labels(codes: list[float], labels: dict[Any, str]) -> list[str]:
     return [repr(labels[c]) for c in codes if c in apart or _NO_ANSWER.search(labels.get(c, ""))]
 
 
-def _are_choices(distinct: Cells) -> bool:
+def _are_choices(cells: Cells) -> bool:
     """A survey's tick box, which is one code or empty; or several choices' codes, such as 1,3."""
-    if not fits(distinct, r"|[12]?\d(,[12]?\d)*").all():
+    if not fits(distinct := cells.unique(), r"|[12]?\d(,[12]?\d)*").all():
         return False
     lists = [list(map(int, cell.split(","))) for cell in distinct.to_pylist() if cell]
     several = any(codes[1:] for codes in lists) and all(c == sorted(set(c)) for c in lists)

@@ -13,10 +13,8 @@ from randstab.data.reading import Cells
 
 _TIME = r"((?:[T ]\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)? ?(?:Z|UTC|[+-]\d\d:?\d\d)?)?)"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_SHORT_FIRST = re.compile(
-    rf"(\d\d?)([-/. ])(\d\d?|{_MONTH})(?:\2|(?<=[a-z])[., ]+)(\d{{4}}|\d\d){_TIME}", re.IGNORECASE
-)
 _YEAR = r"(?:\d{4}|\d\d)"
+_SHORT_FIRST = re.compile(rf"(?i)(\d\d?)([-/. ])(\d\d?|{_MONTH})[-/., ]+({_YEAR}){_TIME}")
 _IN_DIGITS = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]{_YEAR}"
 DATE = rf"(?:{_IN_DIGITS}|{_MONTH}\.? \d\d?,? \d{{4}}|\d\d?[- ]{_MONTH}[-., ]+{_YEAR}){_TIME}"
 # 1:10 may be a ratio, and 18.30 a number.
@@ -43,18 +41,15 @@ def as_moments(cells: Cells, order: str | None, where: str) -> Array | None:
     with warnings.catch_warnings(action="ignore"):
         dates = pd.to_datetime(texts, format="mixed", errors="coerce", utc=True)
     if dates.isna().any():
-        raise DataError(
-            f"{where}: {cells[dates.isna().argmax()].as_py()!r} is no date. Correct it, or name "
-            "it in missing (data.missing) if it stands for a gap."
-        )
+        cell = cells[dates.isna().argmax()].as_py()
+        raise DataError(f"{where}: {cell!r} is no date. Correct it, or name it in data.missing.")
     return dates.tz_localize(None).as_unit("us").to_numpy()
 
 
 def full_years(years: Array) -> Array:
     """Two-digit years, in the century ending by 2040 that keeps them closest together."""
-    readings = (
-        np.where(years < 100, end - (end - years) % 100, years) for end in range(2040, 1998, -1)
-    )
+    ends = np.arange(2040, 1998, -1)[:, None]
+    readings = np.where(years < 100, ends - (ends - years) % 100, years)
     return min(readings, key=np.ptp) if len(years) else years
 
 
@@ -70,7 +65,7 @@ def _order(dates: list[re.Match[str]], where: str) -> str:
     }
     if dates and possible["day_first"]:  # days run to the month's end, and vary more than years
         days_first = firsts.max() >= 28 and np.ptp(firsts) > 2 * np.ptp(lasts)
-        days_last = lasts.max() >= 28 or np.ptp(lasts) > 2 * np.ptp(firsts) + 20
+        days_last = lasts.max() >= 28 or np.ptp(lasts) > 3 * np.ptp(firsts) + 2
         possible["year_first"] &= not days_first and (days_last or not dotted_or_named)
     orders = [order for order in possible if possible[order]]
     if dates and len(orders) != 1:

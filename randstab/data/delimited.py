@@ -15,8 +15,7 @@ import pyarrow.csv
 
 from randstab.core.arrays import Rows
 from randstab.core.errors import DataError, ParameterError
-from randstab.data.grid import table_of
-from randstab.data.header import layout_of
+from randstab.data.header import layout_of, table_of
 from randstab.data.limits import require_shape, require_within
 from randstab.data.reading import Line, RawTable, Reading
 
@@ -44,56 +43,56 @@ def decoded(raw: bytes, file: str, encoding: str | None) -> tuple[str, str]:
             f"{file} is not all in {encoding or 'an encoding that we know'}. If it is text, set "
             "encoding (data.encoding), or save it as UTF-8."
         ) from None
-    return text.removeprefix("\ufeff").rstrip("\x1a\n"), str(encoding).removesuffix("-sig")
+    name = "ASCII" if encoding == "cp1252" and raw.isascii() else str(encoding).removesuffix("-sig")
+    return text.removeprefix("\ufeff").rstrip("\x1a\n"), name
 
 
 def read_delimited(raw: bytes, file: str, reading: Reading) -> RawTable:
-    require_within(file, "rows", max(raw.count(b"\n"), raw.count(b"\r")) - 100)
     text, encoding = decoded(raw, file, reading.encoding)
+    require_within(file, "rows", text.count("\n") - 100)
     declared = re.match(r"sep=(.)(?=\n)", text)  # Excel's hint
-    delimiter = _NAMED.get(reading.delimiter or "", reading.delimiter) or (
-        declared[1] if declared else _guess_delimiter(text[:300_000])
-    )
+    head = text[:300_000]
+    delimiter = reading.delimiter or (declared[1] if declared else _guess_delimiter(head))
+    delimiter = _NAMED.get(delimiter, delimiter)
     if len(delimiter.encode()) != 1:
         raise ParameterError(f"delimiter must be one ASCII character, or: {', '.join(_NAMED)}.")
-    quote = _QUOTES[reading.quote or _guess_quote(text[:300_000], delimiter)]
+    quote = _QUOTES[reading.quote or _guess_quote(head, delimiter)]
     data = _tidied(text[5:] if declared else text, delimiter, quote)
     # Between commas, a cell too many is more likely a decimal comma, unless it is quoted as by R.
     r_style = delimiter != "," or bool(re.match(r'.*\n"', text))
-    del text
     offsets = np.append(0, 1 + np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")))
     require_within(file, "bytes in one line", np.diff(offsets).max())
     dialect = {"delimiter": delimiter, "quotechar": quote}
-    head: list[int] = []
+    above: list[int] = []
     try:
-        layout = layout_of(_records(data, dialect, head), file, reading, r_style)
-        first, width = layout.first_line, len(layout.names)
+        layout = layout_of(_records(data, dialect, above), file, reading, r_style)
+        first, width = layout.first_data_line, len(layout.names)
         require_shape(file, len(offsets) - first, width)
         table, lines, excess = _rows(pa.py_buffer(data)[offsets[first - 1] :], width, dialect)
     except (csv.Error, pa.ArrowInvalid):
         raise DataError(f"{file} has a cell that is far too long. {_UNCLOSED}.") from None
     lines += first
-    starts = np.concatenate([np.array(head)[np.less(head, first)], lines, [len(offsets)]])
-    for n in np.flatnonzero(np.diff(starts) > 1) if reading.quote is None else ():
-        record = data[offsets[starts[n] - 1] : offsets[starts[n + 1] - 1]].decode().splitlines()
-        full = [line.count(delimiter) >= max(1, width - 1) for line in record if line.strip()]
-        if sum(full) >= max(2, 0.8 * len(full)):
+    starts = np.concatenate([np.array(above)[np.less(above, first)], lines, [len(offsets)]])
+    for n in np.flatnonzero(np.diff(starts) > 1):
+        record = data[offsets[starts[n] - 1] : offsets[starts[n + 1] - 1]].decode()
+        full = [line.count(delimiter) >= max(1, width - 1) for line in record.split("\n") if line]
+        meant = reading.quote and record.count(str(quote)) % 2 == 0
+        if sum(full) >= max(2, 0.8 * len(full)) and not meant:
             raise DataError(
                 f"{file}, line {starts[n]}: a quoted cell runs to line {starts[n + 1] - 1}, over "
                 f"lines that look like rows. {_UNCLOSED}; if the cell is meant, to double."
             )
     for row, count in excess.items():
         raise DataError(
-            f"{file}, line {lines[row]} has {count} cells, but the first line has {width}. Put "
-            "quotes around cells that hold the delimiter, or set delimiter (data.delimiter), "
-            "quote (data.quote) or header (data.header)."
+            f"{file}, line {lines[row]} has {count} cells, not {width}. Quote the cells that "
+            "hold the delimiter, or set delimiter, quote or header (data.header)."
         )
     parted = "white space" if delimiter == " " else repr(delimiter)
-    form = f"{'ASCII' if raw.isascii() and data[:9] in raw else encoding} text parted by {parted}"
-    if reading.encoding is None and form.startswith("cp1252"):
+    form = f"{encoding} text parted by {parted}"
+    if reading.encoding is None and encoding == "cp1252":
         form += "; the encoding is a guess, so set encoding if letters look wrong"
     cells = pa.concat_arrays([part for column in table.columns for part in column.chunks])
-    del table, data
+    del text, data, table
     return table_of(layout, cells, lines, file, form, delimiter)
 
 
@@ -159,7 +158,7 @@ def _guess_quote(head: str, delimiter: str) -> str:
 
 def _guess_delimiter(head: str) -> str:
     """The one that cuts most of the first lines alike. White space serves if none cuts half."""
-    unquoted = re.sub(r'(?<![^\n\t;,| ])(?:"[^"]*")+(?![^\n\t;,| ])', "_", head)
+    unquoted = re.sub(r'"(?<![^\n\t;,| ]")[^"]*"(?:"[^"]*")*(?![^\n\t;,| ])', "_", head)
     lines = [line for line in unquoted.split("\n")[:200] if line.strip()]
     cuts = {mark: Counter(line.count(mark) for line in lines if mark in line) for mark in "\t;,|"}
     fit = {mark: max(counts.values(), default=0) for mark, counts in cuts.items()}

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from randstab.core.checks import check_choice
 from randstab.core.errors import DataError, RandstabError, describe, listing
 from randstab.data.dates import full_years
 from randstab.data.delimited import decoded, read_delimited
-from randstab.data.grid import distinct_names, table_of
-from randstab.data.header import layout_of
+from randstab.data.header import distinct_names, layout_of, table_of
 from randstab.data.limits import LIMITS, read_bytes, require_shape, require_within
 from randstab.data.reading import RawTable, Reading, as_text
 
@@ -52,8 +52,7 @@ def read_raw(path: Path, reading: Reading) -> RawTable:
         raise
     except Exception as error:  # each library fails in its own way
         raise DataError(
-            f"{name} is damaged, or in a format that we do not read ({describe(error)}). Save it "
-            "anew, or as CSV."
+            f"{name} is damaged, or in another format ({describe(error)}). Save it anew, or as CSV."
         ) from None
 
 
@@ -82,11 +81,10 @@ def _by_contents(raw: bytes, name: str, reading: Reading) -> RawTable:
     return read_delimited(raw, name, reading)
 
 
-def _typed(frame: pd.DataFrame, name: str, form: str, usual_target: str | None = None) -> RawTable:
+def _typed(frame: pd.DataFrame, name: str, form: str, target: str | None = None) -> RawTable:
     require_shape(name, *frame.shape)
     names, repeated = distinct_names(frame.columns)
     columns = dict(frame.set_axis(names, axis=1).items())
-    target = usual_target and " ".join(usual_target.split())
     lines = np.arange(1, len(frame) + 1)
     return RawTable(name, columns, lines, form, usual_target=target, repeated=repeated)
 
@@ -107,9 +105,9 @@ def _sheet(raw: bytes, file: str, reading: Reading) -> RawTable:
     rows = tables[0].to_python(skip_empty_area=False)
     lines = enumerate((list(map(as_text, cells)) for cells in rows), start=1)
     layout = layout_of(lines, file, reading, r_style=False)
-    columns = zip(*rows[layout.first_line - 1 :], strict=True)
+    columns = zip(*rows[layout.first_data_line - 1 :], strict=True)
     cells = pa.array([_exact_text(cell) for column in columns for cell in column], pa.string())
-    numbers = np.arange(layout.first_line, len(rows) + 1)
+    numbers = np.arange(layout.first_data_line, len(rows) + 1)
     return table_of(layout, cells, numbers, file, f"Excel, sheet {tables[0].name!r}", ",")
 
 
@@ -125,18 +123,17 @@ def _exact_text(cell: Any) -> str:
 def _require_small_sheets(archive: zipfile.ZipFile, name: str) -> None:
     """A sheet is read as one block, so a single far cell can make it huge."""
     for entry in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
-        columns = 0
+        shape = np.zeros(2, int)
         with archive.open(entry) as sheet:
             while block := sheet.read(1 << 22):
                 cells = re.findall(rb'<c r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>', block)
                 for letters, row in dict(cells).items():  # each column's last filled row
                     place = sum((letter - 64) * 26**n for n, letter in enumerate(letters[::-1]))
-                    require_shape(name, int(row), columns := max(columns, place))
+                    shape = np.maximum(shape, (int(row), place))
+        require_shape(name, *shape)
 
 
 def _parquet(raw: bytes, name: str) -> RawTable:
-    import pyarrow.parquet as pq
-
     file = pq.ParquetFile(io.BytesIO(raw))
     facts = file.metadata
     require_shape(name, facts.num_rows, facts.num_columns)
@@ -176,11 +173,9 @@ def _arff_dates(column: pd.Series, declared: str) -> pd.Series:
     unquoted = re.sub(r"""^(['"])(.*)\1$""", r"\2", declared).replace("\\", "")
     form = re.sub(r"([a-zA-Z])\1*|'([^']+)'", directive, unquoted)
     dates = pd.to_datetime(column, format=form or "ISO8601", utc=True)
-    if "%y" in form:
-        years = dates.dropna().dt.year
-        shifts = years - full_years(years.to_numpy() % 100)
-        for shift in set(shifts) - {0}:
-            dates[shifts.index[shifts == shift]] -= pd.DateOffset(years=shift)
+    if "%y" in form:  # pandas would put 68 and 69 a century apart
+        years = full_years(dates.dropna().dt.year.to_numpy() % 100).astype(str)
+        dates = pd.to_datetime(years + dates.dropna().dt.strftime("-%m-%d %H:%M:%S.%f"))
     return dates
 
 
@@ -221,9 +216,7 @@ def _libsvm(raw: bytes, name: str) -> RawTable:
     from sklearn.datasets import load_svmlight_file
 
     require_within(name, "rows", raw.count(b"\n"))
-    X, y = load_svmlight_file(
-        io.BytesIO(raw.removeprefix(b"\xef\xbb\xbf").replace(b"\r", b"\n")), zero_based=True
-    )
+    X, y = load_svmlight_file(io.BytesIO(decoded(raw, name, None)[0].encode()), zero_based=True)
     require_shape(name, *X.shape)
     used = np.unique(X.indices)
     frame = pd.DataFrame(X[:, used].toarray(), columns=[f"column_{n}" for n in used])

@@ -4,20 +4,23 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, islice, zip_longest
+from itertools import accumulate, count, islice, zip_longest
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
+from randstab.core.arrays import Array
 from randstab.core.errors import DataError, listing
 from randstab.data.cells import MISSING
 from randstab.data.dates import DATE
 from randstab.data.numerals import NOT_DETECTED, NUMBER_WITH_A_UNIT, is_number
-from randstab.data.reading import Line, Reading
+from randstab.data.reading import Cells, Line, RawTable, Reading
 
 Rows = Sequence[list[str]]
 _VALUE = re.compile(f"{NUMBER_WITH_A_UNIT}|{NOT_DETECTED}|{DATE}", re.IGNORECASE)
 _RESPONDENT = re.compile(r"(?i)respon(dent|se)[ _]?id")
+_TOTALS = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?")
 _ANY_ANSWER = ("Response", "Open-Ended Response")
 
 
@@ -25,8 +28,7 @@ _ANY_ANSWER = ("Response", "Open-Ended Response")
 class Layout:
     names: list[str]
     """One a column; all empty if there is no header."""
-    first_line: int
-    """The line of the first row of data."""
+    first_data_line: int
     survey: bool = False
     notes: list[str] = field(default_factory=list)
 
@@ -44,9 +46,8 @@ def layout_of(lines: Iterable[Line], file: str, reading: Reading, r_style: bool)
         raise DataError(f"{file} has no rows of data. Give a header line and a line a row.")
     rows = [list(map(str.strip, cells)) for _, cells in head]
     top = 0 if given else _first_of_the_table(rows)
-    named = (
-        None if given or header not in (None, True) else _line_of_names(rows, top, reading.target)
-    )
+    is_open = not given and header in (None, True)
+    named = _line_of_names(rows, top, reading.target) if is_open else None
     top = top if named is None else named
     names, *below = rows[top:]
     if r_style and _names_its_rows(names, below):
@@ -63,7 +64,8 @@ def layout_of(lines: Iterable[Line], file: str, reading: Reading, r_style: bool)
         words = [*names, *headings[0]]
         layout.survey = any(_RESPONDENT.fullmatch(w) or w in _ANY_ANSWER for w in words)
         layout.survey |= _are_import_ids(headings[-1])
-        if "" in names[1:] or set(headings[0]) & set(_ANY_ANSWER):
+        pairs = zip(names[1:], headings[0][1:], strict=False)
+        if any(part in _ANY_ANSWER or (part and not name) for name, part in pairs):
             layout.names = _joined(names, headings[0])
         elif not layout.survey:
             skipped = f"line {head[top + 1][0]}, which holds units or labels"
@@ -92,7 +94,7 @@ def _line_of_names(rows: Rows, top: int, target: object) -> int | None:
         for place, cell in enumerate(rows[n] if sum(map(bool, rows[n])) > 1 else ()):
             if cell.casefold().split() == wanted:
                 recurs = any(row[place : place + 1] == [cell] for row in rows[n + 1 :])
-                return None if recurs and n != top else n
+                return None if recurs else n
     first, second, *below = rows[top:]
     fuller = len(set(second) - {""}) > len({c for c in first if c and not c.endswith(":")})
     is_survey = _RESPONDENT.fullmatch(first[0])
@@ -107,7 +109,7 @@ def _names_its_rows(names: list[str], below: Rows) -> bool:
 
 def _joined(upper: list[str], lower: list[str]) -> list[str]:
     """Each question, which spans the empty cells after it, with its part on the line below."""
-    spans = accumulate(upper, lambda last, cell: cell or last)
+    spans: Iterator[str] = accumulate(upper, lambda last, cell: cell or last)
     return [
         own if part in ("", *_ANY_ANSWER) else f"{span} - {part}".removeprefix(" - ")
         for own, span, part in zip_longest(upper, spans, lower, fillvalue="")
@@ -151,9 +153,7 @@ def _is_heading(names: list[str], row: list[str], below: Rows) -> bool:
 
 
 def _is_header(first: list[str], below: Rows, file: str) -> bool:
-    """A header has words over the numbers, or counts from 0. Over words alone, its own do not
-    recur. Numbers may be names too, as wavelengths and years are.
-    """
+    """A header has words over the numbers, counts from 0, or has words that do not recur."""
     columns = list(_columns(first, below))
     over_values = [(cell, rest) for cell, rest in columns if _are_values(rest)]
     if not over_values:
@@ -163,7 +163,7 @@ def _is_header(first: list[str], below: Rows, file: str) -> bool:
         return True
     if not all(_VALUE.fullmatch(cell) for cell, _ in over_values):
         return True
-    far = []
+    far = []  # numbers may be names too, as wavelengths and years are
     for cell, rest in over_values if len(below) >= 10 else ():
         values = pd.to_numeric([text.replace(",", ".") for text in (cell, *rest)], errors="coerce")
         low, high = pd.Series(values[1:]).agg(["min", "max"])
@@ -174,3 +174,50 @@ def _is_header(first: list[str], below: Rows, file: str) -> bool:
             "names. Set header (data.header) to true if they are, or to false if they are data."
         )
     return False
+
+
+def distinct_names(given: Sequence[object]) -> tuple[list[str], set[str]]:
+    """Told apart as pandas does, as x and x.1; and the names that were repeated."""
+    tidy = [" ".join(str(name).split()) or f"column_{n}" for n, name in enumerate(given, start=1)]
+    counts = Counter(tidy)
+    copies = {name: count(1) for name in tidy if counts[name] > 1}
+    for n in np.flatnonzero(pd.Index(tidy).duplicated()):
+        tidy[n] = next(name for k in copies[tidy[n]] if (name := f"{tidy[n]}.{k}") not in counts)
+    return tidy, set(copies)
+
+
+def table_of(
+    layout: Layout, cells: Cells, lines: Array, file: str, form: str, delimiter: str
+) -> RawTable:
+    """`cells` run down one column after another."""
+    cells = pc.utf8_trim_whitespace(cells)
+    filled = np.asarray(pc.binary_length(cells)).reshape(-1, len(lines)) > 0
+    if not (kept := filled.any(0)).all():
+        cells = cells.filter(np.tile(kept, len(filled)))
+        lines = lines[kept]
+    used = [n for n, name in enumerate(layout.names) if name or filled[n].any()]
+    if len(used) < 2:
+        raise DataError(f"{file} has one column. If it has more, set delimiter (data.delimiter).")
+    given = [layout.names[n] for n in used]
+    names, repeated = distinct_names(given)
+    rows = len(lines)
+    columns = {name: cells.slice(n * rows, rows) for name, n in zip(names, used, strict=True)}
+    table = RawTable(file, columns, lines, form, delimiter, survey=layout.survey, repeated=repeated)
+    table.notes += layout.notes
+    if not any(given):
+        table.usual_target = names[-1]
+        table.notes.append(f"There is no header, so the columns are column_1 to {names[-1]}.")
+        return table
+    again = np.logical_and(*(pc.equal(columns[names[n]], given[n]) for n in (-1, -2)))
+    if given[-1] and again.any():
+        raise DataError(f"{file}, line {lines[again.argmax()]} repeats the header. Delete it.")
+    first = columns[names[0]]
+    if _TOTALS.fullmatch(str(first[-1])) and pc.equal(first, first[-1]).true_count == 1:
+        raise DataError(f"{file}, line {lines[-1]} is a line of totals. Delete it.")
+    table.usual_id = names[0] if given[0] == "row name" else None
+    for name, cell in zip(names[:2], given, strict=False):
+        unnamed = cell.startswith("Unnamed: ") or (cell == "" and name == "column_1")
+        if unnamed and len(columns[name].unique()) == rows:
+            del columns[name]
+            table.notes.append("Dropped an unnamed column at the left, which is a saved index.")
+    return table

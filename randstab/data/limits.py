@@ -43,6 +43,4 @@ def read_bytes(path: Path) -> bytes:
             return stream.read()
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
-        raise DataError(
-            f"Cannot read {path}: {reason}. Check the path, and that the file is whole."
-        ) from None
+        raise DataError(f"Cannot read {path}: {reason}. Check the path and the file.") from None

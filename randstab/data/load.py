@@ -99,9 +99,8 @@ def load(
         if target is not None or options:
             raise ParameterError(f"{source} is a named data set, with no columns to choose.")
         data = load_named(str(source))[0]
-        return (data if task is None else Dataset(data.X, data.y, task=task)).with_positive(
-            positive
-        )
+        data = data if task in (None, data.task) else Dataset(data.X, data.y, task=task)
+        return data.with_positive(positive)
     if not as_path("source", source).exists() and not Path(source).suffix:
         raise DataError(
             f"{str(source)!r} is no file and no named data set.{suggestion(source, NAMED_SETS)} "
@@ -189,11 +188,9 @@ def load_split(name: str, split: int = 1) -> tuple[Dataset, Dataset]:
     --------
     >>> rs.load_split("banana", 1)  # doctest: +SKIP
     (Dataset(400 rows, 2 columns, 2 classes), Dataset(4900 rows, 2 columns, 2 classes))
-    >>> try:
-    ...     rs.load_split("bananas")
-    ... except rs.ParameterError as error:
-    ...     print(error)
-    A set with official splits cannot be 'bananas'. Did you mean 'banana'? ...
+    >>> rs.load_split("bananas")
+    Traceback (most recent call last):
+    randstab.core.errors.ParameterError: ... cannot be 'bananas'. Did you mean 'banana'? ...
     """
     check_choice("A set with official splits", name, SPLIT_SETS)
     data, train_rows = load_named(name, split)

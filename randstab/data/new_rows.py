@@ -7,7 +7,7 @@ import pandas as pd
 
 from randstab.core.errors import DataError
 from randstab.core.features import require_columns
-from randstab.data.cells import Converter
+from randstab.data.cells import Converter, folded
 from randstab.data.formats import read_raw
 from randstab.data.reading import Reading
 from randstab.data.table_file import TableFile, extend
@@ -28,16 +28,17 @@ def read_new_rows(path: Path, trained: Path, table: TableFile, **options: Any) -
     raw.columns = {name: raw.columns[name] for name in wanted}
     extend(raw, new)
     texts = set(table.columns.query("type == 'text'")["column"])
-    typed = Converter(raw, Reading(**options)).typed_columns(set(ids), texts, set(fitted) - texts)
+    typed = Converter(raw, Reading(**options)).convert(set(ids), texts, set(fitted) - texts)
     both = pd.DataFrame(typed, pd.Index(raw.lines, name="line"))
-    old, rows = both[: -len(new.lines)].loc[fitted.index], both[-len(new.lines) :]
-    for name in set(fitted) - texts:
-        if not old[name].equals(fitted[name]):
-            raise DataError(
-                f"{path.name}: {name!r} is not written as in {trained.name}. Correct it."
-            )
+    old = both[: -len(new.lines)].loc[fitted.index]
+    rows = both[-len(new.lines) :].copy()
+    for name in fitted:
+        if name in texts:  # a word is spelled, or is a gap, as it was in training
+            taken_for = dict(zip(old[name], fitted[name], strict=True))
+            alike = {folded(str(word)): taken for word, taken in taken_for.items()}
+            rows[name] = [taken_for.get(w, alike.get(folded(str(w)), w)) for w in rows[name]]
+        elif not old[name].equals(fitted[name]):
+            raise DataError(f"{path.name}: write {name!r} as it is written in {trained.name}.")
     if (is_empty := rows[fitted.columns].isna().all(axis=1)).any():
-        raise DataError(
-            f"{path.name}, line {is_empty.idxmax()} has no value. Fill it in, or delete it."
-        )
+        raise DataError(f"{path.name}, line {is_empty.idxmax()} has no value. Fill it in.")
     return (rows.set_index(ids[0]) if ids else rows)[fitted.columns]

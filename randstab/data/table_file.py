@@ -1,6 +1,8 @@
 """A user's file as a Dataset."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from randstab.core.errors import DataError, listing, suggestion
 from randstab.data.cells import Converter, too_varied
 from randstab.data.formats import read_raw
 from randstab.data.limits import require_within
+from randstab.data.numerals import is_number
 from randstab.data.reading import RawTable, Reading, as_text
 from randstab.data.suspects import suspect_columns
 
@@ -43,46 +46,48 @@ def read_table(
     texts = {_column(raw, name, "text") for name in reading.text}
     dropped = {_column(raw, name, "drop") for name in reading.drop} | {raw.usual_id}
     roles = {id: "id", group: "group", target: "target"}
-    raw.columns = {
-        name: c for name, c in raw.columns.items() if name in roles or name not in dropped
-    }
+    raw.columns = {n: c for n, c in raw.columns.items() if n in roles or n not in dropped}
     first_rows = len(raw.lines)
     if test is not None:
         extend(raw, read_raw(test, reading))
-    names = {name for name in (id, group) if name is not None} - {target}
+    names = set(filter(None, (id, group))) - {target}
     numbers = {target} if task == "regression" else set()
-    columns = Converter(raw, reading).typed_columns(names, texts, numbers)
+    columns = Converter(raw, reading).convert(names, texts, numbers)
     kept = ~pd.isna(columns[target])
     if reading.missing_target != "drop":
-        _require_filled(raw, target, ~kept, "set missing_target=drop (data.missing_target)")
+        remedy = "set missing_target=drop (data.missing_target)"
+        _require_filled(raw, target, columns[target], True, remedy)
     for name in names:
-        _require_filled(raw, name, pd.isna(columns[name]) & kept, "delete those rows")
+        _require_filled(raw, name, columns[name], kept, "delete those rows")
     if not kept.all():
         raw.notes.append(f"Dropped {(~kept).sum()} rows whose {target!r} is missing.")
         columns = {name: column[kept] for name, column in columns.items()}
         raw.lines = raw.lines[kept]
-    y = _labels(raw, pd.Series(columns[target], raw.lines), target, task)
+    is_text = columns[target].dtype == object
+    y = pd.Series(columns[target], raw.lines, "category" if is_text else None)
+    y = _labels(raw, y, target, task)
     by_code = {as_text(code): label for code, label in raw.labels.get(target, {}).items()}
-    if y.dtype.kind == "O" and as_text(positive) not in by_code.values():
+    if is_text and as_text(positive) not in by_code.values():
         positive = by_code.get(as_text(positive), positive)
+    gaps = {name: int(np.count_nonzero(pd.isna(column))) for name, column in columns.items()}
     features = {
         name: column
         for name, column in columns.items()
-        if name not in roles and _is_usable(raw, name, column, name in texts)
+        if name not in roles and _is_usable(raw, name, column, gaps[name], name in texts)
     }
     if not features:
         raise DataError(f"{raw.file} has no usable column besides {target!r}. Add features.")
-    ids, groups = (None if name is None else columns[name] for name in (id, group))
+    ids, groups = (columns[name] if name else None for name in (id, group))
     X = pd.DataFrame(features, raw.lines)
-    classes = y.unique().tolist() if y.dtype.kind == "O" else None  # saves sorting every label
+    classes = y.unique().tolist() if is_text else None  # saves sorting every label
     data = Dataset(X, y, ids=ids, groups=groups, task=task, classes=classes, positive=positive)
     train_rows = None if test is None else int(kept[:first_rows].sum())
     if test is not None:
         _require_known_labels(data, data.y[:train_rows], data.y[train_rows:], test.name)
-    raw.notes += _about_classes(data, y, task) + suspect_columns(features, data)
+    raw.notes += list(_about_classes(data, y, task)) + suspect_columns(features, data)
     roles |= dict.fromkeys(features, "feature")
     facts = [
-        (name, roles.get(name, "dropped"), _TYPES.get(c.dtype.kind, "number"), pd.isna(c).sum())
+        (name, roles.get(name, "dropped"), _TYPES.get(c.dtype.kind, "number"), gaps[name])
         for name, c in columns.items()
     ]
     facts += [(name, "dropped", "", 0) for name in sorted(filter(None, dropped - columns.keys()))]
@@ -107,13 +112,14 @@ def extend(raw: RawTable, other: RawTable) -> None:
     raw.notes += [f"{other.file}: {note}" for note in other.notes if note not in raw.notes]
 
 
-def _require_filled(raw: RawTable, name: str, gaps: Array, remedy: str) -> None:
-    if gaps.any():
+def _require_filled(raw: RawTable, name: str, column: Array, among: Any, remedy: str) -> None:
+    if (gaps := pd.isna(column) & among).any():
         cell = raw.columns[name][gaps.argmax()].as_py() if raw.delimiter else ""
         hint = f" If {cell} is a category, name the column in text (data.text)."
+        hint = hint if cell.isalpha() and column.dtype.kind == "O" else ""
         raise DataError(
             f"{raw.file}, line {raw.lines[gaps.argmax()]}: {name!r} is missing (NaN), in "
-            f"{gaps.sum()} of the rows. Fill it in, or {remedy}.{hint if cell == 'NA' else ''}"
+            f"{gaps.sum()} of the rows. Fill it in, or {remedy}.{hint}"
         )
 
 
@@ -122,26 +128,26 @@ def _require_known_labels(data: Dataset, trained: Array, tested: Array, test_fil
         raise DataError("One of the two files has no row with a target. Fill some in.")
     known = np.unique(trained).tolist()
     if data.classes is not None and (unknown := np.setdiff1d(tested, trained).tolist()):
+        near = ((one, get_close_matches(str(one), list(map(str, known)), n=1)) for one in unknown)
+        found = listing(f"{one!r}" + (f" (near {like[0]!r})" if like else "") for one, like in near)
         score = " If they are a score, set task (data.task) to regression."
         raise DataError(
-            f"{test_file} has labels that no training row has: {listing(map(repr, unknown))}."
-            f"{suggestion(unknown[0], known)} Spell them as in the training file ({listing(known)}), "
-            f"or move some of those rows there.{'' if isinstance(known[0], str) else score}"
+            f"{test_file} has labels that no training row has: {found}. Spell them as the others "
+            f"({listing(known)}), or train on some.{'' if isinstance(known[0], str) else score}"
         )
 
 
-def _is_usable(raw: RawTable, name: str, column: Array, named_text: bool) -> bool:
-    if not (filled := len(column) - pd.isna(column).sum()):
+def _is_usable(raw: RawTable, name: str, column: Array, gaps: int, named_text: bool) -> bool:
+    if not (filled := len(column) - gaps):
         raw.notes.append(f"Dropped the column {name!r}, which is empty.")
         return False
-    if column.dtype == object:
-        if too_varied(distinct := len(pd.factorize(column)[1]), filled) and not named_text:
-            raw.notes.append(
-                f"Dropped the text column {name!r}: like an id, it has {distinct} values in "
-                f"{filled} rows. If they are measurements, store them as plain numbers."
-            )
+    if column.dtype.kind == "O":
+        values = pd.factorize(column)[1]
+        if too_varied(len(values), filled) and not named_text:
+            hint = " If it is a measurement, store it as plain numbers." * is_number(values[0])
+            raw.notes.append(f"Dropped the text column {name!r}, as varied as an id.{hint}")
             return False
-        require_within(f"{raw.file}: {name!r}", "categories in one column", distinct, "Drop it")
+        require_within(f"{raw.file}: {name!r}", "categories in one column", len(values), "Drop it")
     elif column.dtype.kind == "f" and (infinite := np.isinf(column)).any():
         line = raw.lines[infinite.argmax()]
         raise DataError(f"{raw.file}, line {line}: {name!r} is infinite. Correct it.")
@@ -166,24 +172,20 @@ def _labels(raw: RawTable, y: pd.Series, target: str, task: str | None) -> pd.Se
         return y.astype(np.int64) if (y == y.round()).all() and y.abs().max() < 2**53 else y
     stored = getattr(raw.columns[target], "dtype", None)
     # Yes stays the event where it is coded 1 and No is coded 2.
-    if getattr(stored, "ordered", False) and not Coding.infer(y.unique()).event_known:
-        order = dict.fromkeys(
-            as_text(label).strip() for label in raw.columns[target].cat.categories
-        )
+    if getattr(stored, "ordered", False) and not Coding.infer(np.asarray(y)).event_known:
+        order = dict.fromkeys(as_text(one).strip() for one in raw.columns[target].cat.categories)
         return y.astype(pd.CategoricalDtype(list(order), ordered=True))
     return y
 
 
-def _about_classes(data: Dataset, y: pd.Series, task: str | None) -> list[str]:
-    notes = []
+def _about_classes(data: Dataset, y: pd.Series, task: str | None) -> Iterator[str]:
     if data.classes is not None and len(y) > 10 and len(lone := y.drop_duplicates(keep=False)):
-        notes.append(f"Only line {lone.index[0]} has the class {lone.tolist()[0]!r}. Is it a slip?")
+        yield f"Line {lone.index[0]} alone has the class {lone.tolist()[0]!r}. Is it a slip?"
     if task is None and y.dtype.kind != "O" and data.coding.multiclass:
-        notes.append(
+        yield (
             f"The target's {data.coding.n_outputs} whole numbers were taken as classes. If they "
             "are a score, set task (data.task) to regression."
         )
-    return notes
 
 
 def _description(source: str, data: Dataset, target: str, columns: pd.DataFrame) -> str:

@@ -64,7 +64,7 @@ def test_numbers_survive_a_round_trip(tmp_path, values):
         (CLEAN + "inf,Bern,no\n", {}, "line 6: 'dose' is infinite"),
         (CLEAN + CLEAN, {}, "repeats the header"),
         (CLEAN.replace("yes", "no"), {}, "same in every row"),
-        (CLEAN.replace("site", "dose"), {}, "two columns named"),
+        (CLEAN.replace("site", "outcome"), {}, "several columns named 'outcome'"),
         ("x;outcome\n1,234;a\n5,678;b\n", {}, "decimal"),
         ("", {}, "no rows"),
         ("site,x,outcome\na,1,2.5\nb,2,3\nTotal,3,5.5\n", {}, "line 4 is a line of totals"),

@@ -40,7 +40,7 @@ def test_test_labels_unknown_to_training_are_listed_with_near_matches():
 
 
 def test_words_among_measurements_are_refused_until_they_are_declared():
-    with pytest.raises(rs.DataError, match=r"line 2.*'<LOD', 'ND'\).*data.missing"):
+    with pytest.raises(rs.DataError, match=r"line 2.*'<LOD', 'ND'.*no gap: put a number"):
         case("lab_values.csv")
     expected = pd.to_numeric(pd.read_csv(CASES / "lab_values.csv")["lead"], errors="coerce")
     assert_array_equal(case("lab_values.csv", missing=["<lod", "ND"]).X["lead"], expected)
@@ -103,7 +103,7 @@ def test_a_guessed_encoding_is_said_to_be_one(capsys):
 
 
 def test_a_minus_beside_a_plus_is_a_class(column):
-    assert list(case("sign_labels.csv").classes) == ["+", "-"]
+    assert list(case("sign_labels.csv").classes) == ["-", "+"]
     assert list(column(["a", "-"]).isna()) == [False, True]
 
 
@@ -114,7 +114,7 @@ def test_na_is_a_word_in_a_typed_format_or_a_declared_text_column(tmp_path, colu
     table.to_parquet(tmp_path / "t.parquet")
     data = rs.load(tmp_path / "t.parquet", target="outcome")
     assert (list(data.X["region"].fillna("gap")), data.y[0]) == (["NA", "EU", "gap"], "NA")
-    assert_array_equal(data.X["n"], [1, np.nan, 3])
+    assert list(data.X["n"]) == ["1", "NA", "3"]
     assert list(column(["NA", "EU"], text="x")) == ["NA", "EU"]
 
 
@@ -136,7 +136,7 @@ def test_times_of_day_are_times(column):
 
 
 def test_a_line_of_units_is_skipped_with_a_note(tmp_path):
-    with pytest.warns(UserWarning, match="line 2, which holds units: years, mg"):
+    with pytest.warns(UserWarning, match="line 2, which holds units or labels: years, mg"):
         data = case("units_row.csv")
     assert (len(data), data.ids[0], data.X["age"].iloc[0]) == (40, 3, 42.8)
     (tmp_path / "t.csv").write_text((CASES / "units_row.csv").read_text().replace("years", ""))
@@ -168,10 +168,12 @@ def test_value_labels_name_classes_but_leave_a_measurement_a_number(tmp_path, wr
     table = pd.DataFrame({"age": [30, 99, 50, 41], "outcome": [0, 1, 1, 0]})
     labels = {"age": {99: "refused"}, "outcome": {0: "well", 1: "ill"}}
     write(table, str(tmp_path / "t"), variable_value_labels=labels)
-    with pytest.warns(UserWarning, match="= refused.*data.missing"):
-        data = rs.load(tmp_path / "t", target="outcome", missing=[99])
-    assert list(data.y) == ["well", "ill", "ill", "well"]
-    assert_array_equal(data.X["age"], [30, np.nan, 50, 41])
+    with pytest.raises(rs.DataError, match="labelled 'refused'.*data.missing"):
+        rs.load(tmp_path / "t", target="outcome")
+    for missing in (99, "Refused"):
+        data = rs.load(tmp_path / "t", target="outcome", missing=missing)
+        assert list(data.y) == ["well", "ill", "ill", "well"]
+        assert_array_equal(data.X["age"], [30, np.nan, 50, 41])
 
 
 def test_a_sas_transport_file_is_read(tmp_path):
