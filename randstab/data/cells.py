@@ -168,8 +168,8 @@ class Converter:
         remedy = "If they stand for gaps, name them in missing (data.missing)."
         if fits(words, f"[<>].*|{NOT_DETECTED}").any():
             remedy = "A value beyond a limit is no gap: put a number in its place."
-        elif almost[~numeric].all():
-            remedy = "Write the numbers without units, and with one decimal mark."
+        elif fits(words, r".*\d.*").all():
+            remedy = "Write plain numbers, without units or words, and with one decimal mark."
         if not too_varied(len(filled), len(places)):
             remedy += " If it holds categories, name the column in text (data.text)."
         if mostly or (measured and numeric.sum() > 1 and share >= 0.1):

@@ -54,8 +54,12 @@ def read_delimited(raw: bytes, file: str, reading: Reading) -> RawTable:
     head = text[:300_000]
     delimiter = reading.delimiter or (declared[1] if declared else _guess_delimiter(head))
     delimiter = _NAMED.get(delimiter, delimiter)
-    if len(delimiter.encode()) != 1:
-        raise ParameterError(f"delimiter must be one ASCII character, or: {', '.join(_NAMED)}.")
+    if len(delimiter) != 1 or delimiter in '"\r\n':
+        raise ParameterError(f"delimiter must be one character, or one of: {', '.join(_NAMED)}.")
+    form = f"{encoding} text parted by {'white space' if delimiter == ' ' else repr(delimiter)}"
+    if not delimiter.isascii():  # Arrow parts cells at a single byte
+        text = text.replace(delimiter, "\x1f")
+        delimiter = "\x1f"
     quote = _QUOTES[reading.quote or _guess_quote(head, delimiter)]
     data = _tidied(text[5:] if declared else text, delimiter, quote)
     # Between commas, a cell too many is more likely a decimal comma, unless it is quoted as by R.
@@ -68,7 +72,7 @@ def read_delimited(raw: bytes, file: str, reading: Reading) -> RawTable:
         layout = layout_of(_records(data, dialect, above), file, reading, r_style)
         first, width = layout.first_data_line, len(layout.names)
         require_shape(file, len(offsets) - first, width)
-        table, lines, excess = _rows(pa.py_buffer(data)[offsets[first - 1] :], width, dialect)
+        table, lines, uneven = _rows(pa.py_buffer(data)[offsets[first - 1] :], width, dialect)
     except (csv.Error, pa.ArrowInvalid):
         raise DataError(f"{file} has a cell that is far too long. {_UNCLOSED}.") from None
     lines += first
@@ -82,13 +86,13 @@ def read_delimited(raw: bytes, file: str, reading: Reading) -> RawTable:
                 f"{file}, line {starts[n]}: a quoted cell runs to line {starts[n + 1] - 1}, over "
                 f"lines that look like rows. {_UNCLOSED}; if the cell is meant, to double."
             )
-    for row, count in excess.items():
-        raise DataError(
-            f"{file}, line {lines[row]} has {count} cells, not {width}. Quote the cells that "
-            "hold the delimiter, or set delimiter, quote or header (data.header)."
-        )
-    parted = "white space" if delimiter == " " else repr(delimiter)
-    form = f"{encoding} text parted by {parted}"
+    for row, found in uneven.items():
+        # Between spaces, nothing shows which cell a short line lacks.
+        if delimiter == " " or "".join(found[width:]).strip():
+            raise DataError(
+                f"{file}, line {lines[row]} has {len(found)} cells, not {width}. Quote cells that "
+                "hold the delimiter and write NA for gaps, or set delimiter, quote or header."
+            )
     if reading.encoding is None and encoding == "cp1252":
         form += "; the encoding is a guess, so set encoding if letters look wrong"
     cells = pa.concat_arrays([part for column in table.columns for part in column.chunks])
@@ -116,8 +120,8 @@ def _records(data: bytes, dialect: dict[str, Any], starts: list[int]) -> Iterato
         start = reader.line_num + 1
 
 
-def _rows(data: Any, width: int, dialect: dict[str, Any]) -> tuple[Any, Rows, dict[int, int]]:
-    """The rows at this width, their lines counted from 0, and the cell counts of overfull ones."""
+def _rows(data: Any, width: int, dialect: dict[str, Any]) -> tuple[Any, Rows, dict[int, Any]]:
+    """The rows at this width, their lines counted from 0, and those that had another width."""
     uneven: dict[int, list[str]] = {}
 
     def set_aside(row: Any) -> str:
@@ -145,8 +149,7 @@ def _rows(data: Any, width: int, dialect: dict[str, Any]) -> tuple[Any, Rows, di
     heights = np.ones(len(table), int)
     if (np.frombuffer(data, np.uint8) == ord("\n")).sum() > len(table):
         heights += sum(pc.count_substring(column, "\n").to_numpy() for column in table.columns)
-    excess = {row: len(cells) for row, cells in uneven.items() if "".join(cells[width:]).strip()}
-    return table, heights.cumsum() - heights, excess
+    return table, heights.cumsum() - heights, uneven
 
 
 def _guess_quote(head: str, delimiter: str) -> str:

@@ -29,7 +29,7 @@ _QUOTED = r"""(?<![^\s,{])(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")"""
 _STATISTICAL = (
     (rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01", "Stata", "read_dta"),
     (rb"\$FL[23]", "SPSS", "read_sav"),
-    (rb"(?s).{456,480}SPSSPORT", "SPSS portable", "read_por"),
+    (rb"(?s).{400,600}SPSSPORT", "SPSS portable", "read_por"),
     (rb"\0{12}\xc2\xea\x81\x60", "SAS", "read_sas7bdat"),
     (rb"HEADER RECORD\*{7}LIB", "SAS transport", "read_xport"),
 )

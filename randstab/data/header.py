@@ -14,7 +14,7 @@ from randstab.core.arrays import Array
 from randstab.core.errors import DataError, listing
 from randstab.data.cells import MISSING
 from randstab.data.dates import DATE
-from randstab.data.numerals import NOT_DETECTED, NUMBER_WITH_A_UNIT, is_number
+from randstab.data.numerals import NOT_DETECTED, NUMBER_WITH_A_UNIT, fits, is_number
 from randstab.data.reading import Cells, Line, RawTable, Reading
 
 Rows = Sequence[list[str]]
@@ -217,7 +217,8 @@ def table_of(
     table.usual_id = names[0] if given[0] == "row name" else None
     for name, cell in zip(names[:2], given, strict=False):
         unnamed = cell.startswith("Unnamed: ") or (cell == "" and name == "column_1")
-        if unnamed and len(columns[name].unique()) == rows:
+        is_index = unnamed and not fits(columns[name], r"-?\d*[.,]\d+").any()
+        if is_index and len(columns[name].unique()) == rows:
             del columns[name]
             table.notes.append("Dropped an unnamed column at the left, which is a saved index.")
     return table

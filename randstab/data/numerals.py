@@ -17,7 +17,7 @@ _WHOLE = rf"(?:\d+|[1-9]\d?\d?(?:[{{group}}{_SPACES}]\d\d\d)+)"
 _NUMBER = (
     rf"[{_MINUS}+]?(?:{_WHOLE}(?:[{{mark}}]\d*)?|[{{mark}}]\d+)(?:e[+-]?\d+)?|[+-]?inf(inity)?"
 )
-NUMBER = {".": _NUMBER.format(mark=".", group=","), ",": _NUMBER.format(mark=",", group=".")}
+NUMBER = {".": _NUMBER.format(mark=".\uff0e", group=","), ",": _NUMBER.format(mark=",", group=".")}
 ANY_NUMBER = "|".join(NUMBER.values())
 NUMBER_WITH_A_UNIT = rf"[(+-]?[$€£<>]? ?(?:{ANY_NUMBER}) ?[$€£%)-]?"
 NOT_DETECTED = r"[<>]? ?(?:[lu]?lo[dq]|b[dq]l|[mr]?dl|n\.?d\.?)"
@@ -35,7 +35,9 @@ def is_number(cell: str) -> bool:
 
 
 def parse_numbers(cells: list[str], mark: str) -> list[float]:
-    plain = dict.fromkeys(_SPACES + ".,", "") | dict.fromkeys(_MINUS, "-") | {mark: "."}
+    plain = (
+        dict.fromkeys(_SPACES + ".,", "") | dict.fromkeys(_MINUS, "-") | {mark: ".", "\uff0e": "."}
+    )
     table = str.maketrans(plain)
     return [float(cell.translate(table)) for cell in cells]
 

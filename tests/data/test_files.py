@@ -34,6 +34,7 @@ def load_text(tmp_path, content, **options):
         CLEAN.replace("1200.25", '"1,200.25"').replace("\n,", "\nNA,"),
         "Trial 7\n\n" + CLEAN.replace(",", " , ").replace("outcome", "Outcome") + ",,\n",
         "".join(f"{n or ''},{line},\n" for n, line in enumerate(CLEAN.splitlines())),
+        CLEAN.replace("1.5", "\uff11\uff0e\uff15").replace(",Bern,", ', "Bern",'),
         gzip.compress(CLEAN.encode(), mtime=0),  # the bytes name the test, alike for every worker
         CLEAN.replace("\n,", "\n?,").replace(",", "   "),
         CLEAN.replace("-3,Bern,no", "-3,BERN , No").encode("utf-16-le"),
@@ -62,6 +63,8 @@ def test_numbers_survive_a_round_trip(tmp_path, values):
         (CLEAN + "1,2,Bern,no\n", {}, "line 6 has 4 cells"),
         (CLEAN + "7,Bern,no\n<5,Bern,no\n", {}, "line 7: column 'dose' holds numbers"),
         (CLEAN + "inf,Bern,no\n", {}, "line 6: 'dose' is infinite"),
+        ("outcome a b\nx 1 2\ny 3\nx 4 5\n", {}, "line 3 has 2 cells, not 3"),
+        (CLEAN + '1,"Bern,no\n' + "2,Bern,no\n" * 3, {"quote": "double"}, "never closed"),
         (CLEAN + CLEAN, {}, "repeats the header"),
         (CLEAN.replace("yes", "no"), {}, "same in every row"),
         (CLEAN.replace("site", "outcome"), {}, "several columns named 'outcome'"),
@@ -77,6 +80,11 @@ def test_numbers_survive_a_round_trip(tmp_path, values):
 def test_a_bad_file_is_explained(tmp_path, content, options, message):
     with pytest.raises(rs.DataError, match=message):
         load_text(tmp_path, content, **options)
+
+
+def test_an_unnamed_measurement_is_no_saved_index(tmp_path):
+    data = load_text(tmp_path, "§x§outcome\n0.5§1§a\n0.7§2§b\n", delimiter="§")
+    assert data.X.to_dict("list") == {"column_1": [0.5, 0.7], "x": [1, 2]}
 
 
 def test_ids_stay_text(tmp_path):
