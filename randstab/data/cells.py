@@ -175,8 +175,8 @@ class Converter:
         if mostly or (measured and numeric.sum() > 1 and share >= 0.1):
             line = self.raw.lines[(places == numeric.argmin()).argmax()]
             raise DataError(
-                f"{self.raw.file}, line {line}: column {name!r} holds numbers, but also {found}. "
-                f"{remedy} Or name it in drop (data.drop)."
+                f"{self.raw.file}, line {line}: column {name!r} holds numbers, but also text: "
+                f"{found}. {remedy} Or name it in drop (data.drop)."
             )
         if numeric.sum() > 1 and share >= 0.2:
             self.raw.notes.append(f"{name!r} was read as categories: it has {found}. {remedy}")

@@ -191,7 +191,7 @@ def test_any_shape_is_read_and_preprocessed_as_pandas_does(tmp_path_factory, sha
     X = rs.load(path, target="y", quiet=True).X
     assert_array_equal(X, table)
     filled = table.fillna(table.median()).to_numpy()
-    assert_allclose(Preprocessor(X)(X), (filled - filled.mean(0)) / filled.std(0), atol=1e-9)
+    assert_allclose(Preprocessor.of(X)(X), (filled - filled.mean(0)) / filled.std(0), atol=1e-9)
 
 
 def test_the_command_takes_these_settings(tmp_path):
