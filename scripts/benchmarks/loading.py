@@ -47,7 +47,8 @@ def loading(bench: Bench) -> None:
                 saved.to_csv(path, index=False, **dialect)
                 load = partial(rs.load, path, target="y", quiet=True)
                 read = partial(pd.read_csv, path, **dialect)
-                agree(load().X[numbers.columns].fillna(9), read()[numbers.columns].fillna(9), 1e-12)
+                both = [np.nan_to_num(X[numbers.columns], nan=9) for X in (load().X, read())]
+                agree(*both, 1e-12)
                 turns = [(_processor_time(load), _processor_time(read)) for _ in range(5)]
                 ours, theirs = np.min(turns, axis=0)
                 print(
