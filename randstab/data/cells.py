@@ -128,8 +128,7 @@ class Converter:
         with suppress(pa.ArrowInvalid):
             if re.match(r"\d{4}-", str(cells[0])):
                 return cells.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
-            if mark == ",":
-                cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+            cells = numerals.with_marks_swapped(cells) if mark == "," else cells
             cells[:50].cast(pa.float64())  # a cast takes long to fail on many cells
             zero_padded = pc.and_(pc.greater_equal(cells, "00"), pc.less(cells, "0:"))
             if not zero_padded.true_count:

@@ -44,7 +44,7 @@ def decoded(raw: bytes, file: str, encoding: str | None) -> tuple[str, str]:
             "encoding (data.encoding), or save it as UTF-8."
         ) from None
     name = "ASCII" if encoding == "cp1252" and raw.isascii() else str(encoding).removesuffix("-sig")
-    return text.removeprefix("\ufeff").rstrip("\x1a\n"), name
+    return text.removeprefix("\ufeff").removesuffix("\x1a"), name
 
 
 def read_delimited(raw: bytes, file: str, reading: Reading) -> RawTable:
@@ -107,7 +107,7 @@ def _tidied(text: str, delimiter: str, quote: str | None) -> bytes:
     elif quote and quote in text and re.search(f"{re.escape(delimiter)} +{quote}", text):
         cell = f"(?<![^\n{re.escape(delimiter)}]) *((?:{quote}[^{quote}]*{quote})+)"
         text = re.sub(cell, r"\1", text)
-    return text.encode() + b"\n"
+    return (text if text.endswith("\n") else text + "\n").encode()
 
 
 def _records(data: bytes, dialect: dict[str, Any], starts: list[int]) -> Iterator[Line]:

@@ -22,9 +22,7 @@ from randstab.data.header import distinct_names, layout_of, table_of
 from randstab.data.limits import LIMITS, read_bytes, require_shape, require_within
 from randstab.data.reading import RawTable, Reading, as_text
 
-_LIBSVM_LINE = re.compile(
-    rb"\s*[-+]?[\d.]+(?:[eE][-+]?\d+)?(?:\s+qid:\d+)?(?:\s+\d+:[-+\d.eE]+)+\s*(?:#.*)?"
-)
+_LIBSVM_LINE = re.compile(rb"\s*[-+\d.eE]+(?:\s+qid:\d+)?(?:\s+\d+:[-+\d.eE]+)+\s*(?:#.*)?")
 _QUOTED = r"""(?<![^\s,{])(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")"""
 _STATISTICAL = (
     (rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01", "Stata", "read_dta"),
@@ -196,8 +194,8 @@ def _plain_arff(text: str) -> tuple[str, int]:
 def _statistical(raw: bytes, name: str, reading: Reading, form: str, reader: str) -> RawTable:
     import pyreadstat
 
-    options = {} if reader == "read_por" else {"encoding": reading.encoding}
-    read = partial(getattr(pyreadstat, reader), **options)
+    read = getattr(pyreadstat, reader)
+    read = read if reader == "read_por" else partial(read, encoding=reading.encoding)
     _, facts = read(io.BytesIO(raw), metadataonly=True)
     require_shape(name, facts.number_rows or 0, facts.number_columns)
     most_rows = LIMITS["cells"] // max(facts.number_columns, 1) + 1  # a file may not state its own
@@ -230,15 +228,11 @@ def _npz(raw: bytes, name: str) -> RawTable:
         arrays = dict(file)
     rows = len(max(arrays.values(), key=np.size))
     require_shape(name, rows, sum(values.size // rows for values in arrays.values()))
-    columns, skipped = {}, []
-    for key, values in arrays.items():
-        if values.ndim == 0 or len(values) != rows:
-            skipped.append(key)
-        elif values.size == rows:
-            columns[key] = values.ravel()
-        else:
-            block = values.reshape(rows, -1)
-            columns |= {f"{key}_{n}": block[:, n] for n in range(block.shape[1])}
+    skipped = [key for key, values in arrays.items() if values.shape[:1] != (rows,)]
+    columns = {}
+    for key in (key for key in arrays if key not in skipped):
+        block = arrays[key].reshape(rows, -1).T
+        columns |= {f"{key}_{n}" if len(block) > 1 else key: c for n, c in enumerate(block)}
     target = next((key for key in ("y", "Y", "target", "labels") if key in columns), None)
     table = _typed(pd.DataFrame(columns), name, "npz", target)
     if skipped:

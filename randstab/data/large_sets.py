@@ -77,9 +77,8 @@ def load_har() -> tuple[Dataset, int]:
     else:
         path = fetch(SOURCES["har"])
         with reading(path), zipfile.ZipFile(path) as outer:
-            inner = "UCI HAR Dataset.zip"
-            nested = inner in outer.namelist()
-            archive = zipfile.ZipFile(io.BytesIO(outer.read(inner))) if nested else outer
+            inner = zipfile.Path(outer, "UCI HAR Dataset.zip")
+            archive = zipfile.ZipFile(io.BytesIO(inner.read_bytes())) if inner.exists() else outer
             (X, y), (X_test, y_test) = (_har_part(archive, part) for part in ("train", "test"))
         X, y, train_rows = np.vstack([X, X_test]), np.concatenate([y, y_test]), len(y)
     return Dataset(X.astype(np.float64), y.astype(np.int64), task="classification"), train_rows

@@ -38,10 +38,7 @@ def read_new_rows(path: Path, trained: Path, table: TableFile, **options: Any) -
             alike = {folded(str(word)): taken for word, taken in taken_for.items()}
             rows[name] = [taken_for.get(w, alike.get(folded(str(w)), w)) for w in rows[name]]
         elif not old[name].equals(fitted[name]):
-            held = "text" if old[name].dtype.kind == "O" else "another notation"
-            raise DataError(
-                f"{path.name}: {name!r} holds {held}, unlike {trained.name}. Correct it."
-            )
+            raise DataError(f"{path.name}: {name!r} holds text or another notation. Correct it.")
     if (is_empty := rows[fitted.columns].isna().all(axis=1)).any():
         raise DataError(f"{path.name}, line {is_empty.idxmax()} has no value. Fill it in.")
     return (rows.set_index(ids[0]) if ids else rows)[fitted.columns]

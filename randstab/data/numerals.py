@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import compress, product
 
 import numpy as np
 import pyarrow as pa
@@ -14,9 +15,8 @@ from randstab.data.reading import Cells, RawTable
 
 _MINUS, _SPACES = "-\u2212\u2013", " '\u00a0\u202f\u2019"
 _WHOLE = rf"(?:\d+|[1-9]\d?\d?(?:[{{group}}{_SPACES}]\d\d\d)+)"
-_NUMBER = (
-    rf"[{_MINUS}+]?(?:{_WHOLE}(?:[{{mark}}]\d*)?|[{{mark}}]\d+)(?:e[+-]?\d+)?|[+-]?inf(inity)?"
-)
+_UNSIGNED = rf"(?:{_WHOLE}(?:[{{mark}}]\d*)?|[{{mark}}]\d+)(?:e[+-]?\d+)?|inf(?:inity)?"
+_NUMBER = f"[{_MINUS}+]?(?:{_UNSIGNED})"
 NUMBER = {".": _NUMBER.format(mark=".\uff0e", group=","), ",": _NUMBER.format(mark=",", group=".")}
 ANY_NUMBER = "|".join(NUMBER.values())
 NUMBER_WITH_A_UNIT = rf"[(+-]?[$€£<>]? ?(?:{ANY_NUMBER}) ?[$€£%)-]?"
@@ -35,30 +35,40 @@ def is_number(cell: str) -> bool:
 
 
 def parse_numbers(cells: list[str], mark: str) -> list[float]:
-    plain = (
-        dict.fromkeys(_SPACES + ".,", "") | dict.fromkeys(_MINUS, "-") | {mark: ".", "\uff0e": "."}
-    )
-    table = str.maketrans(plain)
+    plain = dict.fromkeys(_SPACES + ".,", "") | dict.fromkeys(_MINUS, "-")
+    table = str.maketrans(plain | {mark: ".", "\uff0e": "."})
     return [float(cell.translate(table)) for cell in cells]
+
+
+def with_marks_swapped(cells: Cells) -> Cells:
+    valid, offsets, letters = cells.buffers()
+    swapped = pa.py_buffer(letters.to_pybytes().translate(bytes.maketrans(b".,", b",.")))
+    return pa.StringArray.from_buffers(len(cells), offsets, swapped, valid, offset=cells.offset)
 
 
 def decimal_marks(columns: Mapping[str, Cells], raw: RawTable, given: str | None) -> dict[str, str]:
     """The mark that each column shows. For 1,234 alone, `given` or the other columns say."""
     marked = {name: cells for name, cells in columns.items() if _holds_a_mark(cells)}
     marks: dict[str, str] = {}
-    for mark in ".,":
-        marks |= dict.fromkeys(_having(marked, partial(_shows, mark)), mark)
+    for rows, mark in product((20, None), ".,"):  # the first rows settle most columns
+        marks |= dict.fromkeys(_having(marked, partial(_shows, mark), rows), mark)
         marked = {name: cells for name, cells in marked.items() if name not in marks}
-    shown = "".join(sorted(set(marks.values())))
-    by_delimiter = {",": {",": "."}, ";": {"": ".,"}}.get(str(raw.delimiter), {"": ","})
-    if given is None and (unsure := ".," if len(shown) == 2 else by_delimiter.get(shown)):
+    shown = set(marks.values())
+    if len(shown) == 2 or (not shown and raw.delimiter == ";"):
+        unsure = ".,"
+    elif raw.delimiter == ",":  # where points are decimal and commas group, as a rule
+        unsure = "." if shown == {","} else ""
+    else:
+        unsure = "" if shown else ","
+    if given is None and unsure:
         in_doubt = partial(fits, pattern=rf"[{_MINUS}+]?[1-9]\d?\d?[{unsure}]\d\d\d")
-        for name, cells in _having(marked, in_doubt).items():
+        for name in _having(marked, in_doubt, None):
+            cell = marked[name][in_doubt(marked[name]).argmax()]
             raise DataError(
-                f"{raw.file}, column {name!r}: the mark in {cells[in_doubt(cells).argmax()]} may "
-                "be for decimals or for thousands. Set decimal (data.decimal) to point or comma."
+                f"{raw.file}, column {name!r}: the mark in {cell} may be for decimals or for "
+                "thousands. Set decimal (data.decimal) to point or comma."
             )
-    usual = "," if given == "comma" or (given is None and shown == ",") else "."
+    usual = "," if given == "comma" or (given is None and shown == {","}) else "."
     return dict.fromkeys(columns, usual) | marks
 
 
@@ -73,12 +83,9 @@ def _shows(mark: str, cells: Cells) -> Array:
     return fits(cells, NUMBER[mark]) & ~fits(cells, f"{other}|{IP_ADDRESS}")
 
 
-def _having(columns: Mapping[str, Cells], test: Callable[[Cells], Array]) -> dict[str, Cells]:
-    """The columns in which some cell passes. The first rows settle most of them."""
-    found: dict[str, Cells] = {}
-    for rows in (20, None):
-        if names := [name for name in columns if name not in found]:
-            passed = np.asarray(test(pa.concat_arrays([columns[name][:rows] for name in names])))
-            passing = np.flatnonzero(passed.reshape(len(names), -1).any(1))
-            found |= {names[n]: columns[names[n]] for n in passing}
-    return found
+def _having(columns: dict[str, Cells], test: Callable[..., Array], rows: int | None) -> list[str]:
+    """The columns in which a cell of the first rows passes."""
+    if not columns:
+        return []
+    passed = test(pa.concat_arrays([cells[:rows] for cells in columns.values()]))
+    return list(compress(columns, np.ravel(passed.reshape(len(columns), -1).any(1))))

@@ -63,11 +63,9 @@ def read_table(
         raw.notes.append(f"Dropped {(~kept).sum()} rows whose {target!r} is missing.")
         columns = {name: column[kept] for name, column in columns.items()}
         raw.lines = raw.lines[kept]
-    is_text = columns[target].dtype == object
-    y = pd.Series(columns[target], raw.lines, "category" if is_text else None)
-    y = _labels(raw, y, target, task)
+    y = _labels(raw, pd.Series(columns[target], raw.lines, columns[target].dtype), target, task)
     by_code = {as_text(code): label for code, label in raw.labels.get(target, {}).items()}
-    if is_text and as_text(positive) not in by_code.values():
+    if y.dtype.kind == "O" and as_text(positive) not in by_code.values():
         positive = by_code.get(as_text(positive), positive)
     gaps = {name: int(np.count_nonzero(pd.isna(column))) for name, column in columns.items()}
     features = {
@@ -79,7 +77,7 @@ def read_table(
         raise DataError(f"{raw.file} has no usable column besides {target!r}. Add features.")
     ids, groups = (columns[name] if name else None for name in (id, group))
     X = pd.DataFrame(features, raw.lines)
-    classes = y.unique().tolist() if is_text else None  # saves sorting every label
+    classes = y.unique().tolist() if y.dtype.kind == "O" else None  # saves sorting every label
     data = Dataset(X, y, ids=ids, groups=groups, task=task, classes=classes, positive=positive)
     train_rows = None if test is None else int(kept[:first_rows].sum())
     if test is not None:
@@ -156,7 +154,8 @@ def _is_usable(raw: RawTable, name: str, column: Array, gaps: int, named_text: b
 
 def _labels(raw: RawTable, y: pd.Series, target: str, task: str | None) -> pd.Series:
     where = f"{raw.file}: {target!r}"
-    distinct = y.nunique()
+    codes, labels = pd.factorize(y)
+    distinct = len(labels)
     if y.dtype.kind in "Mm":
         raise DataError(f"{where} holds dates or times. Give it as a number, such as of days.")
     if distinct < 2 and len(y) != 1:
@@ -171,10 +170,11 @@ def _labels(raw: RawTable, y: pd.Series, target: str, task: str | None) -> pd.Se
     if y.dtype.kind != "O":
         return y.astype(np.int64) if (y == y.round()).all() and y.abs().max() < 2**53 else y
     stored = getattr(raw.columns[target], "dtype", None)
+    y = pd.Series(pd.Categorical.from_codes(codes, labels), y.index)
     # Yes stays the event where it is coded 1 and No is coded 2.
-    if getattr(stored, "ordered", False) and not Coding.infer(np.asarray(y)).event_known:
+    if getattr(stored, "ordered", False) and not Coding.infer(np.asarray(labels)).event_known:
         order = dict.fromkeys(as_text(one).strip() for one in raw.columns[target].cat.categories)
-        return y.astype(pd.CategoricalDtype(list(order), ordered=True))
+        return y.cat.set_categories(list(order), ordered=True)
     return y
 
 

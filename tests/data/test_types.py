@@ -266,7 +266,7 @@ def test_new_rows_are_spelled_as_in_training_and_cannot_change_its_reading(tmp_p
     rows = read_new_rows(new, train, file, target="y")
     assert list(rows["site"].fillna("gap")) == ["Bern", "gap", "Thun"]
     new.write_text('site,x\nBern,"1,5"\n')
-    with pytest.raises(rs.DataError, match="'x' holds another notation, unlike train.csv"):
+    with pytest.raises(rs.DataError, match="new.csv: 'x' holds text or another notation"):
         read_new_rows(new, train, file, target="y")
 
 
