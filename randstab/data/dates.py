@@ -1,7 +1,6 @@
 """Columns of dates, of times of day, or of durations."""
 
 import re
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -38,8 +37,7 @@ def as_moments(cells: Cells, order: str | None, where: str) -> Array | None:
     for (n, match), year in zip(found.items(), years, strict=True):
         month, day = sorted(match.group(*places[1:]), key=str.isdigit)
         texts[n] = f"{year}-{month:0>2}-{day:0>2}{match[5]}"
-    with warnings.catch_warnings(action="ignore"):
-        dates = pd.to_datetime(texts, format="mixed", errors="coerce", utc=True)
+    dates = pd.to_datetime(texts, format="mixed", errors="coerce", utc=True)
     if dates.isna().any():
         cell = cells[dates.isna().argmax()].as_py()
         raise DataError(f"{where}: {cell!r} is no date. Correct it, or name it in data.missing.")

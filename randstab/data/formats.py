@@ -5,6 +5,7 @@ import fnmatch
 import io
 import re
 import zipfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -218,9 +219,7 @@ def _libsvm(raw: bytes, name: str) -> RawTable:
     require_shape(name, *X.shape)
     used = np.unique(X.indices)
     frame = pd.DataFrame(X[:, used].toarray(), columns=[f"column_{n}" for n in used])
-    table = _typed(frame.assign(label=y), name, "LIBSVM", "label")
-    table.sparse = True
-    return table
+    return replace(_typed(frame.assign(label=y), name, "LIBSVM", "label"), sparse=True)
 
 
 def _npz(raw: bytes, name: str) -> RawTable:
@@ -229,7 +228,7 @@ def _npz(raw: bytes, name: str) -> RawTable:
     rows = len(max(arrays.values(), key=np.size))
     require_shape(name, rows, sum(values.size // rows for values in arrays.values()))
     skipped = [key for key, values in arrays.items() if values.shape[:1] != (rows,)]
-    columns = {}
+    columns: dict[str, Any] = {}
     for key in (key for key in arrays if key not in skipped):
         block = arrays[key].reshape(rows, -1).T
         columns |= {f"{key}_{n}" if len(block) > 1 else key: c for n, c in enumerate(block)}

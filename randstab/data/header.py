@@ -134,9 +134,8 @@ def _are_values(cells: list[str]) -> bool:
 
 def _is_heading(names: list[str], row: list[str], below: Rows) -> bool:
     """A further line of the header: Qualtrics', SurveyMonkey's, or one of units or labels."""
-    if any(map(_are_import_ids, [row, *below[:2]])):
-        return True
-    if _RESPONDENT.fullmatch(names[0]) and not row[0]:
+    of_nobody = _RESPONDENT.fullmatch(names[0]) and not row[0]
+    if of_nobody or any(map(_are_import_ids, [row, *below[:2]])):
         return True
     words, filled, strangers = [], 0, 0
     for cell, rest in _columns(row, below):

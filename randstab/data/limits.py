@@ -33,9 +33,8 @@ def read_bytes(path: Path) -> bytes:
         if not path.is_file():
             raise OSError("there is no such file")
         require_within(path.name, "bytes once unpacked", path.stat().st_size)
-        with path.open("rb") as file:
-            if file.read(2) != b"\x1f\x8b":
-                return path.read_bytes()
+        if not (raw := path.read_bytes()).startswith(b"\x1f\x8b"):
+            return raw
         with gzip.open(path) as stream:
             while stream.read(1 << 22):  # measure first, keeping nothing
                 require_within(path.name, "bytes once unpacked", stream.tell())

@@ -35,8 +35,7 @@ def load(
 
     A file's contents decide its format, and it may be gzipped. What was understood of it is
     printed, and anything doubtful, such as a column that copies the target, gives a warning. Text
-    and gaps are kept as they are: a built-in learner needs `rs.Preprocessed` around it to take
-    them.
+    and gaps are kept as they are: a built-in learner needs `rs.Preprocessed` to take them.
 
     Parameters
     ----------
