@@ -41,9 +41,9 @@ def parse_numbers(cells: list[str], mark: str) -> list[float]:
 
 
 def with_marks_swapped(cells: Cells) -> Cells:
-    valid, offsets, letters = cells.buffers()
+    valid, offsets, letters = pa.concat_arrays([cells]).buffers()  # a slice's are the whole table's
     swapped = pa.py_buffer(letters.to_pybytes().translate(bytes.maketrans(b".,", b",.")))
-    return pa.StringArray.from_buffers(len(cells), offsets, swapped, valid, offset=cells.offset)
+    return pa.StringArray.from_buffers(len(cells), offsets, swapped, valid)
 
 
 def decimal_marks(columns: Mapping[str, Cells], raw: RawTable, given: str | None) -> dict[str, str]:
