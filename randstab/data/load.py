@@ -12,7 +12,7 @@ from randstab.core.dataset import Dataset
 from randstab.core.errors import DataError, ParameterError, listing, suggestion
 from randstab.data.ida import IDA_SETS, load_ida
 from randstab.data.large_sets import load_covertype, load_har, load_images
-from randstab.data.reading import Reading
+from randstab.data.reading import Reading, label_of
 from randstab.data.suspects import shared_rows
 from randstab.data.table_file import TableFile, read_table
 
@@ -77,7 +77,7 @@ def load(
     Returns
     -------
     Dataset
-        All the rows; its `split` holds some out. For a file, `X` is a DataFrame.
+        All the rows; its `split` holds some out. For a file or a bundled table, `X` is a DataFrame.
 
     Examples
     --------
@@ -97,9 +97,7 @@ def load(
     if isinstance(source, str) and source in NAMED_SETS:
         if target is not None or options:
             raise ParameterError(f"{source} is a named data set, with no columns to choose.")
-        data = load_named(str(source))[0]
-        data = data if task in (None, data.task) else Dataset(data.X, data.y, task=task)
-        return data.with_positive(positive)
+        return load_named(str(source), 1, task, positive)[0]
     if not as_path("source", source).exists() and not Path(source).suffix:
         raise DataError(
             f"{str(source)!r} is no file and no named data set.{suggestion(source, NAMED_SETS)} "
@@ -196,20 +194,31 @@ def load_split(name: str, split: int = 1) -> tuple[Dataset, Dataset]:
     return data.take(slice(train_rows)), data.take(slice(train_rows, None))
 
 
-def load_named(name: str, split: int = 1) -> tuple[Dataset, int | None]:
+def load_named(
+    name: str, split: int = 1, task: str | None = None, positive: Any = None
+) -> tuple[Dataset, int | None]:
     """The table, and how many of its first rows an official split trains on."""
     check_choice("data", name, NAMED_SETS)
-    if name in IDA_SETS:
-        return load_ida(name, split)
-    if split != 1:
+    if split != 1 and name not in IDA_SETS:
         raise ParameterError(f"{name} has no official split {split}. Leave split out.")
-    if name == "har":
-        return load_har()
-    if name == "covertype":
-        return load_covertype(), None
-    if name not in BUNDLED_SETS:
-        return load_images(name), None
+    if name in BUNDLED_SETS:
+        return _bundled(name, task, positive), None
+    if name in SPLIT_SETS:
+        data, train_rows = load_har() if name == "har" else load_ida(name, split)
+    else:
+        data, train_rows = load_covertype() if name == "covertype" else load_images(name), None
+    data = data if task in (None, data.task) else Dataset(data.X, data.y, task=task)
+    return data.with_positive(positive), train_rows
+
+
+def _bundled(name: str, task: str | None, positive: Any) -> Dataset:
     from sklearn import datasets
 
-    X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
-    return Dataset(X, y, task="regression" if name == "diabetes" else "classification"), None
+    bunch = getattr(datasets, f"load_{name}")(as_frame=name != "digits")  # images stay arrays
+    if name in ("diabetes", "digits") or task == "regression":
+        return Dataset(bunch.data, bunch.target, task=task, positive=positive)
+    labels = dict(enumerate(bunch.target_names.tolist()))
+    event = "malignant" if name == "breast_cancer" and positive is None else positive
+    return Dataset(
+        bunch.data, bunch.target.map(labels), task=task, positive=label_of(event, labels)
+    )

@@ -65,6 +65,12 @@ def as_text(value: Any) -> str:
     return str(int(value) if whole else value)
 
 
+def label_of(given: Any, labels: dict[Any, str]) -> Any:
+    """A class that is given by its label, or by the code under it."""
+    by_code = {as_text(code): label for code, label in labels.items()}
+    return given if as_text(given) in labels.values() else by_code.get(as_text(given), given)
+
+
 @dataclass(eq=False)
 class RawTable:
     """If `delimiter` is set, each column is text in an Arrow array; otherwise it is a Series."""

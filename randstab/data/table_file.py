@@ -18,7 +18,7 @@ from randstab.data.cells import Converter, too_varied
 from randstab.data.formats import read_raw
 from randstab.data.limits import require_within
 from randstab.data.numerals import is_number
-from randstab.data.reading import RawTable, Reading, as_text
+from randstab.data.reading import RawTable, Reading, as_text, label_of
 from randstab.data.suspects import suspect_columns
 
 _TYPES = {"O": "text", "M": "date", "m": "time"}
@@ -64,9 +64,7 @@ def read_table(
         columns = {name: column[kept] for name, column in columns.items()}
         raw.lines = raw.lines[kept]
     y = _labels(raw, pd.Series(columns[target], raw.lines, columns[target].dtype), target, task)
-    by_code = {as_text(code): label for code, label in raw.labels.get(target, {}).items()}
-    if y.dtype.kind == "O" and as_text(positive) not in by_code.values():
-        positive = by_code.get(as_text(positive), positive)
+    positive = label_of(positive, raw.labels.get(target, {}) if y.dtype.kind == "O" else {})
     gaps = {name: int(np.count_nonzero(pd.isna(column))) for name, column in columns.items()}
     features = {
         name: column

@@ -10,6 +10,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import numpy as np
 import pytest
 from scipy.io import savemat
+from sklearn import datasets
 
 import randstab as rs
 from randstab.data import ida, large_sets
@@ -116,3 +117,24 @@ def test_the_ida_sets_have_their_published_sizes(real_data):
     assert [tuple(map(len, rs.load_split(name, 20))) for name in ida.IDA_SETS] == sizes
     with pytest.raises(rs.ParameterError, match="1 to 20"):
         rs.load_split("image", 21)
+
+
+@pytest.mark.parametrize("name", ["breast_cancer", "diabetes", "digits", "iris", "wine"])
+def test_a_bundled_set_has_its_own_column_and_class_names(name):
+    data, bunch = rs.load(name), getattr(datasets, f"load_{name}")()
+    names = None if isinstance(data.X, np.ndarray) else list(data.X)
+    assert names == (None if name == "digits" else list(bunch.feature_names))
+    assert np.array_equal(data.X, bunch.data)
+    expected = bunch.target if name == "diabetes" else bunch.target_names[bunch.target]
+    assert (list(data.y), data.classes is None) == (list(expected), name == "diabetes")
+    assert np.array_equal(rs.load(name, task="regression").targets, bunch.target)
+    assert data.leak is None
+
+
+@pytest.mark.parametrize(
+    ("positive", "code"), [(None, 0), (0, 0), ("0", 0), ("malignant", 0), (1, 1), ("benign", 1)]
+)
+def test_the_event_of_breast_cancer_is_malignant_unless_a_label_or_code_is_given(positive, code):
+    data = rs.load("breast_cancer", positive=positive)
+    assert data.coding.event_known
+    assert np.array_equal(data.targets > 0, datasets.load_breast_cancer().target == code)
