@@ -1,7 +1,6 @@
 """How large a file may be. Each limit is checked before the memory for it is taken."""
 
 import gzip
-import zipfile
 import zlib
 from pathlib import Path
 
@@ -18,11 +17,9 @@ LIMITS = {
 }
 
 
-def require_within(name: str, what: str, count: int) -> None:
+def require_within(name: str, what: str, count: int, remedy: str = "Give a part of it") -> None:
     if count > LIMITS[what]:
-        raise DataError(
-            f"{name} has over {LIMITS[what]:,} {what}, which is the limit. Give a part of it."
-        )
+        raise DataError(f"{name} has over {LIMITS[what]:,} {what}, which is the limit. {remedy}.")
 
 
 def require_shape(name: str, rows: int, columns: int) -> None:
@@ -36,9 +33,8 @@ def read_bytes(path: Path) -> bytes:
         if not path.is_file():
             raise OSError("there is no such file")
         require_within(path.name, "bytes once unpacked", path.stat().st_size)
-        with path.open("rb") as file:
-            if file.read(2) != b"\x1f\x8b":
-                return path.read_bytes()
+        if not (raw := path.read_bytes()).startswith(b"\x1f\x8b"):
+            return raw
         with gzip.open(path) as stream:
             while stream.read(1 << 22):  # measure first, keeping nothing
                 require_within(path.name, "bytes once unpacked", stream.tell())
@@ -46,12 +42,4 @@ def read_bytes(path: Path) -> bytes:
             return stream.read()
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
-        raise DataError(
-            f"Cannot read {path}: {reason}. Check the path, and that the file is whole."
-        ) from None
-
-
-def require_small_archive(name: str, archive: zipfile.ZipFile) -> None:
-    require_within(
-        name, "bytes once unpacked", sum(entry.file_size for entry in archive.infolist())
-    )
+        raise DataError(f"Cannot read {path}: {reason}. Check the path and the file.") from None

@@ -1,7 +1,9 @@
 """Data by name or by path."""
 
 import os
+import sys
 import warnings
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -10,26 +12,12 @@ from randstab.core.dataset import Dataset
 from randstab.core.errors import DataError, ParameterError, listing, suggestion
 from randstab.data.ida import IDA_SETS, load_ida
 from randstab.data.large_sets import load_covertype, load_har, load_images
+from randstab.data.reading import Reading, label_of
 from randstab.data.suspects import shared_rows
 from randstab.data.table_file import TableFile, read_table
 
 BUNDLED_SETS = ("breast_cancer", "diabetes", "digits", "iris", "wine")
-FILE_OPTIONS = (
-    "target",
-    "id",
-    "group",
-    "drop",
-    "header",
-    "delimiter",
-    "encoding",
-    "decimal",
-    "dates",
-    "sheet",
-    "quote",
-    "text",
-    "missing",
-    "missing_target",
-)
+FILE_OPTIONS = tuple(field.name for field in fields(Reading))
 SPLIT_SETS = (*IDA_SETS, "har")
 NAMED_SETS = (*BUNDLED_SETS, *SPLIT_SETS, "covertype", "mnist", "notmnist")
 
@@ -47,8 +35,7 @@ def load(
 
     A file's contents decide its format, and it may be gzipped. What was understood of it is
     printed, and anything doubtful, such as a column that copies the target, gives a warning. Text
-    and gaps are kept as they are: a built-in learner needs `rs.Preprocessed` around it to take
-    them.
+    and gaps are kept as they are: a built-in learner needs `rs.Preprocessed` to take them.
 
     Parameters
     ----------
@@ -63,7 +50,8 @@ def load(
     task : {"classification", "regression"}, optional
         By default, classification for text and for up to 20 whole numbers that repeat.
     positive : label, optional
-        Of two classes, the event. By default, the one that sorts last.
+        Of two classes, the event, by its label or by the code under it. The default is as in
+        `rs.Dataset`; value labels keep the order of their codes.
     quiet : bool, default=False
         Whether to keep from printing what was understood of a file. Warnings still come.
     **options
@@ -73,23 +61,23 @@ def load(
         - `group`: the column of groups, such as patients, whose rows stay together.
         - `drop`: one or more columns to leave out.
         - `text`: one or more columns that are categories, whatever they hold.
-        - `missing`: more words or codes that stand for gaps, such as `["ND", 999]`.
+        - `missing`: more words or codes that stand for gaps, such as `["refused", 999]`.
         - `missing_target`: "drop" leaves out the rows without a target; "refuse" is the default.
 
         These settle what the file leaves open, and are otherwise worked out:
 
-        - `header`: whether the first line holds names. If not, they are `column_1` and so on.
+        - `header`: the line of the names, counted from 1; or whether there is one at all.
         - `delimiter`: one character, or "tab", "semicolon", "comma", "bar" or "space".
         - `quote`: "double", "single" or "none".
         - `encoding`: needed for any but UTF-8, UTF-16 and Windows-1252.
-        - `decimal`: "point" or "comma".
-        - `dates`: "day_first" or "month_first".
+        - `decimal`: "point" or "comma", for a column such as 1,234 that does not show it.
+        - `dates`: "day_first", "month_first" or "year_first".
         - `sheet`: the name of an Excel sheet.
 
     Returns
     -------
     Dataset
-        All the rows; its `split` holds some out. For a file, `X` is a DataFrame.
+        All the rows; its `split` holds some out. For a file or a bundled table, `X` is a DataFrame.
 
     Examples
     --------
@@ -101,7 +89,7 @@ def load(
     >>> _ = Path("cohort.csv").write_text("\n".join(lines))
     >>> data = rs.load("cohort.csv", target="outcome", id="patient", positive="relapse")
     Read cohort.csv (ASCII text parted by ','): 3 rows.
-      target outcome: classification into well, relapse
+      target outcome: classification into well, relapse; the event is relapse
       id: patient
       number: age (1 missing)
       text: sex
@@ -109,10 +97,7 @@ def load(
     if isinstance(source, str) and source in NAMED_SETS:
         if target is not None or options:
             raise ParameterError(f"{source} is a named data set, with no columns to choose.")
-        data = load_named(str(source))[0]
-        return (data if task is None else Dataset(data.X, data.y, task=task)).with_positive(
-            positive
-        )
+        return load_named(str(source), 1, task, positive)[0]
     if not as_path("source", source).exists() and not Path(source).suffix:
         raise DataError(
             f"{str(source)!r} is no file and no named data set.{suggestion(source, NAMED_SETS)} "
@@ -142,9 +127,7 @@ def load_files(
     quiet : bool, default=False
         Whether to keep from printing what was understood of the files. Warnings still come.
     **options
-        `target`, `task`, `positive`, `id`, `group`, `drop`, `text`, `missing`, `missing_target`,
-        `header`, `delimiter`, `quote`, `encoding`, `decimal`, `dates` and `sheet`, as in `rs.load`.
-        They apply to both files.
+        `target`, `task`, `positive` and the options of `rs.load`. They apply to both files.
 
     Returns
     -------
@@ -171,7 +154,8 @@ def _read(path: Any, test_path: Path | None, quiet: bool, **options: Any) -> Tab
         check_choice("An option for a file", name, (*FILE_OPTIONS, "task", "positive"))
     table = read_table(as_path("The file", path), test_path, **options)
     if not quiet:
-        print(table.description)
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        print(table.description.encode(encoding, "backslashreplace").decode(encoding))
     for note in table.notes:
         warnings.warn(f"{Path(path).name}: {note}", stacklevel=3)
     return table
@@ -201,31 +185,40 @@ def load_split(name: str, split: int = 1) -> tuple[Dataset, Dataset]:
     --------
     >>> rs.load_split("banana", 1)  # doctest: +SKIP
     (Dataset(400 rows, 2 columns, 2 classes), Dataset(4900 rows, 2 columns, 2 classes))
-    >>> try:
-    ...     rs.load_split("bananas")
-    ... except rs.ParameterError as error:
-    ...     print(error)
-    A set with official splits cannot be 'bananas'. Did you mean 'banana'? ...
+    >>> rs.load_split("bananas")
+    Traceback (most recent call last):
+    randstab.core.errors.ParameterError: ... cannot be 'bananas'. Did you mean 'banana'? ...
     """
     check_choice("A set with official splits", name, SPLIT_SETS)
     data, train_rows = load_named(name, split)
     return data.take(slice(train_rows)), data.take(slice(train_rows, None))
 
 
-def load_named(name: str, split: int = 1) -> tuple[Dataset, int | None]:
+def load_named(
+    name: str, split: int = 1, task: str | None = None, positive: Any = None
+) -> tuple[Dataset, int | None]:
     """The table, and how many of its first rows an official split trains on."""
     check_choice("data", name, NAMED_SETS)
-    if name in IDA_SETS:
-        return load_ida(name, split)
-    if split != 1:
+    if split != 1 and name not in IDA_SETS:
         raise ParameterError(f"{name} has no official split {split}. Leave split out.")
-    if name == "har":
-        return load_har()
-    if name == "covertype":
-        return load_covertype(), None
-    if name not in BUNDLED_SETS:
-        return load_images(name), None
+    if name in BUNDLED_SETS:
+        return _bundled(name, task, positive), None
+    if name in SPLIT_SETS:
+        data, train_rows = load_har() if name == "har" else load_ida(name, split)
+    else:
+        data, train_rows = load_covertype() if name == "covertype" else load_images(name), None
+    data = data if task in (None, data.task) else Dataset(data.X, data.y, task=task)
+    return data.with_positive(positive), train_rows
+
+
+def _bundled(name: str, task: str | None, positive: Any) -> Dataset:
     from sklearn import datasets
 
-    X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
-    return Dataset(X, y, task="regression" if name == "diabetes" else "classification"), None
+    bunch = getattr(datasets, f"load_{name}")(as_frame=name != "digits")  # images stay arrays
+    if name in ("diabetes", "digits") or task == "regression":
+        return Dataset(bunch.data, bunch.target, task=task, positive=positive)
+    labels = dict(enumerate(bunch.target_names.tolist()))
+    event = "malignant" if name == "breast_cancer" and positive is None else positive
+    return Dataset(
+        bunch.data, bunch.target.map(labels), task=task, positive=label_of(event, labels)
+    )
