@@ -32,15 +32,15 @@ data:
   drop: []          # columns to leave out
   keep: null        # true predictors that look like an id or a copy of the target
   text: null        # columns that are categories, whatever they hold
-  missing: null     # more words or codes that stand for gaps, such as [ND,999]
+  missing: null     # more words or codes that stand for gaps, such as [refused,999]
   missing_target: null  # drop leaves out the rows without a target
   task: null        # classification or regression; null infers it
-  header: null      # whether the first line names the columns; null works it out, as for the next six
+  header: null      # the line of the names, from 1, or true or false; null works it out, as for the next six
   delimiter: null   # what parts the columns
   quote: null       # double, single or none
   encoding: null    # such as utf-8 or cp1252
   decimal: null     # point or comma
-  dates: null       # day_first or month_first
+  dates: null       # day_first, month_first or year_first
   sheet: null       # of an Excel workbook
   impute: true      # gaps in numbers that the learner cannot take get the median; or false, or always
   rows: null        # a random sample of this many; null is all

@@ -75,7 +75,7 @@ def read_inputs(config: dict[str, Any], seed: int) -> Inputs:
     if config["path"] is not None:
         paths = Path(config["path"]), config["test_path"] and Path(config["test_path"])
         options = {key: config[key] for key in FILE_OPTIONS}
-        file = read_table(*paths, task=config["task"], **options)
+        file = read_table(*paths, task=config["task"], positive=config["positive"], **options)
         if config["new_path"] is not None:
             new = read_new_rows(Path(config["new_path"]), paths[0], file, **options)
         name, whole, official = paths[0].name, file.data, file.train_rows
@@ -93,20 +93,19 @@ def read_inputs(config: dict[str, Any], seed: int) -> Inputs:
         raise ParameterError(f"data.{given[0]} is for a file of your own. Set data.path too.")
     elif name in GENERATORS:
         generate = Synthetic(name, config.get("features"), config.get("noise"))
+        if config["positive"] is not None:
+            generate = partial(_with_positive, generate, config["positive"])
         whole = generate(config["rows"], generator(seed, "rows"))
+        if config["task"] not in (None, whole.task):
+            whole = Dataset(whole.X, whole.y, task=config["task"])
     else:
-        whole, official = load_named(name, 1 if config["split"] is None else config["split"])
+        split = 1 if config["split"] is None else config["split"]
+        whole, official = load_named(name, split, config["task"], config["positive"])
     if config["rows"] is not None and generate is None:
         check_integer("data.rows", config["rows"], at_least=2)
         order = generator(seed, "rows").permutation(len(whole.units))
         whole, official = whole.take_units(order[: config["rows"]]), None
-    if config["task"] not in (None, whole.task):
-        whole = Dataset(whole.X, whole.y, ids=whole.ids, task=config["task"])
     whole.require_no_leak()
-    if (positive := config["positive"]) is not None:
-        whole = whole.with_positive(positive)
-        generate = generate and partial(_with_positive, generate, positive)
-
     if config["split"] is not None and (official is None or config["test_size"] is not None):
         raise ParameterError(
             "data.split picks an official split of an IDA set, with its own test size. For a "

@@ -149,7 +149,8 @@ class Coding:
             positions = order[np.searchsorted(self.classes[order], y).clip(max=len(order) - 1)]
             positions[self.classes[positions] != y] = -1
         else:
-            positions = pd.Index(self.classes).get_indexer(y)
+            codes, labels = pd.factorize(y)
+            positions = pd.Index(self.classes).get_indexer(labels)[codes]
         if (positions < 0).any():
             raise DataError(
                 f"The label {y[positions < 0].tolist()[0]!r} is not among the classes "

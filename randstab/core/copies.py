@@ -12,7 +12,7 @@ from scipy import sparse
 
 from randstab.core.arrays import Array, Features, Rows
 from randstab.core.features import fingerprints, flattened, take_rows
-from randstab.core.randomness import mix
+from randstab.core.randomness import MIX_VALUE, mix
 
 _FALSE_COPIES = 0.1
 """Of the rows that are taken for copies, the most that chance may be expected to explain."""
@@ -38,16 +38,18 @@ def first_copies(X: Features, targets: Array) -> Rows:
 
 
 def _with_an_equal(X: Features) -> Rows:
-    """The rows whose features another row has too. A few columns clear most tables at once."""
+    """The rows whose features another row has too."""
     rows = np.arange(X.shape[0])
-    few = slice(None, None, -(-X.shape[1] // _COLUMNS_SCREENED))
-    for columns in (few, slice(None)):
-        part = X.iloc[:, columns] if isinstance(X, pd.DataFrame) else X[:, columns]
-        prints = pd.Series(fingerprints(take_rows(part, rows)))
-        rows = rows[prints.duplicated(keep=False).to_numpy()]
-        if len(rows) == 0:
-            break
-    return rows
+    if not sparse.issparse(X):  # a quick hash of a few columns of floats clears most tables
+        few = pd.DataFrame(X).iloc[:, :: -(-X.shape[1] // _COLUMNS_SCREENED)]
+        hashes = np.zeros(len(rows), np.uint64)
+        for _, column in few.select_dtypes(np.float64).items():
+            hashes = (hashes ^ column.to_numpy().view(np.uint64)) * np.uint64(MIX_VALUE)
+            hashes ^= hashes >> np.uint64(32)
+        rows = rows[pd.Index(hashes).duplicated(keep=False)]
+    if len(rows) == 0:
+        return rows
+    return rows[pd.Index(fingerprints(take_rows(X, rows))).duplicated(keep=False)]
 
 
 def _are_beyond_chance(X: Features, targets: Array, rows: Rows, sizes: Array) -> Array:

@@ -153,7 +153,8 @@ class Dataset:
     def find_leak(self, target_name: Any = None) -> str | None:
         """A group's rows are rightly alike, so only its first is looked at."""
         rows = self.units.first_rows
-        table = pd.DataFrame(take_rows(self.X, rows)).infer_objects()
+        X = self.X if len(rows) == len(self) else take_rows(self.X, rows)
+        table = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).infer_objects()
         return first_leak(table, self.targets[rows], self.coding, target_name, self.keep)
 
     def require_no_leak(self) -> None:

@@ -50,11 +50,13 @@ def _faults(
     X: pd.DataFrame, targets: Array, coding: Coding, target_name: str
 ) -> Iterator[tuple[Any, str]]:
     leave_out = "Leave it out (data.drop)."
-    for name in X.columns:
+    other_half = _STATUS if _FOLLOW_UP.search(target_name) else None
+    if coding.binary and _STATUS.search(target_name):
+        other_half = _FOLLOW_UP
+    for name in X.columns.tolist():
         if _WEIGHT.search(str(name)):
             yield name, f"looks like weights of the rows, which are not supported. {leave_out}"
-        is_time = coding.binary and _STATUS.search(target_name) and _FOLLOW_UP.search(str(name))
-        if is_time or (_FOLLOW_UP.search(target_name) and _STATUS.search(str(name))):
+        if other_half is not None and other_half.search(str(name)):
             yield (
                 name,
                 f"and the target {target_name!r} look like a survival outcome, which is not "
@@ -81,10 +83,8 @@ def _faults(
 
 def _are_plainly_innocent(X: pd.DataFrame, targets: Array, coding: Coding) -> Array:
     """Columns that a few rows clear all at once, which keeps a wide table quick."""
-    rows = generator(0, "screen").permutation(len(X))
-    if coding.classes is not None:  # a rare class must be among them
-        rows = rows[np.argsort(pd.Series(rows).groupby(targets[rows]).cumcount(), kind="stable")]
-    table, y = X.iloc[rows[:_ROWS_SCREENED]], targets[rows[:_ROWS_SCREENED]]
+    rows = _rows_to_screen(targets, coding)
+    table, y = X.iloc[rows], targets[rows]
     is_number = np.array([kind.kind in "biuf" for kind in X.dtypes])
     x = np.empty(table.shape)
     x[:, is_number] = table.iloc[:, is_number].to_numpy(float, na_value=np.nan)
@@ -102,9 +102,19 @@ def _are_plainly_innocent(X: pd.DataFrame, targets: Array, coding: Coding) -> Ar
     far &= np.minimum((steps > 0).sum(0), (steps < 0).sum(0)) > 0.05 * (steps != 0).sum(0)
     disagreeing = (tied & (steps != 0)).sum(0) > 0.1 * tied.sum(0)
     varied = (~tied).sum(0) > len(y) / 2
-    named = np.array([is_named_like_an_id(name) for name in X.columns])
+    named = np.array([is_named_like_an_id(name) for name in X.columns.tolist()])
     constant = tied.all(0)
     return constant | (far & ~named & (disagreeing | (fractional & varied)))
+
+
+def _rows_to_screen(targets: Array, coding: Coding) -> Array:
+    """As many of each class, so that a rare one is among them."""
+    classes = np.zeros(len(targets), int) if coding.classes is None else coding.positions(targets)
+    present, rng = np.flatnonzero(np.bincount(classes)), generator(0, "screen")
+    each = max(2, _ROWS_SCREENED // len(present))
+    members = (np.flatnonzero(classes == one) for one in present)
+    picked = [rng.choice(rows, min(each, len(rows)), replace=False) for rows in members]
+    return rng.permutation(np.concatenate(picked))
 
 
 def _looks_like_an_id(column: pd.Series) -> bool:

@@ -149,18 +149,14 @@ def _arff(raw: bytes, name: str, reading: Reading) -> RawTable:
     text = re.sub(rf"({_QUOTED})|%.*", lambda found: found[1] or "", text)
     declared = re.findall(rf"(?im)^[ \t]*@attribute\s+(?:{_QUOTED}|\S+)\s+(.*)", text)
     require_shape(name, text.count("\n") - len(declared) - 100, len(declared))
-    text, weighted = _plain_arff(text)
-    parsed = arff.loads(text)
+    parsed = arff.loads(_plain_arff(text, name))
     frame = pd.DataFrame(parsed["data"], columns=[column for column, _ in parsed["attributes"]])
     for (column, kind), declaration in zip(parsed["attributes"], declared, strict=True):
         if declaration.lower().startswith("date"):
             frame[column] = _arff_dates(frame[column], declaration[4:].strip())
         elif isinstance(kind, list):
             frame[column] = frame[column].astype("category")
-    table = _typed(frame, name, "ARFF", frame.columns[-1])
-    if weighted:
-        table.notes.append(f"Left out the weights of {weighted} instances: every row counts once.")
-    return table
+    return _typed(frame, name, "ARFF", frame.columns[-1])
 
 
 def _arff_dates(column: pd.Series, declared: str) -> pd.Series:
@@ -178,18 +174,23 @@ def _arff_dates(column: pd.Series, declared: str) -> pd.Series:
     return dates
 
 
-def _plain_arff(text: str) -> tuple[str, int]:
-    """Without what Weka reads and liac-arff does not; and how many instances had a weight."""
+def _plain_arff(text: str, name: str) -> str:
+    """Without what Weka reads and liac-arff does not."""
     header, marker, data = re.split(r"(?im)^[ \t]*(@data)\b", text, maxsplit=1)
     header = re.sub(rf"({_QUOTED})|\t", lambda found: found[1] or " ", header)
     attribute = rf"(?im)^ *(@attribute +(?:{_QUOTED}|\S+) +)"
     header = re.sub(attribute + r"(?:integer|real|numeric)\b.*", r"\1numeric", header)
     header = re.sub(attribute + r"date\b.*", r"\1string", header)
-    data, weighted = re.subn(r"(?m)(?<=\S)[, \t]+\{ *[\d.eE+-]+ *\}[ \t]*$", "", data)
+    weight = r"(?m)(?<=\S)[, \t]+\{ *([\d.eE+-]+) *\}[ \t]*$"
+    if set(map(float, re.findall(weight, data))) - {1}:
+        raise DataError(
+            f"{name} weights its instances, which is not supported. Delete the weights."
+        )
+    data = re.sub(weight, "", data)
     data = re.sub(r"(?m)^[ \t]+|[ \t]+$", "", data)
     if "\t" in data:
         data = re.sub(rf"({_QUOTED})|[ \t]*,[ \t]*| *\t[ \t]*", lambda cut: cut[1] or ",", data)
-    return header + marker + data, weighted
+    return header + marker + data
 
 
 def _statistical(raw: bytes, name: str, reading: Reading, form: str, reader: str) -> RawTable:

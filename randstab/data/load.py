@@ -13,7 +13,6 @@ from randstab.core.errors import DataError, ParameterError, listing, suggestion
 from randstab.data.ida import IDA_SETS, load_ida
 from randstab.data.large_sets import load_covertype, load_har, load_images
 from randstab.data.reading import Reading, label_of
-from randstab.data.suspects import shared_rows
 from randstab.data.table_file import TableFile, read_table
 
 BUNDLED_SETS = ("breast_cancer", "diabetes", "digits", "iris", "wine")
@@ -60,6 +59,7 @@ def load(
         - `id`: the column that names the rows. By default, ids are line numbers.
         - `group`: the column of groups, such as patients, whose rows stay together.
         - `drop`: one or more columns to leave out.
+        - `keep`: true predictors that look like an id or a copy of the target.
         - `text`: one or more columns that are categories, whatever they hold.
         - `missing`: more words or codes that stand for gaps, such as `["refused", 999]`.
         - `missing_target`: "drop" leaves out the rows without a target; "refuse" is the default.
@@ -116,7 +116,8 @@ def load_files(
     r"""Training rows and test rows from two files, understood alike.
 
     A column gets one type in both, which two calls of `rs.load` would not ensure. A test label that
-    no training row has is an error, and test rows that are also training rows give a warning.
+    no training row has is an error, and so is a test row that copies a training row or shares
+    its id or group.
 
     Parameters
     ----------
@@ -143,10 +144,7 @@ def load_files(
     (Dataset(3 rows, 2 columns, 2 classes), Dataset(2 rows, 2 columns, 2 classes))
     """
     table = _read(train, as_path("test", test), quiet, **options)
-    parts = table.data.take(slice(table.train_rows)), table.data.take(slice(table.train_rows, None))
-    for note in shared_rows(*parts):
-        warnings.warn(note, stacklevel=2)
-    return parts
+    return table.data.take(slice(table.train_rows)), table.data.take(slice(table.train_rows, None))
 
 
 def _read(path: Any, test_path: Path | None, quiet: bool, **options: Any) -> TableFile:
@@ -156,7 +154,7 @@ def _read(path: Any, test_path: Path | None, quiet: bool, **options: Any) -> Tab
     if not quiet:
         encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
         print(table.description.encode(encoding, "backslashreplace").decode(encoding))
-    for note in table.notes:
+    for note in filter(None, [*table.notes, table.data.leak]):
         warnings.warn(f"{Path(path).name}: {note}", stacklevel=3)
     return table
 
@@ -208,7 +206,7 @@ def load_named(
     else:
         data, train_rows = load_covertype() if name == "covertype" else load_images(name), None
     data = data if task in (None, data.task) else Dataset(data.X, data.y, task=task)
-    return data.with_positive(positive), train_rows
+    return data.as_distinct().with_positive(positive), train_rows
 
 
 def _bundled(name: str, task: str | None, positive: Any) -> Dataset:

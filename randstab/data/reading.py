@@ -24,6 +24,7 @@ class Reading:
     id: Any = None
     group: Any = None
     drop: Any = None
+    keep: Any = None
     text: Any = None
     header: bool | int | None = None
     delimiter: str | None = None
@@ -49,7 +50,7 @@ class Reading:
         for name in ("delimiter", "encoding"):
             if not isinstance(value := getattr(self, name), str | None):
                 raise ParameterError(f"{name} must be text, not {value!r}.")
-        for name in ("drop", "text", "missing"):
+        for name in ("drop", "keep", "text", "missing"):
             value = getattr(self, name)
             several = hasattr(value, "__iter__") and not isinstance(value, str | dict)
             words = [] if value is None else list(value) if several else [value]

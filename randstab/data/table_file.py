@@ -12,14 +12,14 @@ import pyarrow as pa
 
 from randstab.core.arrays import Array
 from randstab.core.coding import Coding
-from randstab.core.dataset import Dataset
+from randstab.core.dataset import Dataset, refuse_seen_rows
 from randstab.core.errors import DataError, listing, suggestion
+from randstab.core.leaks import is_named_like_an_id
 from randstab.data.cells import Converter, too_varied
 from randstab.data.formats import read_raw
 from randstab.data.limits import require_within
 from randstab.data.numerals import is_number
 from randstab.data.reading import RawTable, Reading, as_text, label_of
-from randstab.data.suspects import suspect_columns
 
 _TYPES = {"O": "text", "M": "date", "m": "time"}
 
@@ -66,28 +66,31 @@ def read_table(
     y = _labels(raw, pd.Series(columns[target], raw.lines, columns[target].dtype), target, task)
     positive = label_of(positive, raw.labels.get(target, {}) if y.dtype.kind == "O" else {})
     gaps = {name: int(np.count_nonzero(pd.isna(column))) for name, column in columns.items()}
+    keep = {_column(raw, name, "keep") for name in reading.keep}
     features = {
         name: column
         for name, column in columns.items()
-        if name not in roles and _is_usable(raw, name, column, gaps[name], name in texts)
+        if name not in roles and _is_usable(raw, name, column, gaps[name], name in texts | keep)
     }
     if not features:
         raise DataError(f"{raw.file} has no usable column besides {target!r}. Add features.")
     ids, groups = (columns[name] if name else None for name in (id, group))
     X = pd.DataFrame(features, raw.lines)
     classes = y.unique().tolist() if y.dtype.kind == "O" else None  # saves sorting every label
-    data = Dataset(X, y, ids=ids, groups=groups, task=task, classes=classes, positive=positive)
+    facts = {"task": task, "classes": classes, "positive": positive, "keep": keep & features.keys()}
+    data = Dataset(X, y.rename(target), ids=ids, groups=groups, **facts).at_lines(raw.lines)
     train_rows = None if test is None else int(kept[:first_rows].sum())
     if test is not None:
         _require_known_labels(data, data.y[:train_rows], data.y[train_rows:], test.name)
-    raw.notes += list(_about_classes(data, y, task)) + suspect_columns(features, data)
+        _require_new_rows(data, train_rows, test.name)
+    raw.notes += _about_classes(data, y, task)
     roles |= dict.fromkeys(features, "feature")
-    facts = [
+    lines = [
         (name, roles.get(name, "dropped"), _TYPES.get(c.dtype.kind, "number"), gaps[name])
         for name, c in columns.items()
     ]
-    facts += [(name, "dropped", "", 0) for name in sorted(filter(None, dropped - columns.keys()))]
-    summary = pd.DataFrame(facts, columns=["column", "role", "type", "gaps"])
+    lines += [(name, "dropped", "", 0) for name in sorted(filter(None, dropped - columns.keys()))]
+    summary = pd.DataFrame(lines, columns=["column", "role", "type", "gaps"])
     description = _description(f"{path.name} ({raw.form})", data, target, summary)
     return TableFile(data, train_rows, description, summary, raw.notes)
 
@@ -133,13 +136,22 @@ def _require_known_labels(data: Dataset, trained: Array, tested: Array, test_fil
         )
 
 
-def _is_usable(raw: RawTable, name: str, column: Array, gaps: int, named_text: bool) -> bool:
+def _require_new_rows(data: Dataset, train_rows: Any, test_file: str) -> None:
+    seen = data.to_rows(data.units.first_rows)[train_rows:] < train_rows
+    how = f"in {test_file} copy a training row, or share its id or group"
+    refuse_seen_rows(data.take(slice(train_rows, None)), seen, how)
+
+
+def _is_usable(raw: RawTable, name: str, column: Array, gaps: int, wanted: bool) -> bool:
     if not (filled := len(column) - gaps):
         raw.notes.append(f"Dropped the column {name!r}, which is empty.")
         return False
+    if is_named_like_an_id(name) and not wanted and len(pd.unique(column)) == len(column) > 10:
+        raw.notes.append(f"Dropped the column {name!r}, which looks like an id.")
+        return False
     if column.dtype.kind == "O":
         values = pd.factorize(column)[1]
-        if too_varied(len(values), filled) and not named_text:
+        if too_varied(len(values), filled) and not wanted:
             hint = " If it is a measurement, store it as plain numbers." * is_number(values[0])
             raw.notes.append(f"Dropped the text column {name!r}, as varied as an id.{hint}")
             return False

@@ -15,7 +15,6 @@ import pandas as pd
 
 import randstab as rs
 from benchmarks.timing import Bench, median_time
-from randstab.adapters.preprocessor import Preprocessor
 
 SUBAGGED = "ensemble=subagging ensemble.max_samples=1000 removals=2000"
 FOREST = "algorithm=random_forest draws=1"
@@ -81,29 +80,6 @@ def reading(bench: Bench) -> None:
         print(f"  refused in {seconds:.1f} s, peak {peak:.2f} GB")
 
 
-def wide(bench: Bench) -> None:
-    """a CSV of 500 rows, against pandas; and preprocessing it"""
-    rng = np.random.default_rng(0)
-    with tempfile.TemporaryDirectory() as folder:
-        path = f"{folder}/table.csv"
-        for columns in (2_000, 20_000):
-            numbers = pd.DataFrame(rng.normal(size=(500, columns))).add_prefix("x")
-            for form, table in [
-                ("full precision", numbers),
-                ("4 decimals", numbers.round(4)),
-                ("the same with gaps", numbers.round(4).mask(numbers > 2)),
-            ]:
-                table.assign(y=rng.choice(["no", "yes"], 500)).to_csv(path, index=False)
-                theirs, _ = median_time(partial(pd.read_csv, path))
-                ours, data = median_time(partial(rs.load, path, target="y", quiet=True))
-                encoding, _ = median_time(lambda X=data.X: Preprocessor(X)(X))
-                print(
-                    f"  {columns:6,} columns, {form:20}{ours:6.2f} s, {ours / theirs:.1f} times "
-                    f"pandas'; preprocessing {encoding:.2f} s",
-                    flush=True,
-                )
-
-
 def scale(bench: Bench) -> None:
     """the whole command on Covertype's seven classes: stability over every row, or 2,000"""
     for algorithm in ("svm", "logistic", "random_forest"):  # so that nothing is left to compile
@@ -167,4 +143,4 @@ def million(bench: Bench) -> None:
         print("  Every figure, and every row's influence, is equal.")
 
 
-CASES = {case.__name__: case for case in (scale, reading, wide, start_up, first_run, million)}
+CASES = {case.__name__: case for case in (scale, reading, start_up, first_run, million)}
