@@ -10,7 +10,10 @@ from randstab.core.model import Model, ModelStack, OnePassStack
 
 
 def joined(parts: Sequence[tuple[Rows, ModelStack]]) -> ModelStack:
-    """Each part is a stack, and the sorted places that its models take in the whole."""
+    """Each part is a stack, and the sorted places that its models take in the whole.
+
+    Where places overlap, the later part counts.
+    """
     filled = [part for part in parts if len(part[0])] or parts[:1]
     return filled[0][1] if len(filled) == 1 else JoinedStack(filled)
 
@@ -18,7 +21,7 @@ def joined(parts: Sequence[tuple[Rows, ModelStack]]) -> ModelStack:
 class JoinedStack(OnePassStack):
     def __init__(self, parts: Sequence[tuple[Rows, ModelStack]]) -> None:
         self.coding, self.parts = parts[0][1].coding, parts
-        self._part_of = np.empty(sum(len(places) for places, _ in parts), np.int64)
+        self._part_of = np.empty(max(places[-1] for places, _ in parts) + 1, np.int64)
         for number, (places, _) in enumerate(parts):
             self._part_of[places] = number
 

@@ -4,22 +4,28 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from randstab.core.algorithm import RandomizedAlgorithm, Refitter
+from randstab.core.arrays import Features
 from randstab.core.dataset import Dataset
 from randstab.core.model import Model
 
 
 class Obstacle(Exception):
-    """Why a fast path cannot be taken, and what would open it."""
+    """Why a fast path cannot be taken, and what would open it, if anything would."""
 
-    def __init__(self, reason: str, remedy: str) -> None:
+    def __init__(self, reason: str, remedy: str = "") -> None:
         super().__init__(reason, remedy)
         self.reason, self.remedy = reason, remedy
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class StandIn(RandomizedAlgorithm):
-    """It is given only samples that hold every class, and only finite numbers."""
+    """It is given only finite numbers, and samples that hold every class, in sorted order.
+
+    It marks as unconverged a refit that may not be the estimator's, which then makes that refit.
+    """
 
     original: RandomizedAlgorithm
     """The estimator itself, for the samples on which this cannot be exact."""
@@ -37,3 +43,10 @@ class StandIn(RandomizedAlgorithm):
             return self.refitter(data, r).full
         except Obstacle:
             return self.original.fit(data, r)
+
+
+def precision_of(X: Features) -> type:
+    """The floats to which scikit-learn converts these columns."""
+    kinds = set(X.dtypes) if hasattr(X, "dtypes") else {X.dtype}
+    is_plain = all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds)
+    return np.float32 if is_plain and np.result_type(*kinds) == np.float32 else np.float64

@@ -1,6 +1,6 @@
 """An estimator that is refitted by a stand-in where that is exact, and else in a loop."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -25,7 +25,10 @@ from randstab.core.randomness import generator
 from randstab.core.theory import Theory
 from randstab.learners.class_weights import class_counts
 from randstab.learners.joined import joined
-from randstab.learners.stand_in import Obstacle
+from randstab.learners.stand_in import Obstacle, precision_of
+
+_IN_FLOAT32 = 1e-4
+"""How far rounding may move a direct solver's fit, as a share of the outputs' spread."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,12 +95,15 @@ class FastEstimator(Estimator):
             return self._looped.fit_many(data, jobs)
         if whole.sum() < 2:
             return self.one_by_one(data, jobs)
-        # The first sample speaks for all. The whole table may be far too large to fit.
-        first = whole.argmax()
-        if not self.refit_path(data.take(samples[first])).fast:
+        # The first sample speaks for all, and so does the whole table unless it is far larger.
+        first = data.take(samples[whole.argmax()])
+        speakers = [data, first] if len(data) <= 2 * len(first) else [first]
+        if not all(self.refit_path(rows).fast for rows in speakers):
             return self._looped.fit_many(data, jobs)
         fast, others = np.flatnonzero(whole), np.flatnonzero(~whole)
-        stack = self.view(data).stack(stand_in.fit_many(data, [jobs[n] for n in fast.tolist()]))
+        view = self.view(data)
+        stack = view.stack(stand_in.fit_many(view.narrowed(data), [jobs[n] for n in fast.tolist()]))
+        stack = self.mended(stack, data, lambda n: jobs[fast[n]])
         return joined(
             [(fast, stack), (others, self.one_by_one(data, [jobs[n] for n in others.tolist()]))]
         )
@@ -105,8 +111,16 @@ class FastEstimator(Estimator):
     def one_by_one(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
         return ModelList(data, [self.fit(data.take(rows), r) for rows, r in jobs])
 
+    def mended(self, stack: ModelStack, data: Dataset, job: Callable[[int], Job]) -> ModelStack:
+        """With the estimator's own fit in place of each that the stand-in left unsettled."""
+        unsettled = np.flatnonzero(~stack.converged)
+        if len(unsettled) == 0:
+            return stack
+        theirs = self._looped.fit_many(data, [job(n) for n in unsettled.tolist()])
+        return joined([(np.arange(len(stack)), stack), (unsettled, theirs)])
+
     def view(self, data: Dataset) -> View:
-        return View(data, chances=not self.gives_scores, classifier=self.is_classifier)
+        return View(data, chances=not self.gives_scores)
 
     def theory(self, model: Model, data: Dataset) -> Theory:
         plain = super().theory(model, data)
@@ -126,12 +140,9 @@ class FastEstimator(Estimator):
         try:
             _ = data.numbers
         except DataError:
-            raise Obstacle(
-                "the columns hold gaps or text",
-                "Fill them in, with rs.Preprocessed or data.impute=always",
-            ) from None
+            raise Obstacle("the columns hold gaps or text") from None
         if data.coding.present(data.targets).sum() < (1 if data.classes is None else 2):
-            raise Obstacle("the rows hold one class", "Give rows of another")
+            raise Obstacle("the rows hold one class")
         return found
 
 
@@ -147,11 +158,14 @@ class _StandInRefitter(ForwardingRefitter):
         self.narrowed = self.view.narrowed(data)
         super().__init__(algorithm, data, r, stand_in.refitter(self.narrowed, r))
         self.path = stand_in.refit_path(data)
-        if recognised.agreement is not None:
-            self._check_agreement(stand_in.original.fit(data, r), recognised.agreement)
+        allowed = recognised.agreement
+        if allowed is None and recognised.keeps_float32 and precision_of(data.X) is np.float32:
+            allowed = _IN_FLOAT32
+        if allowed is not None:
+            remedy = "Raise max_iter, or lower tol" if recognised.agreement else ""
+            self._check_agreement(stand_in.original.fit(data, r), allowed, remedy)
 
-    def _check_agreement(self, theirs: Model, allowed: float) -> None:
-        remedy = "Raise max_iter, lower tol, or standardise the columns"
+    def _check_agreement(self, theirs: Model, allowed: float, remedy: str) -> None:
         if not theirs.converged:
             raise Obstacle("its own solver does not converge", remedy)
         X, coding = self.data.numbers, self.data.coding
@@ -189,18 +203,24 @@ class _StandInRefitter(ForwardingRefitter):
     def without(self, removals: Any) -> ModelStack:
         removed = RowSets.of(removals, len(self.data))
         whole = self._keep_every_class(removed)
+
+        def job(refit: int) -> Job:
+            return self.data.rows_outside(removed[refit]), self.r
+
         if whole.all() and len(whole):
-            return self.view.stack(self.inner.without(removed))
+            return self.algorithm.mended(
+                self.view.stack(self.inner.without(removed)), self.data, job
+            )
         fast, others = np.flatnonzero(whole), np.flatnonzero(~whole)
-        jobs = [(self.data.rows_outside(removed[n]), self.r) for n in others.tolist()]
-        parts = [(others, self.algorithm.one_by_one(self.data, jobs))]
+        parts = [(others, self.algorithm.one_by_one(self.data, [job(n) for n in others.tolist()]))]
         return joined([*parts, (fast, self.without(removed.select(fast)))] if len(fast) else parts)
 
     def replacing(self, removals: Any, replacements: Sequence[Dataset]) -> ModelStack:
         removed = RowSets.of(removals, len(self.data))
-        if self.view.present.all() and self._keep_every_class(removed).all():
-            new = [self.data.conform(rows, "The replacement") for rows in replacements]
+        if self.view.has_every_class and self._keep_every_class(removed).all():
+            new = [self.narrowed.conform(rows, "The replacement") for rows in replacements]
             if self.inner.data.classes is None:
                 new = [rows.as_values() for rows in new]
-            return self.view.stack(self.inner.replacing(removed, new))
+            if (stack := self.inner.replacing(removed, new)).converged.all():
+                return self.view.stack(stack)
         return super().replacing(removed, replacements)

@@ -8,11 +8,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from randstab.core.errors import describe
 from randstab.learners.stand_in import Obstacle
 
 Test: TypeAlias = Callable[[Any], bool]
 
-_NO_EFFECT = ("cache_size", "copy", "copy_X", "n_jobs", "random_state", "verbose", "warm_start")
+_NO_EFFECT = ("cache_size", "copy", "copy_X", "random_state", "verbose", "warm_start")
 """On one fit of an unfitted copy."""
 
 
@@ -44,11 +45,23 @@ def share(value: Any) -> bool:
 
 def class_weight(value: Any) -> bool:
     if isinstance(value, Mapping):
-        return all(map(POSITIVE, value.values()))
+        return all(map(number(1e-6, most=1e6), value.values()))
     return one_of(None, "balanced")(value)
 
 
 POSITIVE, FLAG = number(0, strictly=True), one_of(True, False)
+
+
+def require_valid(estimator: Any) -> None:
+    """scikit-learn checks parameters only as it fits. Whatever it would refuse is left to the loop,
+    where it does.
+    """
+    try:
+        estimator._validate_params()
+        if hasattr(estimator, "steps"):
+            estimator._validate_steps()
+    except (TypeError, ValueError) as error:
+        raise Obstacle(f"scikit-learn refuses it ({describe(error).rstrip('.')})") from None
 
 
 @cache
@@ -73,6 +86,7 @@ class Parameters:
         return value
 
     def finish(self) -> None:
+        self("n_jobs", lambda count: count != 0)  # which only joblib refuses
         for name, default in self.defaults.items():
             if name not in self._asked and not one_of(default)(self._values[name]):
                 raise self._obstacle(name, "")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,13 @@ from randstab.adapters.recognised.parameters import (
     either,
     number,
     one_of,
+    require_valid,
     share,
     whole,
 )
+from randstab.adapters.recognised.scaled_trees import ScaledTrees
 from randstab.learners.kernel.kernel_ridge import KernelRidge
-from randstab.learners.kernel.stand_ins import KernelStandIn
-from randstab.learners.kernel.svm import SVM, SVR
+from randstab.learners.kernel.stand_ins import KernelStandIn, PinnedSVM, PinnedSVR
 from randstab.learners.linear.penalised import PenalisedLinear
 from randstab.learners.neighbors.knn import Neighbors
 from randstab.learners.stand_in import Obstacle, StandIn
@@ -31,7 +32,6 @@ from randstab.learners.trees.settings import TreeLearner
 
 _AT_THE_USUAL_TOLERANCE, _AT_A_LOOSER_ONE = 0.05, 1e-3
 _LOGISTIC_SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky", "liblinear", "sag", "saga")
-_KEEP_THE_TRANSFORM = "Transform the columns once, beforehand or with rs.Preprocessed(refit=False)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,32 +43,36 @@ class Recognised:
     """For a solver that may stop early: how far its fit may be from ours, as a share of the
     outputs' spread. None if there is nothing to check.
     """
+    keeps_float32: bool = False
+    """Whether it solves in float32 when the columns are, so that its fit needs checking then."""
 
 
 def recognise(original: Estimator) -> Recognised:
     """It raises an Obstacle for whatever is not understood."""
-    estimator, scaler = original.estimator, None
-    if _exact_class(estimator) == "Pipeline":
-        *steps, estimator = (
-            step for _, step in estimator.steps if step not in (None, "passthrough")
-        )
+    estimator, steps = original.estimator, []
+    if _exact_class(estimator) == "Pipeline" and estimator.steps:
+        *steps, estimator = (step for _, step in estimator.steps)
+        steps = [step for step in steps if step not in (None, "passthrough")]
         for step in steps:
             if _exact_class(step) != "StandardScaler" or len(steps) > 1:
-                reason = f"the step {type(step).__name__} is fitted anew for each refit"
-                raise Obstacle(reason, _KEEP_THE_TRANSFORM)
-            scaler = step
+                raise Obstacle(f"the step {type(step).__name__} is fitted anew for each refit")
     if (read := _READERS.get(_exact_class(estimator))) is None:
         raise _unknown(estimator)
+    for part in dict.fromkeys([original.estimator, *steps, estimator]):
+        require_valid(part)
     found = read(parameters := Parameters(estimator), original)
     parameters.finish()
-    if scaler is None:
+    if not steps:
         return found
-    if isinstance(found.stand_in, PenalisedLinear):
-        learner = replace(found.stand_in, centre=scaler.with_mean, standardise=scaler.with_std)
+    scaler, stand_in = steps[0], found.stand_in
+    if isinstance(stand_in, PenalisedLinear):
+        learner = replace(stand_in, centre=scaler.with_mean, standardise=scaler.with_std)
         return replace(found, stand_in=learner)
-    if isinstance(found.stand_in, TreeLearner) and scaler.with_std:
-        return replace(found, stand_in=replace(found.stand_in, scaled=True))
-    raise Obstacle("the StandardScaler moves every distance in each refit", _KEEP_THE_TRANSFORM)
+    if isinstance(stand_in, TreeLearner) and scaler.with_std:
+        return replace(
+            found, stand_in=ScaledTrees(original=original, trees=stand_in, scaler=scaler)
+        )
+    raise Obstacle("the StandardScaler moves every distance in each refit")
 
 
 def _exact_class(estimator: Any) -> str:
@@ -86,7 +90,7 @@ def _unknown(estimator: Any) -> Obstacle:
             )
     return Obstacle(
         f"{name} has no fast path",
-        "Use a linear model, nearest neighbours, trees, a forest, boosting or a kernel machine",
+        "Use a linear model, neighbours, trees or a kernel machine that the manual lists",
     )
 
 
@@ -125,7 +129,8 @@ def _logistic(get: Parameters, original: Estimator) -> Recognised:
 
 def _least_squares(get: Parameters, original: Estimator) -> Recognised:
     cutoff, intercept = get("tol", number(), absent=1e-12), get("fit_intercept", FLAG)
-    return Recognised(PenalisedLinear(original=original, intercept=intercept, cutoff=cutoff))
+    learner = PenalisedLinear(original=original, intercept=intercept, cutoff=cutoff)
+    return Recognised(learner, keeps_float32=True)
 
 
 def _ridge(get: Parameters, original: Estimator) -> Recognised:
@@ -139,7 +144,9 @@ def _ridge(get: Parameters, original: Estimator) -> Recognised:
     )
     agreement = _agreement(get)
     direct = solver in ("auto", "cholesky", "svd")
-    return Recognised(learner, solver not in ("sag", "saga"), None if direct else agreement)
+    return Recognised(
+        learner, solver not in ("sag", "saga"), None if direct else agreement, keeps_float32=True
+    )
 
 
 def _elastic_net(get: Parameters, original: Estimator) -> Recognised:
@@ -173,6 +180,15 @@ def _neighbors(get: Parameters, original: Estimator) -> Recognised:
     return Recognised(learner)
 
 
+@cache
+def _least_gap() -> float:
+    """Most versions of scikit-learn part no values within 1e-7 of each other. Some part any."""
+    from sklearn.tree import DecisionTreeRegressor
+
+    tree = DecisionTreeRegressor(random_state=0).fit([[0.0], [5e-8]], [0.0, 1.0])
+    return 0.0 if tree.get_depth() else 1e-7
+
+
 def _tree_rules(get: Parameters, original: Estimator, by_impurity: bool) -> dict[str, Any]:
     criteria = (
         ("gini", "entropy", "log_loss")
@@ -188,6 +204,7 @@ def _tree_rules(get: Parameters, original: Estimator, by_impurity: bool) -> dict
         "min_samples_leaf": get("min_samples_leaf", either(whole(1), share)),
         "max_features": get("max_features", either(whole(1), share, one_of("sqrt", "log2", None))),
         "entropy": get("criterion", one_of(*criteria)) in ("entropy", "log_loss"),
+        "least_gap": _least_gap(),
     }
 
 
@@ -238,14 +255,17 @@ def _kernel(get: Parameters, kernels: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _support_vectors(get: Parameters, original: Estimator) -> Recognised:
-    settings = _kernel(get, ()) | {"C": get("C", POSITIVE)}
+    tol = get("tol", POSITIVE)
+    settings = _kernel(get, ()) | {"C": get("C", POSITIVE), "_widest_range": max(2 * tol, 1e-6)}
     get("shrinking", FLAG)
     if original.is_classifier:
-        get("decision_function_shape", one_of("ovr", "ovo"))
+        by_pairs = get("decision_function_shape", one_of("ovr", "ovo")) == "ovo"
         get("probability", one_of(False, "deprecated"))
-        machine: SVM | SVR = SVM(**settings, class_weight=get("class_weight", class_weight))
+        machine: PinnedSVM | PinnedSVR = PinnedSVM(
+            **settings, class_weight=get("class_weight", class_weight)
+        )
     else:
-        machine = SVR(**settings, epsilon=get("epsilon", number()))
+        machine = PinnedSVR(**settings, epsilon=get("epsilon", number()))
     agreement = _agreement(get)
     # libsvm keeps its kernel in float32, which only a bounded one is sure to survive.
     sure = (
@@ -253,14 +273,14 @@ def _support_vectors(get: Parameters, original: Estimator) -> Recognised:
         and get("max_iter", whole(-1)) == -1
         and agreement == _AT_THE_USUAL_TOLERANCE
     )
-    break_ties = original.is_classifier and get("break_ties", FLAG)
-    stand_in = KernelStandIn(original=original, machine=machine, break_ties=break_ties)
+    break_ties = original.is_classifier and get("break_ties", one_of(False) if by_pairs else FLAG)
+    stand_in = KernelStandIn(original=original, machine=machine, break_ties=break_ties, tol=tol)
     return Recognised(stand_in, True, None if sure else agreement)
 
 
 def _kernel_ridge(get: Parameters, original: Estimator) -> Recognised:
     machine = KernelRidge(get("alpha", POSITIVE), **_kernel(get, ("laplacian", "polynomial")))
-    return Recognised(KernelStandIn(original=original, machine=machine))
+    return Recognised(KernelStandIn(original=original, machine=machine), keeps_float32=True)
 
 
 def _both_tasks(name: str, read: Callable[..., Recognised]) -> dict[str, Callable[..., Recognised]]:

@@ -10,6 +10,7 @@ import numpy as np
 from randstab.core.arrays import Array, Rows, RowSets
 from randstab.core.dataset import Dataset
 from randstab.core.deadline import check_deadline
+from randstab.learners.class_order import sorted_sign
 from randstab.learners.kernel.algebra import ON_CPU
 from randstab.learners.kernel.box_problem import Anchor, BoxProblem, origin_of
 from randstab.learners.kernel.box_refits import UNCONVERGED, BoxChanges, solve_changed
@@ -34,6 +35,7 @@ class BaggedMachines:
 
     def __init__(self, machine: Any, data: Dataset, bags: Sequence[Rows]) -> None:
         self.machine, self.coding, self._total = machine, data.coding, len(data)
+        self._sign = sorted_sign(data.coding)
         self._rows = np.concatenate(bags)
         held, among_held = np.unique(self._rows, return_inverse=True)
         union = data.take(held)
@@ -58,7 +60,7 @@ class BaggedMachines:
         members, machine = [], self.machine
         for points, (first, last) in zip(self.entries, pairwise(self.entries.offsets), strict=True):
             own = self.gram.points[points]
-            K, y = self.gram.kernel(own, own), self.gram.targets[points]
+            K, y = self.gram.kernel(own, own), self._sign * self.gram.targets[points]
             box = machine.box_problem(
                 K, np.sqrt(np.abs(K.diagonal())), y, self._counts[first:last], machine.C
             )
@@ -89,8 +91,8 @@ class BaggedMachines:
         a = np.concatenate([optimum.a for optimum in optima])
         nothing, support = self._expansion(np.zeros(len(self.gram.points)), 0.0), a.nonzero()[0]
         offsets = support.searchsorted(self.entries.offsets)
-        parts = Scattered(offsets, self.entries.rows[support], a[support])
-        moves = MemberMoves(intercepts, np.arange(len(optima)), parts)
+        parts = Scattered(offsets, self.entries.rows[support], self._sign * a[support])
+        moves = MemberMoves(self._sign * intercepts, np.arange(len(optima)), parts)
         return self._stack(nothing, moves, converged)
 
     @cached_property
@@ -98,7 +100,7 @@ class BaggedMachines:
         optima, intercepts, _ = self._solutions
         a = np.concatenate([optimum.a for optimum in optima])
         total = np.bincount(self.entries.rows, a, len(self.gram.points))
-        return self._expansion(total / len(optima), intercepts.mean())
+        return self._expansion(self._sign * total / len(optima), self._sign * intercepts.mean())
 
     def _changes(self, removed: RowSets) -> tuple[RowSets, Rows, Rows, Array]:
         """A job is one member's part in one refit. Each member's jobs, as their refits; where each
@@ -140,9 +142,10 @@ class BaggedMachines:
             finished[refits[solved.outcomes == UNCONVERGED]] = False
             parts.append((refits, *_nonzero(differences, self.entries[member])))
         owners, sizes, points, values = map(np.concatenate, zip(*parts, strict=True))
-        values /= count
+        values /= self._sign * count
+        shifts /= self._sign * count
         scattered = Scattered(np.append(0, sizes.cumsum()), points, values)
-        return self._stack(self._mean, MemberMoves(shifts / count, owners, scattered), finished)
+        return self._stack(self._mean, MemberMoves(shifts, owners, scattered), finished)
 
 
 def _nonzero(table: Array, points: Rows) -> tuple[Rows, Rows, Array]:

@@ -32,6 +32,8 @@ class BoxProblem(NamedTuple):
     intercept: bool
     tol: float
     max_iter: int
+    widest_range: float
+    """A solution counts as unconverged if its optimal intercepts span more than this."""
 
 
 class Anchor(NamedTuple):

@@ -231,4 +231,4 @@ def _verify(
         gap, solved.intercepts[refit] = violation(problem, solution, own)
         _resize_boxes(problem, changes, solved.jobs[refit], 0.0)
         if gap <= tolerance:
-            solved.outcomes[refit] = SOLVED_BY_PATH
+            solved.outcomes[refit] = SOLVED_BY_PATH if gap >= -problem.widest_range else _STUCK

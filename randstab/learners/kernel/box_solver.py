@@ -29,7 +29,7 @@ def solve(problem: BoxProblem, a: Array, anchor: Anchor) -> tuple[float, bool]:
     while True:
         gap, intercept, tolerance = restart(problem, anchor, a, residual)
         if gap <= tolerance or spent >= problem.max_iter:
-            return intercept, gap <= tolerance
+            return intercept, -problem.widest_range <= gap <= tolerance
         budget = min(budget, problem.max_iter - spent)
         free = points[: _smo(problem, a, residual, precision, tolerance, budget, work, points)]
         spent += budget

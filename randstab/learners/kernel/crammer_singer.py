@@ -13,6 +13,7 @@ from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import DataError
 from randstab.core.model import Model
 from randstab.core.theory import KernelFit, Theory, kernel_family
+from randstab.learners.class_order import sorted_sign
 from randstab.learners.compiled import compiled_inner
 from randstab.learners.kernel.kernel_machine import Edits, KernelMachine, KernelRefitter, Solution
 from randstab.learners.kernel.kernel_model import KernelModel
@@ -135,13 +136,15 @@ class _JointRefitter(KernelRefitter):
 
     def _solve_on(self, K: Array, targets: Array, counts: Array, start: Array | None) -> Solution:
         coding, machine = self.data.coding, self.algorithm
-        labels, room = coding.positions(targets), machine.C * counts
+        sign = sorted_sign(coding)
+        labels = coding.positions(-targets if coding.reversed else targets)
+        room = machine.C * counts
         t = np.zeros((coding.n_outputs, len(K))) if start is None else start.copy()
-        t = t if coding.multiclass else np.vstack([-t, t]) / 2
+        t = t if coding.multiclass else sign * np.vstack([-t, t]) / 2
         own = t[labels, np.arange(len(K))]
         t *= np.minimum(1, room / np.maximum(own, 1e-300))
         converged = _descend(K, labels, room, t, t @ K, float(machine.tol), int(machine.max_iter))
-        t = t if coding.multiclass else t[1:] - t[:1]
+        t = t if coding.multiclass else sign * (t[1:] - t[:1])
         return t, np.zeros(len(t)), converged
 
     def _moves(self, edits: Edits) -> tuple[list[Moves], Array]:

@@ -243,14 +243,14 @@ class KernelRefitter(Refitter):
         return KernelStack(self.full, points, moves, class_counts, converged, known)
 
     @cached_property
-    def _sums(self) -> Array:
+    def sums(self) -> Array:
         """(outputs, points): the full model's outputs, less its intercepts."""
         return self.gram.kernel.algebra.product(self.full.coefficients, self.gram.placed)
 
     def _held_out(self, removed: RowSets, moves: Sequence[Moves]) -> KnownPairs:
         points, K = self.gram.point_of[removed.rows], self.gram.matrix
         outputs, every = (
-            self._sums.take(points, axis=1) + self.full.intercepts[:, None],
+            self.sums.take(points, axis=1) + self.full.intercepts[:, None],
             np.arange(len(K)),
         )
         for move, output in zip(moves, outputs, strict=True):

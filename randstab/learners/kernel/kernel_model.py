@@ -10,6 +10,7 @@ from randstab.core.arrays import Array, Features, Rows
 from randstab.core.coding import Coding, demote_lost_classes
 from randstab.core.features import as_numbers
 from randstab.core.model import Model, ModelStack
+from randstab.learners.class_order import ties_to_first_label
 from randstab.learners.devices import within_gpu_memory
 from randstab.learners.kernel.algebra import Placed
 from randstab.learners.kernel.kernel_moves import Moves
@@ -69,7 +70,7 @@ class KernelModel(Model):
             outputs[block] = self.expand(self.kernel.placed(support, X[block])).T
         if self.coding.multiclass:
             return demote_lost_classes(outputs, self.class_counts > 0)
-        return outputs[:, 0]
+        return ties_to_first_label(outputs[:, 0], self.coding)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +126,7 @@ class KernelStack(ModelStack):
                 move.fill(output, block.start, base, moved, fetched, self._place)
         if self.coding.multiclass:
             return demote_lost_classes(np.moveaxis(outputs, 0, -1), self._present[:, None])
-        return outputs[0]
+        return ties_to_first_label(outputs[0], self.coding)
 
     @within_gpu_memory()
     def paired(self, X: Features, model_of_row: Rows) -> Array:
@@ -148,4 +149,4 @@ class KernelStack(ModelStack):
                 outputs[:, block] = unmoved
         if self.coding.multiclass:
             return demote_lost_classes(outputs.T, self._present[model_of_row])
-        return outputs[0]
+        return ties_to_first_label(outputs[0], self.coding)

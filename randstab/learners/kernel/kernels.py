@@ -66,7 +66,9 @@ class Kernel:
                     matrix += self.coef0
                     matrix **= self.degree
         if not (float(matrix.min()) >= -LARGEST_VALUE and float(matrix.max()) <= LARGEST_VALUE):
-            raise DataError("The kernel gave NaN or overflowed. Standardise the features.")
+            raise DataError(
+                "The kernel gave NaN or overflowed. Standardise the features (rs.Preprocessed)."
+            )
         return matrix
 
 

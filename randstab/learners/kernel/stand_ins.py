@@ -12,21 +12,47 @@ from randstab.core.algorithm import Job, RefitPath, Refitter
 from randstab.core.arrays import Array, Features, Rows, RowSets
 from randstab.core.coding import Coding
 from randstab.core.dataset import Dataset
-from randstab.core.errors import FitError, ResourceError
+from randstab.core.errors import DataError, FitError, ResourceError
 from randstab.core.features import as_numbers
 from randstab.core.model import Model, ModelList, ModelStack, OnePassStack
 from randstab.core.theory import Theory
 from randstab.learners.class_weights import alike, class_counts, class_weights
 from randstab.learners.joined import joined
 from randstab.learners.kernel.gram import require_gram_memory
-from randstab.learners.kernel.kernel_machine import KernelMachine
+from randstab.learners.kernel.kernel_machine import KernelMachine, KernelRefitter
+from randstab.learners.kernel.svm import SVM, SVR
 from randstab.learners.stand_in import Obstacle, StandIn
+
+
+_MOST_ROUNDING = 1e-5
+_MOST_CACHED_ROUNDING = 2e-3
+"""Both are shares of the targets' spread. The second is about libsvm's usual tolerance."""
+_MOST_TOLERANCE = 0.02
+"""As a share of the outputs' spread."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PinnedSVM(SVM):
+    """With no free support vector a range of intercepts is optimal, and rounding decides which of
+    them libsvm takes. So a fit counts as converged only if that range is narrow.
+    """
+
+    _widest_range: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class PinnedSVR(SVR):
+    """As PinnedSVM, for values."""
+
+    _widest_range: float
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class KernelStandIn(StandIn):
     machine: KernelMachine
     break_ties: bool = False
+    tol: float | None = None
+    """Where libsvm stops. None for kernel ridge."""
 
     def _view(self, data: Dataset) -> Dataset:
         """A regressor takes two classes as the values -1 and +1."""
@@ -39,25 +65,43 @@ class KernelStandIn(StandIn):
         try:
             require_gram_memory(len(data), copies=2)
         except ResourceError:
-            raise Obstacle(
-                "its Gram matrix does not fit in memory", "Use fewer rows, or subag it"
-            ) from None
-        several = data.coding.multiclass
-        refitter = (
-            _PairsRefitter(self, data, r) if several else self.machine.refitter(self._view(data))
-        )
+            raise Obstacle("its Gram matrix does not fit in memory", "Subag it") from None
+        pairs = _PairsRefitter(self, data, r) if data.coding.multiclass else None
+        machines = pairs.machines if pairs else [self.machine.refitter(self._view(data))]
         try:
-            converged = refitter.full.converged
-        except FitError:
-            converged = False
-        if not converged:
-            raise Obstacle("our solver did not converge", "Standardise the columns")
-        return refitter
+            for machine in machines:
+                self._require_one_answer(machine)
+        except (FitError, DataError):
+            raise Obstacle("its kernel is so large that rounding decides the model") from None
+        return pairs or machines[0]
+
+    def _require_one_answer(self, refitter: KernelRefitter) -> None:
+        """The estimator's arithmetic must be able to find the optimum that ours has found."""
+        gram, full = refitter.gram, refitter.full
+        if not full.converged:
+            raise Obstacle("the rows do not pin down its optimum, so rounding decides the model")
+        spread = gram.targets.std() or np.abs(gram.targets).max()
+        gain = np.linalg.norm(full.coefficients * gram.lengths) * gram.lengths.max()
+        rounding = 2e-16 * gain
+        if gram.kernel.name == "rbf":  # it takes |x - y|^2 as |x|^2 + |y|^2 - 2 x.y
+            gamma = gram.kernel.gamma or 1 / gram.points.shape[1]
+            rounding *= 1 + gamma * np.einsum("ij,ij->i", gram.points, gram.points).max()
+        if rounding > _MOST_ROUNDING * spread:
+            raise Obstacle("the columns are so far from 0 that its kernel is lost in rounding")
+        if self.tol is None:
+            return
+        if 2e-8 * gain > _MOST_CACHED_ROUNDING * spread:
+            raise Obstacle("it keeps its kernel in float32, whose rounding moves this model")
+        if self.tol > _MOST_TOLERANCE * refitter.sums.std():
+            raise Obstacle("its outputs vary little more than its tolerance", "Lower tol")
 
     def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
         if data.coding.multiclass:
             return super().fit_many(data, jobs)
-        return self.machine.fit_many(self._view(data), jobs)
+        try:
+            return self.machine.fit_many(self._view(data), jobs)
+        except (FitError, DataError):
+            return self.original.fit_many(data, jobs)
 
     def theory(self, model: Model, data: Dataset) -> Theory:
         return replace(self.machine.theory(model, self._view(data)), data=data)
@@ -82,17 +126,18 @@ class _PairsRefitter(Refitter):
         class_weight = self.algorithm.machine.hyperparameters()["class_weight"]
         return class_weights(class_weight, self.data, class_counts(self.data, removed))
 
-    def _weighted(self, weights: Array) -> list[Refitter]:
+    def _weighted(self, weights: Array) -> list[KernelRefitter]:
         machine = self.algorithm.machine
+        assert isinstance(machine, SVM)
         return [
-            machine.with_params(class_weight={-1: weights[earlier], 1: weights[later]}).refitter(
-                binary, None
+            replace(machine, class_weight={-1: weights[earlier], 1: weights[later]}).refitter(
+                binary
             )
             for binary, (earlier, later) in zip(self.binary, self.pairs, strict=True)
         ]
 
     @cached_property
-    def machines(self) -> list[Refitter]:
+    def machines(self) -> list[KernelRefitter]:
         return self._weighted(self._weights())
 
     @cached_property

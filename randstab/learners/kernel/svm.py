@@ -16,6 +16,7 @@ from randstab.core.errors import DataError
 from randstab.core.model import Model, ModelStack
 from randstab.core.theory import Theory
 from randstab.learners.class_weights import alike, check_class_weight, class_counts, class_weights
+from randstab.learners.class_order import sorted_sign
 from randstab.learners.joined import joined
 from randstab.learners.kernel.bagged import BaggedMachines
 from randstab.learners.kernel.box_problem import Anchor, BoxProblem, free_points, origin_of
@@ -32,6 +33,8 @@ class _BoxMachine(KernelMachine):
     intercept: bool = True
     tol: float = 1e-9
     max_iter: int = 10_000_000
+
+    _widest_range = np.inf
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -57,7 +60,11 @@ class _BoxMachine(KernelMachine):
         high: Array = np.where((y > 0) | (epsilon is not None), C, 0.0)
         low = high - C if epsilon is None else -high
         settings = float(epsilon or 0), bool(self.intercept), float(self.tol), int(self.max_iter)
-        return BoxProblem(K, lengths, y, low * counts, high * counts, *settings), low, high
+        return (
+            BoxProblem(K, lengths, y, low * counts, high * counts, *settings, self._widest_range),
+            low,
+            high,
+        )
 
     def _bagged(self, data: Dataset, bags: Sequence[Rows]) -> BaggedMachines | None:
         on_cpu = self.kernel_for(max(map(len, bags))).device == "cpu"
@@ -249,6 +256,7 @@ class _BoxRefitter(KernelRefitter):
     ) -> None:
         super().__init__(algorithm, data, r)
         self.class_weight = class_weight
+        self._sign = sorted_sign(data.coding)
 
     def _class_weights(self, counts: Array) -> Array:
         return class_weights(self.class_weight, self.data, counts)
@@ -263,19 +271,23 @@ class _BoxRefitter(KernelRefitter):
 
     @cached_property
     def _optima(self) -> list[Anchor]:
-        """The full solution of each output."""
-        residuals = self._labels - self._sums
-        return list(map(Anchor, self.full.coefficients, residuals))
+        """The full solution of each output, as the solver sees it."""
+        residuals = self._labels - self.sums
+        return list(map(Anchor, self._sign * self.full.coefficients, self._sign * residuals))
 
     def _solve(self, counts: Array, start: Array | None = None) -> Solution:
         gram, C = self.gram, self._costs(self.gram.targets, counts)
-        coefficients, solved = np.zeros(self._labels.shape) if start is None else start.copy(), []
-        for output, (y, a) in enumerate(zip(self._labels, coefficients, strict=True)):
+        coefficients, solved = (
+            np.zeros(self._labels.shape) if start is None else self._sign * start,
+            [],
+        )
+        for output, (y, a) in enumerate(zip(self._sign * self._labels, coefficients, strict=True)):
             problem = self.algorithm.box_problem(gram.matrix, gram.lengths, y, counts, C)[0]
             anchor = origin_of(problem) if start is None else self._optima[output]
             solved.append(solve(problem, a, anchor))
         self.algorithm.require_precision(coefficients, gram.lengths, self._labels)
-        return coefficients, np.array([b for b, _ in solved]), all(done for _, done in solved)
+        intercepts = np.array([b for b, _ in solved])
+        return self._sign * coefficients, self._sign * intercepts, all(done for _, done in solved)
 
     def _edited(self, edits: Edits) -> ModelStack:
         if self.class_weight != "balanced" or len(edits.removed) == 0:
@@ -292,27 +304,28 @@ class _BoxRefitter(KernelRefitter):
         return joined(parts)
 
     def _moves(self, edits: Edits) -> tuple[list[Moves], Array]:
-        K, labels, counts = self.gram.matrix, self._labels, self.gram.counts
+        sign = self._sign
+        K, labels, counts = self.gram.matrix, sign * self._labels, self.gram.counts
         optima, lengths = self._optima, self.gram.lengths
         removed, taken = self._removed_points(edits.removed)
         offsets, points, steps = removed.offsets, removed.rows, -taken
         if new := len(edits.new_points):
             # New points join the problem with an empty box, which their own job opens.
             K = self._widened_gram(edits.new_points)
-            labels = np.hstack([labels, self.data.coding.columns(edits.new_targets).T])
+            labels = np.hstack([labels, sign * self.data.coding.columns(edits.new_targets).T])
             order = np.argsort(np.concatenate([removed.owners, edits.added.owners]), kind="stable")
             points = np.concatenate([points, len(counts) + edits.added.rows])[order]
             steps = np.concatenate([steps, np.ones(new)])[order]
             offsets = offsets + edits.added.offsets
             counts, lengths = np.pad(counts, (0, new)), np.sqrt(np.abs(K.diagonal()))
-            coefficients = np.pad(self.full.coefficients, [(0, 0), (0, new)])
+            coefficients = np.pad(sign * self.full.coefficients, [(0, 0), (0, new)])
             optima = list(map(Anchor, coefficients, labels - coefficients @ K))
 
         C = self._costs(np.concatenate([self.gram.targets, edits.new_targets]), counts)
         algebra = self.gram.kernel.algebra
         placed = algebra.placed(K) if new else self.gram.placed
         moves, converged = [], np.full(len(removed), self.full.converged)
-        for y, optimum, intercept in zip(labels, optima, self.full.intercepts, strict=True):
+        for y, optimum, intercept in zip(labels, optima, sign * self.full.intercepts, strict=True):
             problem, low, high = self.algorithm.box_problem(
                 K, lengths, np.ascontiguousarray(y), counts, C
             )
@@ -321,6 +334,8 @@ class _BoxRefitter(KernelRefitter):
                 problem, optimum, intercept, changes, algebra, placed
             )
             usual = free_points(problem, optimum.a)
-            moves.append(Moves.between(optimum.a, solutions, usual, refits, intercepts - intercept))
+            solutions *= sign
+            shifts = sign * (intercepts - intercept)
+            moves.append(Moves.between(sign * optimum.a, solutions, usual, refits, shifts))
             converged[refits[outcomes == UNCONVERGED]] = False
         return moves, converged

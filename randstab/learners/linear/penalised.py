@@ -109,9 +109,7 @@ class LinearRefitter(Refitter):
             * (outputs if algorithm.log_loss else 1)
             > _MOST_WEIGHTS
         ):
-            raise Obstacle(
-                f"it has over {_MOST_WEIGHTS:,} weights", "Use fewer columns, or an L1 penalty"
-            )
+            raise Obstacle(f"it has over {_MOST_WEIGHTS:,} weights", "Use an L1 penalty")
         self.coordinates = Coordinates(
             X,
             centre=algorithm.free_intercept or algorithm.centre,
@@ -120,9 +118,7 @@ class LinearRefitter(Refitter):
         )
         closeness = 10 * algorithm.cutoff * self.coordinates.condition
         if closeness > 1 or (algorithm.l2 == 0 and self.coordinates.condition > 1e10):
-            raise Obstacle(
-                "its columns are nearly collinear", "Standardise them, drop some, or add a penalty"
-            )
+            raise Obstacle("its columns are nearly collinear, or far apart in scale")
         self.least_pivot = max(closeness**2, 1e-12)
         self.Z, self.classes = self.coordinates.of(X), classes_of(data)
         self.columns = self.Z.T.copy()

@@ -18,6 +18,7 @@ from randstab.core.errors import DataError
 from randstab.core.features import as_numbers
 from randstab.core.model import Model
 from randstab.core.theory import Theory
+from randstab.learners.class_order import sorted_sign, ties_to_first_label
 from randstab.learners.linear.integer_search import search
 from randstab.runtime.files import write_atomically
 
@@ -32,7 +33,8 @@ class QuantizedModel(Model):
         self.weights, self.bits, self.projection, self._columns = weights, bits, projection, columns
 
     def decision_function(self, X: Any) -> Array:
-        return _features(as_numbers(X, self._columns), self.projection) @ self.weights
+        outputs = _features(as_numbers(X, self._columns), self.projection) @ self.weights
+        return ties_to_first_label(outputs, self.coding)
 
     @property
     def multiplications(self) -> int:
@@ -55,6 +57,7 @@ class QuantizedModel(Model):
         """Plain data, also written as JSON if a path is given. Its "rule" says how to predict."""
         used = np.flatnonzero(self.weights[:-1])
         assert self.coding.classes is not None
+        test = ">= 0" if self.coding.reversed else "> 0"
         plain = {
             "format_version": 1,
             "classes": self.coding.classes[[0, -1]].tolist(),
@@ -64,13 +67,13 @@ class QuantizedModel(Model):
         if self.projection is None:
             plain |= {
                 "columns": used.tolist(),
-                "rule": "classes[int(x[columns] @ weights + offset > 0)]",
+                "rule": f"classes[int(x[columns] @ weights + offset {test})]",
             }
         else:
             plain |= {
                 "projection": self.projection[:-1, used].tolist(),
                 "phases": self.projection[-1, used].tolist(),
-                "rule": "classes[int(cos(x @ projection + phases) @ weights + offset > 0)]",
+                "rule": f"classes[int(cos(x @ projection + phases) @ weights + offset {test})]",
             }
         if path is not None:
             write_atomically(Path(path), json.dumps(plain) + "\n")
@@ -170,9 +173,10 @@ class QuantizedLinear(RandomizedAlgorithm):
             spread = np.sqrt(2 * (self.gamma or 1 / columns))
             phases = rng.uniform(0, 2 * np.pi, self.random_features)
             projection = np.vstack([rng.normal(0, spread, (columns, self.random_features)), phases])
-        weights = search(
+        sign = sorted_sign(data.coding)
+        weights = sign * search(
             _features(data.numbers, projection),
-            data.targets,
+            sign * data.targets,
             2**self.bits - 1,
             self._sizes(data)[1],
         )

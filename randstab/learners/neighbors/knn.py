@@ -10,15 +10,18 @@ import numpy as np
 from randstab.core.algorithm import Job, RefitPath, Refitter
 from randstab.core.arrays import Array, Features, Rows, RowSets, as_rows
 from randstab.core.dataset import Dataset
-from randstab.core.features import as_numbers
+from randstab.core.features import as_features, as_numbers, join_rows, take_rows
 from randstab.core.model import Model, ModelStack, OnePassStack, outputs_of
 from randstab.core.theory import Theory
 from randstab.learners.neighbors.heap import has_exact_distances, replay
 from randstab.learners.neighbors.search import nearest, vote_in_all, vote_in_one
-from randstab.learners.stand_in import Obstacle, StandIn
+from randstab.learners.stand_in import Obstacle, StandIn, precision_of
 
-_TIE = 1e-13
+_TIE = {np.float64: 1e-13, np.float32: 1e-6}
 """Distances within this share of the rows' own size may be ordered either way by rounding."""
+_BLURRED = 1e-8
+"""A brute search loses digits of a squared distance that is under this share of that size."""
+_PROBED = 32
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -34,8 +37,13 @@ class Neighbors(StandIn):
     classifier: bool
     search: str
 
+    def may_search_by_brute_force(self, columns: int, rows: int) -> bool:
+        return self.search == "brute" or (
+            self.search == "auto" and (columns > 15 or self.k >= rows // 2)
+        )
+
     def searches_with_a_heap(self, data: Dataset) -> bool:
-        brute = self.search == "brute" or (self.search == "auto" and data.n_features > 15)
+        brute = self.may_search_by_brute_force(data.n_features, len(data))
         return brute and np.asarray(data.no_rows).dtype == np.float64  # integers take another way
 
     @property
@@ -44,9 +52,12 @@ class Neighbors(StandIn):
         return (-1.0 if self.manhattan else -0.5) if self.by_distance else 0.0
 
     def refit_path(self, data: Dataset) -> RefitPath:
-        return RefitPath(
-            True, "one search serves all, and tied distances are settled as the estimator does"
-        )
+        copies = np.ones((len(data), 1), np.int16)
+        probed = data.numbers[:: -(-len(data) // _PROBED)]
+        how = "one search serves all"
+        if _NeighborsStack(self, data, copies, None, 0).needs_the_estimator(probed):
+            how += ", but distances tie, and each refit that a tie touches is as slow as in a loop"
+        return RefitPath(True, how)
 
     def refitter(self, data: Dataset, r: Any) -> Refitter:
         if len(data) <= self.k:
@@ -99,8 +110,9 @@ class _NeighborsStack(OnePassStack):
         self.copies, self.samples = copies, samples
         if most_absent is None:
             most_absent = len(data) - int(np.count_nonzero(copies, axis=0).min())
+        self.fewest_rows = len(data) - most_absent
         # Enough that a list seldom runs out.
-        likely = (2 * algorithm.k + 16) * len(data) // max(len(data) - most_absent, 1)
+        likely = (2 * algorithm.k + 16) * len(data) // max(self.fewest_rows, 1)
         self.depth = int(min(len(data), algorithm.k + most_absent + 3, likely + 64))
         self.values = self.coding.columns(data.targets) * 1.0
         if self.coding.multiclass:
@@ -110,14 +122,25 @@ class _NeighborsStack(OnePassStack):
         return self.copies.shape[1]
 
     def _ballot(self, X: Array) -> tuple[Any, ...]:
-        algorithm = self.algorithm
-        found = nearest(self._columns, X.copy(), self.depth, algorithm.manhattan)
-        size = np.abs(X).sum(1) if algorithm.manhattan else np.einsum("ij,ij->i", X, X)
-        slack = _TIE * (size + found[1][:, min(algorithm.k, self.depth - 1)])
-        return *found, slack, self.copies, self.values, algorithm.k, algorithm.power
+        knn = self.algorithm
+        rows, distances = nearest(self._columns, X.copy(), self.depth, knn.manhattan)
+        size = np.abs(X).sum(1) if knn.manhattan else np.einsum("ij,ij->i", X, X)
+        last = distances[:, min(knn.k, self.depth - 1)]
+        slack = _TIE[np.float64] * (size + last)
+        if knn.may_search_by_brute_force(self.data.n_features, self.fewest_rows):
+            slack += _TIE[precision_of(self.data.X)] * last
+            if knn.by_distance and not knn.manhattan:
+                closest = np.where(distances > 0, distances, np.inf).min(1)
+                slack[closest < _BLURRED * size] = np.inf
+        return rows, distances, slack, self.copies, self.values, knn.k, knn.power
+
+    def needs_the_estimator(self, X: Array) -> bool:
+        doubts = vote_in_all(*self._ballot(X))[1]
+        return bool(doubts.any()) and not self._can_replay(X)
 
     def evaluate(self, X: Features, own: Features, model_of_row: Rows) -> tuple[Array, Array]:
-        X, own = (as_numbers(rows, self.data.n_features) for rows in (X, own))
+        given = as_features(X), as_features(own)
+        X, own = (as_numbers(rows, self.data.n_features) for rows in given)
         shape, model_of_row = self.coding.output_shape, np.array(model_of_row, np.int64)
         votes, doubts = vote_in_all(*self._ballot(X))
         paired, own_doubts = vote_in_one(model_of_row, *self._ballot(own))
@@ -137,11 +160,11 @@ class _NeighborsStack(OnePassStack):
                 return outputs, paired
         for model in np.union1d(np.flatnonzero(doubts.any(0)), model_of_row[own_doubts]):
             shared, its_own = doubts[:, model], own_doubts & (model_of_row == model)
-            queries = np.vstack([X[shared], own[its_own]])
-            if (
-                np.asarray(self.data.no_rows).dtype == np.float32
-            ):  # mixed types are searched otherwise
-                queries = queries.astype(np.float32)
+            # In their own dtype, on which the estimator's way of searching depends.
+            asked = zip(given, (shared, its_own), strict=True)
+            queries = join_rows(
+                [take_rows(rows, np.flatnonzero(some)) for rows, some in asked if some.any()]
+            )
             answers = outputs_of(self._original(model), queries, self.coding)
             outputs[model, shared], paired[its_own] = np.split(answers, [shared.sum()])
         return outputs, paired

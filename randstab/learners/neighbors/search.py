@@ -121,7 +121,8 @@ def _vote(
 ) -> bool:
     """The mean of the k nearest values, weighted by distance to the `power`, or of those at 0.
 
-    True if that is in doubt: the list ran out, or rows that tie for the last place disagree.
+    True if that is in doubt: the list ran out, the slack is infinite, or rows that tie for the last
+    place disagree.
     """
     for c in range(len(out)):
         out[c] = 0.0
@@ -143,6 +144,8 @@ def _vote(
         wanted, spare, last = wanted - taken, held - taken, last + 1
     for c in range(len(out)):
         out[c] /= mass
+    if slack == np.inf:
+        return True
     edge, contested, disputed = distances[last - 1], spare > 0, False
     if at_zero and edge > slack:
         return False

@@ -12,6 +12,7 @@ from scipy.special import softmax
 
 from randstab.core.algorithm import Job, RefitPath, Refitter
 from randstab.core.arrays import Array, Rows, as_rows
+from randstab.core.coding import BARELY
 from randstab.core.dataset import Dataset
 from randstab.core.model import Model, ModelList, ModelStack
 from randstab.core.randomness import generator
@@ -44,7 +45,7 @@ class Boosting(TreeLearner):
 
     def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
         try:
-            codes, values, starts = self.ranked(data)
+            codes, values, starts, ceilings, bridges = self.ranked(data)
         except Obstacle:
             return self.original.fit_many(data, jobs)
         models = []
@@ -54,6 +55,8 @@ class Boosting(TreeLearner):
                 codes.take(rows, axis=1),
                 values,
                 starts,
+                ceilings,
+                bridges[rows],
                 np.zeros(len(rows), np.int32),
                 np.empty(len(rows)),
                 1,
@@ -120,6 +123,8 @@ class BoostedModel(Model):
         ]
         scores = np.hstack(sums) + self.start
         if not self.boosting.probabilities:
+            if self.boosting.classifier and self.coding.binary:
+                scores[scores == 0] = BARELY  # at even odds, it predicts the later class
             return scores if self.coding.multiclass else scores[:, 0]
         return softmax(scores, axis=1) if self.coding.multiclass else np.tanh(scores[:, 0] / 2)
 

@@ -16,6 +16,8 @@ from randstab.learners.stand_in import Obstacle, StandIn
 from randstab.learners.trees.growth import Nodes
 from randstab.learners.trees.splits import Rules
 
+_LEAST_SPREAD = 1e-4
+
 
 class RowSeed(int):
     """A seed that remembers the rows that it was drawn for, and how likely each is in a bag."""
@@ -53,8 +55,10 @@ class TreeLearner(StandIn):
     max_features: Any = None
     entropy: bool = False
     random_thresholds: bool = False
+    least_gap: float = 0.0
+    """Values that differ by no more than this are not parted."""
     scaled: bool = False
-    """Whether a scaler comes first. It changes no split, but saves the columns from float32."""
+    """Whether to take the columns unrounded, in place of a scaler that would change no split."""
 
     def draw(self, data: Dataset, seed: int) -> RowSeed:
         return self.for_rows(derive_seed(seed, "r"), data)
@@ -74,23 +78,23 @@ class TreeLearner(StandIn):
             raise DataError("X holds a value too large for a tree's float32. Rescale its column.")
         return X.astype(np.float32).astype(np.float64)
 
-    def ranked(self, data: Dataset) -> tuple[Rows, Array, Rows]:
-        """The first three fields of a Table."""
+    def ranked(self, data: Dataset) -> tuple[Rows, Array, Rows, Array, Array]:
+        """The first five fields of a Table."""
+        require_distinct_targets(data)
         columns = self.inputs(data.numbers, data.n_features).T.copy()
         order = np.argsort(columns, axis=1)
         ordered = np.take_along_axis(columns, order, axis=1)
-        ranges = ordered[:, -1] - ordered[:, 0]
-        if (not self.scaled and ((ranges > 0) & (ranges < 1e-4)).any()) or 0 < np.ptp(
-            data.targets
-        ) < 1e-5:
-            raise Obstacle(
-                "scikit-learn's trees take the tiny differences here for none", "Rescale the data"
-            )
         is_new = np.ones(columns.shape, bool)
         is_new[:, 1:] = ordered[:, 1:] > ordered[:, :-1]
         codes = np.empty(columns.shape, np.int32)
         np.put_along_axis(codes, order, is_new.cumsum(1) - 1, axis=1)
-        return codes, ordered[is_new], np.concatenate([[0], is_new.sum(1).cumsum()])
+        values = ceilings = ordered[is_new]
+        starts = np.concatenate([[0], is_new.sum(1).cumsum()])
+        if not self.scaled:
+            ceilings = (values.astype(np.float32) + np.float32(self.least_gap)).astype(np.float64)
+        ties_next = np.append((values[:-1] < values[1:]) & (values[1:] <= ceilings[:-1]), False)
+        is_bridge = ties_next & np.roll(ties_next, 1)
+        return codes, values, starts, ceilings, is_bridge[codes + starts[:-1, None]].any(0)
 
     def least_sizes(self, rows: Any) -> tuple[Any, Any]:
         """Of a node that may split, and of a leaf. A share of the rows moves with their number."""
@@ -115,6 +119,16 @@ class TreeLearner(StandIn):
             min(max(tried, 1), features),
             self.entropy,
             self.random_thresholds,
+        )
+
+
+def require_distinct_targets(data: Dataset) -> None:
+    """scikit-learn scores a split from raw sums of squares, which lose small differences."""
+    levels = np.unique(data.targets)
+    spread = levels[3 * len(levels) // 4] - levels[(len(levels) - 1) // 4]
+    if 0 < spread < _LEAST_SPREAD * np.abs(levels).max():
+        raise Obstacle(
+            "the targets differ so little, for their size, that rounding picks its splits"
         )
 
 

@@ -11,7 +11,16 @@ import numpy as np
 from randstab.core.arrays import Array, Rows
 from randstab.learners.compiled import compiled_exact, compiled_inline
 from randstab.learners.trees.growth import LEAF, LEFT, RIGHT, Nodes
-from randstab.learners.trees.splits import TIE, Rules, Split, Table, hashed, midpoint
+from randstab.learners.trees.splits import (
+    LEAST_VARIANCE,
+    TIE,
+    Rules,
+    Split,
+    Table,
+    are_apart,
+    hashed,
+    midpoint,
+)
 
 DEEPEST = 5
 
@@ -165,7 +174,7 @@ def _best_split(
     for row in rows:
         total, squares = total + table.amounts[row], squares + table.amounts[row] ** 2
         pure &= table.amounts[row] == table.amounts[rows[0]]
-    if pure:
+    if pure or squares / size - (total / size) ** 2 <= LEAST_VARIANCE:
         return Split(LEAF, 0, 0, 0.0, False)
     mean, tolerance = total / size, TIE * squares / size
     top, chosen, cut, priority = -np.inf, LEAF, 0, np.uint64(0)
@@ -188,12 +197,22 @@ def _best_split(
                 square > bar * pairs
                 and counts[code] > 0
                 and min(rows_left, size - rows_left) >= rules.min_leaf
+                and (
+                    are_apart(table, feature, code, code + 1)
+                    or are_apart(table, feature, code, _next_code(counts, code))
+                )
             ):
                 top, chosen, cut, priority = square / pairs, feature, code, own
                 bar = top + tolerance
     if chosen == LEAF:
         return Split(LEAF, 0, 0, 0.0, False)
-    upper = cut + 1
-    while bins.counts[slot, table.starts[chosen] + upper] == 0:
-        upper += 1
+    upper = _next_code(bins.counts[slot, table.starts[chosen] :], cut)
     return Split(chosen, cut, upper, midpoint(table, chosen, cut, upper), False)
+
+
+@compiled_inline
+def _next_code(counts: Rows, code: int) -> int:
+    code += 1
+    while counts[code] == 0:
+        code += 1
+    return code

@@ -16,6 +16,8 @@ from randstab.core.arrays import Array, Rows
 from randstab.learners.compiled import compiled_exact, compiled_inline
 
 TIE = 1e-12
+LEAST_VARIANCE = float(np.finfo(np.float64).eps)
+"""To scikit-learn, a node whose targets vary no more than this is pure."""
 FEATURE, CODE, NEXT_CODE, ROWS_LEFT = range(4)
 SCORE, THRESHOLD, WEIGHT_LEFT, PURITY_LEFT, PURITY_RIGHT, SUMS_LEFT = range(6)
 
@@ -30,6 +32,10 @@ class Table(NamedTuple):
     values: Array
     """Those distinct values, feature after feature."""
     starts: Rows
+    ceilings: Array
+    """For each of `values`, the greatest that ties with it. No split parts two that tie."""
+    bridges: Array
+    """Whether a row ties with values on both sides, which may come apart without it."""
     labels: Rows
     amounts: Array
     sums: int
@@ -128,6 +134,12 @@ def score_of(
 
 
 @compiled_inline
+def are_apart(table: Table, feature: int, lower: int, upper: int) -> bool:
+    start = table.starts[feature]
+    return table.values[start + upper] > table.ceilings[start + lower]
+
+
+@compiled_inline
 def midpoint(table: Table, feature: int, lower: int, upper: int) -> float:
     low, high = (
         table.values[table.starts[feature] + lower],
@@ -165,7 +177,7 @@ def best_split(
         order[other], order[tried], scan.swaps[tried] = order[tried], feature, other
         tried += 1
         found = _fill_bins(table, feature, rows, scan)
-        varied |= found > 1
+        varied = varied or are_apart(table, feature, scan.present[0], scan.present[found - 1])
         share = np.float64(draw & np.uint64(0xFFFFFFFF)) / 2.0**32
         best, top = _walk_bins(
             table, rules, feature, found, share, len(rows), scan, record, best, top
@@ -195,6 +207,8 @@ def _gather(table: Table, weights: Array, rows: Rows, scan: Scan) -> bool:
             scan.amounts[n] = scan.weights[n] * deviation
             spread, total = spread + scan.amounts[n] * deviation, total + scan.amounts[n]
         scan.totals[0] = total
+        if spread <= LEAST_VARIANCE * weight:
+            return False
     else:
         for k in range(table.sums):
             scan.totals[k] = 0.0
@@ -300,6 +314,13 @@ def _walk_bins(
         score = score_of(
             purity_left, weight_left, purity_right, weight - weight_left, rules.entropy
         )
+        if not (record or score > top + tolerance):
+            continue
+        lower, upper = (
+            (first, last) if rules.random_thresholds else (present[place], present[place + 1])
+        )
+        if not are_apart(table, feature, lower, upper):
+            continue
         if score > top + tolerance:
             top, chosen, chosen_rows, scan.counts[1] = score, place, rows_left, count
         if record:

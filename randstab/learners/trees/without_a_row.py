@@ -9,6 +9,7 @@ from randstab.learners.compiled import compiled_exact, compiled_inline
 from randstab.learners.trees.splits import (
     CODE,
     FEATURE,
+    LEAST_VARIANCE,
     NEXT_CODE,
     PURITY_LEFT,
     PURITY_RIGHT,
@@ -66,7 +67,7 @@ def split_without(
     table: Table, rules: Rules, weights: Array, rows: Rows, row: int, scan: Scan
 ) -> Split:
     unknown, weight, label = Split(UNKNOWN, 0, 0, 0.0, False), weights[row], table.labels[row]
-    if len(rows) <= rules.min_split:
+    if len(rows) <= rules.min_split or table.bridges[row]:
         return unknown
     if table.sums == 1:
         amount = weight * (table.amounts[row] - scan.node[1])
@@ -79,8 +80,8 @@ def split_without(
             largest = max(largest, scan.totals[k] - (weight if k == label else 0.0))
         if largest > spread * (1 - 1e-9):
             return unknown
-    if spread < 1e-2 * scan.node[2]:  # the rest may be pure, or their scores lost in rounding
-        return unknown
+    if spread < max(1e-2 * scan.node[2], 2 * LEAST_VARIANCE * scan.node[0]):
+        return unknown  # the rest may be pure, or their scores lost in rounding
     for ends in scan.ends[: scan.counts[2]]:
         if table.codes[ends[0], row] == ends[1] or table.codes[ends[0], row] == ends[2]:
             return unknown  # a random threshold moves with the range
