@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, softmax
 from sklearn import ensemble, kernel_ridge, linear_model, neighbors, svm, tree
 from sklearn.base import is_classifier
 from sklearn.pipeline import make_pipeline
@@ -48,7 +49,7 @@ KERNELS = {
     "coef0": [0.0, 1.0],
 }
 SUPPORT_VECTORS = KERNELS | {"C": [1e-4, 0.01, 1.0, 1.0, 100.0, 1e6], "tol": [1e-3, 1e-9]}
-RIDGE = {"alpha": PENALTIES, "fit_intercept": FLAGS, "solver": ["auto", "auto", "svd", "lsqr"]}
+RIDGE = {"alpha": PENALTIES, "fit_intercept": FLAGS, "solver": ["auto", "auto", "svd"]}
 CHOICES = {
     "LogisticRegression": {
         "C": [1e-6, 0.01, 1.0, 1.0, 1e3, np.inf],
@@ -71,7 +72,7 @@ CHOICES = {
     "KernelRidge": KERNELS | {"alpha": PENALTIES, "kernel": ["rbf", "linear", "poly", "laplacian"]},
     "DecisionTreeRegressor": {"max_depth": [None, 1, 3], "min_samples_leaf": [1, 1, 3, 0.2]},
     "DecisionTreeClassifier": {"criterion": ["gini", "entropy"]},
-    "ExtraTree": {},
+    "ExtraTrees": {"n_estimators": [2]},
     "RandomForest": {
         "n_estimators": [2],
         "bootstrap": [False, False, True],
@@ -109,7 +110,12 @@ def _estimator(name, rng):
     for prefix, more in CHOICES.items():
         choices |= more if name.startswith(prefix) else {}
     known = estimator.get_params()
-    return estimator.set_params(**{k: _pick(rng, v) for k, v in choices.items() if k in known})
+    estimator.set_params(**{k: _pick(rng, v) for k, v in choices.items() if k in known})
+    if name.startswith("SV") and (estimator.kernel != "rbf" or estimator.tol < 1e-3):
+        estimator.set_params(max_iter=50_000)  # libsvm may never reach its tolerance
+    if getattr(estimator, "bootstrap", False) and is_classifier(estimator):
+        estimator.set_params(class_weight=None)  # or a bag may well hold one class
+    return estimator
 
 
 def hostile_case(seed):
@@ -203,13 +209,19 @@ def compare(case, removals=6):
     if ours is None:
         return False, np.array([np.inf])
     last = case.last_step
-    if getattr(last, "bootstrap", False):  # only whether the column can be split at all
-        varies = [np.ptp(outputs[0], axis=0).max() > 0 for outputs in (ours, theirs)]
-        return True, np.array([np.inf if varies[0] != varies[1] else 0.0])
-    if "Extra" in type(last).__name__:  # grown in full, they agree on the rows that they saw
+    is_extra = "Extra" in type(last).__name__
+    # Random thresholds part a chain of close values at random.
+    is_chained = any(word in case.words for word in ("near 1e-7", "p-values", "y tiny"))
+    if getattr(last, "bootstrap", False) or (is_extra and is_chained):
+        splits = [np.ptp(outputs[0], axis=0).max() > 0 for outputs in (ours, theirs)]
+        return True, np.array([0.0 if splits[0] == splits[1] else np.inf])
+    if is_extra:  # grown in full, they agree on the rows that they saw
         for number, rows in enumerate(samples):
             unseen = np.setdiff1d(np.arange(ours.shape[1]), rows)
             ours[number, unseen] = theirs[number, unseen]
+    if getattr(last, "tol", 0) >= 1e-4 and hasattr(last, "intercept_scaling"):
+        # Its solver leaves loose the log-odds of a class that a row cannot be in.
+        ours, theirs = (softmax(one, -1) if one.ndim > 2 else expit(one) for one in (ours, theirs))
     deviations = np.abs(theirs - np.median(theirs, axis=1, keepdims=True))
     targets = case.data.coding.columns(case.data.targets)
     least = 0.01 * np.abs(targets - np.median(targets)).mean() + 1e-11 * np.abs(theirs)

@@ -1,6 +1,7 @@
 """How this package's loops are compiled."""
 
 import hashlib
+import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
@@ -10,7 +11,7 @@ from typing import Any, TypeVar
 import numba
 from llvmlite import ir
 from llvmlite.binding import Linkage
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.extending import intrinsic
@@ -36,6 +37,32 @@ def _digest(folder: Path) -> bytes:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
 
 
+class _CheckedFiles(IndexDataCacheFile):
+    """What is damaged counts as absent, so it is compiled and written anew. Machine code has a
+    checksum, since it would crash the process, or give wrong numbers, before anything raised.
+    """
+
+    def _checksum(self, key: Any, code: bytes) -> bytes:
+        return hashlib.sha256(self._source_stamp + repr(key).encode() + code).digest()
+
+    def _load_index(self) -> Any:
+        try:
+            return super()._load_index()
+        except Exception:  # unpickling garbage may raise anything
+            return {}
+
+    def load(self, key: Any) -> Any:
+        with suppress(Exception):
+            code, checksum = super().load(key)
+            if checksum == self._checksum(key, code):
+                return pickle.loads(code)
+        return None
+
+    def save(self, key: Any, data: Any) -> None:
+        code = self._dump(data)
+        super().save(key, (code, self._checksum(key, code)))
+
+
 class _FolderCache(FunctionCache):
     """Numba watches a function's own file, but compiles in the functions that it calls. Those
     are always in the same folder, so this cache watches the folder.
@@ -43,7 +70,12 @@ class _FolderCache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = _digest(Path(function.__code__.co_filename).parent)
+        stamp = _digest(Path(function.__code__.co_filename).parent)
+        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # a full disk only makes the next run compile again
+            super().save_overload(signature, compiled)
 
 
 class _LeanLibrary(JITCodeLibrary):

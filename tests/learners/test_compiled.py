@@ -5,9 +5,10 @@ import sys
 from pathlib import Path
 
 import numba
+import pytest
 
 import randstab as rs
-from randstab.learners.compiled import compiled_loop
+from randstab.learners.compiled import compiled, compiled_loop
 
 
 def test_the_cache_follows_a_function_called_from_another_file(tmp_path):
@@ -22,6 +23,46 @@ def test_the_cache_follows_a_function_called_from_another_file(tmp_path):
         return subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path).split()
 
     assert [value_and_hits(n) for n in (1, 1, 22)] == [[b"1", b"0"], [b"1", b"1"], [b"22", b"0"]]
+
+
+def answer():
+    return 42
+
+
+def value_and_hits():
+    function = compiled(answer)
+    return function(), sum(function.stats.cache_hits.values())
+
+
+def flipped(content):
+    """A pickle that still loads, with other machine code in it."""
+    return content.replace(b"\x2a\0\0\0", b"\x2b\0\0\0").replace(b"ELF", b"ELG")
+
+
+@pytest.mark.parametrize("ending", ["nbi", "nbc"])
+@pytest.mark.parametrize(
+    "damage",
+    [lambda old: b"", lambda old: old[: len(old) // 2], lambda old: old[::-1], flipped],
+    ids=["empty", "cut short", "garbage", "changed"],
+)
+def test_a_damaged_cache_heals(damage, ending, monkeypatch, tmp_path):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    assert value_and_hits() == (42, 0)
+    (path,) = tmp_path.rglob(f"*.{ending}")
+    whole = path.read_bytes()
+    path.write_bytes(damage(whole).replace(b".nbc", b".nbd"))
+    assert path.read_bytes() != whole
+    assert [value_and_hits(), value_and_hits()] == [(42, 0), (42, 1)]
+
+
+@pytest.mark.parametrize("ending", ["nbi", "nbc"])
+def test_a_cache_file_that_cannot_be_read_or_written_is_passed_over(ending, monkeypatch, tmp_path):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    value_and_hits()
+    (path,) = tmp_path.rglob(f"*.{ending}")
+    path.unlink()
+    path.mkdir()  # permissions would not stop root; a folder does
+    assert value_and_hits() == (42, 0)
 
 
 def test_compiled_code_is_cached_from_an_install_that_cannot_be_written(tmp_path):

@@ -180,7 +180,7 @@ class _StandInRefitter(ForwardingRefitter):
             # points between rows show whether it has also left loose the ones that matter.
             chances = partial(softmax, axis=1) if coding.multiclass else expit
             rows = np.vstack([X, (X + X[generator(0).permutation(len(X))]) / 2])
-            agrees = self._distance(*map(chances, both(rows))) <= allowed / 2
+            agrees = self._distance(*map(chances, both(rows))) <= 1.5 * allowed
         if not agrees:
             raise Obstacle(f"its own solver stops {distance:.1%} from the optimum", remedy)
         if distance > 0.005:

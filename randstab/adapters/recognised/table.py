@@ -30,7 +30,7 @@ from randstab.learners.trees.boosting import Boosting
 from randstab.learners.trees.forest import Forest
 from randstab.learners.trees.settings import TreeLearner
 
-_AT_THE_USUAL_TOLERANCE, _AT_A_LOOSER_ONE = 0.05, 1e-3
+_AT_THE_USUAL_TOLERANCE, _AT_A_LOOSER_ONE = 0.01, 1e-3
 _LOGISTIC_SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky", "liblinear", "sag", "saga")
 
 
@@ -134,7 +134,8 @@ def _least_squares(get: Parameters, original: Estimator) -> Recognised:
 
 
 def _ridge(get: Parameters, original: Estimator) -> Recognised:
-    solver = get("solver", one_of("auto", "cholesky", "svd", "lsqr", "sparse_cg", "sag", "saga"))
+    get("solver", one_of("auto", "cholesky", "svd"))
+    _agreement(get)  # these solvers take no steps, so tol and max_iter have no effect
     learner = PenalisedLinear(
         original=original,
         classifier=original.is_classifier,
@@ -142,11 +143,7 @@ def _ridge(get: Parameters, original: Estimator) -> Recognised:
         intercept=get("fit_intercept", FLAG),
         class_weight=get("class_weight", class_weight),
     )
-    agreement = _agreement(get)
-    direct = solver in ("auto", "cholesky", "svd")
-    return Recognised(
-        learner, solver not in ("sag", "saga"), None if direct else agreement, keeps_float32=True
-    )
+    return Recognised(learner, keeps_float32=True)
 
 
 def _elastic_net(get: Parameters, original: Estimator) -> Recognised:
@@ -233,7 +230,8 @@ def _forest(get: Parameters, original: Estimator, splitter: str = "best") -> Rec
 def _boosting(get: Parameters, original: Estimator) -> Recognised:
     learner = Boosting(
         **_tree_rules(get, original, by_impurity=False),
-        learning_rate=get("learning_rate", number()),
+        # Longer steps drive the probabilities to 0 and 1, where rounding sets the next step.
+        learning_rate=get("learning_rate", number(most=1 if original.is_classifier else np.inf)),
         subsample=get("subsample", number(0, strictly=True, most=1)),
         probabilities=original.probabilities,
     )

@@ -37,6 +37,7 @@ _MOST_WEIGHTS = 1500
 _SHARE_WORTH_A_FULL_FIT = 0.3
 _MOST_LEVERAGE = 0.95
 _MOST_CONDITION = 1e6
+_MOST_ROUNDING = 1e-6
 _WEAK_PENALTY = 1e-5
 """Against the number of rows."""
 _SCALER = Doubt(ESTIMATE, "StandardScaler was fitted on the training rows")
@@ -127,6 +128,20 @@ class LinearRefitter(Refitter):
             RowSets(np.empty(0, np.int64), np.zeros(2, np.int64)), np.empty(0)
         )
         self._optima = [self._optimum(goals) for goals in self.goals]
+        if self.loss == SQUARED and smooth and algorithm.l2 > 0:
+            self._require_a_felt_penalty()
+
+    def _require_a_felt_penalty(self) -> None:
+        """Ridge adds its penalty to the products of the columns, or of the rows in a wide sample.
+        If their rounding hides it, the rows alone must pin down the weights.
+        """
+        rows, columns = self.data.numbers.shape
+        if 1e-16 * rows * (1 / self._whole.l2[0, :-1]).sum() < _MOST_ROUNDING:
+            return
+        may_be_wide = columns > _SHARE_WORTH_A_FULL_FIT * rows / 2
+        inverse = self._inverse(self._optima[0])
+        if may_be_wide or not 0 < 1e-16 * rows * inverse.max() < _MOST_ROUNDING:
+            raise Obstacle("its penalty is lost in the rounding of such large columns")
 
     def _set_goals(self) -> None:
         """One table of goals for each problem. Least squares has a problem for each output."""
@@ -332,7 +347,9 @@ class LinearRefitter(Refitter):
             total += (
                 reach[k] if self.loss == SQUARED else means[k] * (reach[k] - (means * reach).sum(0))
             )
-        return total * self._whole.class_weights[0, self.classes]
+        # Centring takes a direction from the rows, as an intercept would.
+        centring = self.algorithm.centre and not self.algorithm.free_intercept
+        return total * self._whole.class_weights[0, self.classes] + centring / len(self.data)
 
     def _stack(self, weights: Array, refits: Refits) -> LinearStack:
         algorithm, coordinates = self.algorithm, self.coordinates
