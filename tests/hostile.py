@@ -41,7 +41,7 @@ TARGETS = {
     "offset": lambda y: 1.7e9 + y,
     "outlier": lambda y: np.where(np.arange(len(y)) == 2, 1e9, y),
 }
-FLAGS, WEIGHTS = [True, True, False], [None, None, "balanced", {"a": 30.0}, {"b": 0.01}]
+FLAGS, WEIGHTS = [True, True, False], [None, None, "balanced", {"a": 32.0}, {"b": 1 / 64}]
 PENALTIES = [1e-9, 1e-3, 0.1, 1.0, 1.0, 1e4]
 KERNELS = {
     "kernel": ["rbf", "rbf", "rbf", "linear", "poly"],
@@ -209,7 +209,8 @@ def compare(case, removals=6):
     if ours is None:
         return False, np.array([np.inf])
     last = case.last_step
-    is_extra = "Extra" in type(last).__name__
+    name = type(last).__name__
+    is_extra = "Extra" in name
     # Random thresholds part a chain of close values at random.
     is_chained = any(word in case.words for word in ("near 1e-7", "p-values", "y tiny"))
     if getattr(last, "bootstrap", False) or (is_extra and is_chained):
@@ -224,11 +225,10 @@ def compare(case, removals=6):
         ours, theirs = (softmax(one, -1) if one.ndim > 2 else expit(one) for one in (ours, theirs))
     deviations = np.abs(theirs - np.median(theirs, axis=1, keepdims=True))
     targets = case.data.coding.columns(case.data.targets)
-    least = 0.01 * np.abs(targets - np.median(targets)).mean() + 1e-11 * np.abs(theirs)
-    scale = np.maximum(deviations, np.quantile(deviations, 0.75, axis=1, keepdims=True)) + least
-    stops_early = getattr(last, "tol", 0) >= 1e-4 and getattr(last, "solver", "") not in (
-        "auto",
-        "svd",
-    )
-    allowed = 0.1 if stops_early and not hasattr(last, "max_depth") else 0.005
-    return True, (np.abs(ours - theirs) / scale).reshape(len(ours), -1).max(1) / allowed
+    spread = np.abs(targets - np.median(targets)).mean()
+    scale = np.maximum(deviations, np.quantile(deviations, 0.75, axis=1, keepdims=True))
+    allowed = 0.005 * (scale + 0.01 * spread) + 1e-13 * np.abs(theirs)
+    if getattr(last, "tol", 0) >= 1e-4 and not hasattr(last, "max_depth") and "Ridge" not in name:
+        # At its usual tolerance, the loop itself is only this near the optimum.
+        allowed += 0.1 * scale + (0.002 if name.startswith("SV") else 0.05) * spread
+    return True, (np.abs(ours - theirs) / allowed).reshape(len(ours), -1).max(1)

@@ -38,8 +38,12 @@ _SHARE_WORTH_A_FULL_FIT = 0.3
 _MOST_LEVERAGE = 0.95
 _MOST_CONDITION = 1e6
 _MOST_ROUNDING = 1e-6
+_LEAST_SHRINKAGE = 0.01
+_SATURATED = 0.75
+_MOST_OFFSET = 1e4
 _WEAK_PENALTY = 1e-5
-"""Against the number of rows."""
+_STRONG_PENALTY = 1e3
+"""Both are against the number of rows."""
 _SCALER = Doubt(ESTIMATE, "StandardScaler was fitted on the training rows")
 
 
@@ -124,12 +128,27 @@ class LinearRefitter(Refitter):
         self.Z, self.classes = self.coordinates.of(X), classes_of(data)
         self.columns = self.Z.T.copy()
         self._set_goals()
+        if algorithm.log_loss and algorithm.l2 > _STRONG_PENALTY * len(data):
+            raise Obstacle(
+                "its penalty is so strong that its solver may stop short of the intercept"
+            )
+        if not algorithm.free_intercept and self.unit > _MOST_OFFSET * data.targets.std():
+            raise Obstacle(
+                "it has no intercept, and the targets' differences are lost in their size"
+            )
         self._whole = self._refits(
             RowSets(np.empty(0, np.int64), np.zeros(2, np.int64)), np.empty(0)
         )
         self._optima = [self._optimum(goals) for goals in self.goals]
         if self.loss == SQUARED and smooth and algorithm.l2 > 0:
             self._require_a_felt_penalty()
+        if not smooth and self._saturated(np.concatenate(self._optima), len(np.unique(data.keys))):
+            raise Obstacle("it keeps nearly a weight for each row, so its solver decides the model")
+
+    def _saturated(self, weights: Array, rows: Array | int) -> Array:
+        """With nearly a weight for each distinct row, an L1 solver crawls and may stop anywhere."""
+        in_use = np.count_nonzero(weights, axis=-1).max(-1, initial=0)
+        return (in_use > _SATURATED * rows) & (self.algorithm.l1 > 0)
 
     def _require_a_felt_penalty(self) -> None:
         """Ridge adds its penalty to the products of the columns, or of the rows in a wide sample.
@@ -215,6 +234,9 @@ class LinearRefitter(Refitter):
         refits = self._refits(changed, extra)
         weak = refits.l2[:, :-1].min(1, initial=np.inf) < _WEAK_PENALTY * len(self.data)
         hopeful = self._may_iterate(changed, extra, weak)
+        # Without an outlier, a column may shrink until the full fit's steps cannot see it.
+        for own, usual in ((refits.l1, self._whole.l1), (refits.l2, self._whole.l2)):
+            hopeful &= (own >= _LEAST_SHRINKAGE * usual).all(1)
         found = [solve_all(training, refits, hopeful, weak) for training in self._trainings]
         weights = np.stack([W for W, _ in found], axis=1).reshape(
             len(changed), -1, len(self.columns)
@@ -222,6 +244,8 @@ class LinearRefitter(Refitter):
         solved = np.all([done for _, done in found], axis=0)
         if self.rotated and self.algorithm.standardise and not self.coordinates.full_rank:
             solved[:] = False  # which optimum has the least norm depends on each refit's scales
+        rows = len(self.data) - np.bincount(changed.owners, extra == -1, len(changed))
+        solved &= ~self._saturated(weights, rows)
         if solved.all():
             return self._stack(weights, refits)
         anew = [
