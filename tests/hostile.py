@@ -103,9 +103,13 @@ def _pick(rng, options):
     return list(options)[rng.integers(len(options))]
 
 
-def _estimator(name, rng):
+def estimator_named(name):
     modules = (ensemble, kernel_ridge, linear_model, neighbors, svm, tree)
-    estimator = next(getattr(module, name) for module in modules if hasattr(module, name))()
+    return next(getattr(module, name) for module in modules if hasattr(module, name))()
+
+
+def _estimator(name, rng):
+    estimator = estimator_named(name)
     choices = {"class_weight": WEIGHTS, "fit_intercept": FLAGS}
     for prefix, more in CHOICES.items():
         choices |= more if name.startswith(prefix) else {}

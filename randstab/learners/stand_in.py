@@ -45,7 +45,7 @@ class StandIn(RandomizedAlgorithm):
             return self.original.fit(data, r)
 
 
-def precision_of(X: Features) -> type:
+def precision_of(X: Features) -> type[np.floating]:
     """The floats to which scikit-learn converts these columns."""
     kinds = set(X.dtypes) if hasattr(X, "dtypes") else {X.dtype}
     is_plain = all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds)

@@ -233,8 +233,8 @@ WITH_GAPS = rs.Dataset(np.where(sample().X > 1.5, np.nan, sample().X), sample().
     [
         (Tweaked(), sample(), "subclass", "LogisticRegression itself"),
         (GaussianNB(), sample(), "GaussianNB has no fast path", "linear model"),
-        (make_pipeline(PCA(2), LogisticRegression()), sample(), "PCA", "refit=False"),
-        (scaled(KNeighborsClassifier()), sample(), "moves every distance", "refit=False"),
+        (make_pipeline(PCA(2), LogisticRegression()), sample(), "PCA", ""),
+        (scaled(KNeighborsClassifier()), sample(), "moves every distance", ""),
         (LogisticRegression(max_iter=1), sample(), "does not converge", "max_iter"),
         (LogisticRegression(tol=0.1), sample(), "from the optimum", "lower tol"),
         (LogisticRegression(C=np.inf), SEPARABLE, "separate", "penalty"),
@@ -249,7 +249,7 @@ WITH_GAPS = rs.Dataset(np.where(sample().X > 1.5, np.nan, sample().X), sample().
         (Ridge(positive=True), sample("regression"), "positive=True", "positive at False"),
         (KNeighborsClassifier(metric="cosine"), sample(), "cosine", "minkowski"),
         (DecisionTreeClassifier(ccp_alpha=0.01), sample(), "ccp_alpha", "at 0.0"),
-        (DecisionTreeClassifier(), WITH_GAPS, "gaps", "fill them in"),
+        (DecisionTreeClassifier(), WITH_GAPS, "gaps", ""),
         (
             RandomForestClassifier(2, class_weight="balanced_subsample"),
             sample(),
@@ -269,6 +269,7 @@ def test_what_is_not_understood_takes_the_loop_and_says_why(estimator, data, rea
     assert not found.path.fast
     assert reason in str(found.path).partition("For a fast path")[0]
     assert remedy in str(found.path).partition("For a fast path")[2]
+    assert bool(remedy) == bool(found.path.remedy)
     loop = rs.leave_one_out(rs.as_algorithm(estimator, fast=False), data, data)
     assert_array_equal(found.outputs, loop.outputs)
 

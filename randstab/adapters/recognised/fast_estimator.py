@@ -11,6 +11,7 @@ from scipy.special import expit, softmax
 
 from randstab.adapters.estimator import Estimator
 from randstab.adapters.estimators.fitted import EstimatorModel
+from randstab.adapters.estimators.parts import steps_of
 from randstab.adapters.forwarding import ForwardingRefitter
 from randstab.adapters.recognised.table import Recognised, recognise
 from randstab.adapters.recognised.view import View
@@ -146,6 +147,11 @@ class FastEstimator(Estimator):
         return found
 
 
+def _is_short_of_steps(fitted: Any) -> bool:
+    taken, limit = getattr(fitted, "n_iter_", None), getattr(fitted, "max_iter", None)
+    return taken is not None and limit is not None and 0 < 0.75 * limit < np.max(taken)
+
+
 class _StandInRefitter(ForwardingRefitter):
     """A refit that loses a class is fitted anew. The stand-in makes all the others."""
 
@@ -168,6 +174,10 @@ class _StandInRefitter(ForwardingRefitter):
     def _check_agreement(self, theirs: Model, allowed: float, remedy: str) -> None:
         if not theirs.converged:
             raise Obstacle("its own solver does not converge", remedy)
+        if isinstance(theirs, EstimatorModel) and _is_short_of_steps(
+            steps_of(theirs.estimator)[-1]
+        ):
+            raise Obstacle("its solver has so few steps to spare that refits may run out", remedy)
         X, coding = self.data.numbers, self.data.coding
 
         def both(rows: Features) -> list[Array]:

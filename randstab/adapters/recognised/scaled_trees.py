@@ -79,5 +79,5 @@ class ScaledTrees(StandIn):
 
 
 def _scaled(scaler: Any, X: Features) -> Array:
-    numbers = as_numbers(X, scaler.n_features_in_, gaps=True).astype(precision_of(X))
+    numbers: Array = as_numbers(X, scaler.n_features_in_, gaps=True).astype(precision_of(X))
     return scaler.transform(numbers) if len(numbers) else numbers

@@ -254,7 +254,8 @@ def _kernel(get: Parameters, kernels: tuple[str, ...]) -> dict[str, Any]:
 
 def _support_vectors(get: Parameters, original: Estimator) -> Recognised:
     tol = get("tol", POSITIVE)
-    settings = _kernel(get, ()) | {"C": get("C", POSITIVE), "_widest_range": max(2 * tol, 1e-6)}
+    settings = _kernel(get, ())
+    settings.update(C=get("C", POSITIVE), _widest_range=max(2 * tol, 1e-6))
     get("shrinking", FLAG)
     if original.is_classifier:
         by_pairs = get("decision_function_shape", one_of("ovr", "ovo")) == "ovo"

@@ -22,6 +22,8 @@ from randstab.learners.kernel.kernel_model import KnownPairs
 from randstab.learners.kernel.kernel_moves import Moves
 
 _LEAST_CONDITION = 1e-10
+_MOST_CONDITION_TO_ADD = 1e7
+"""Adding a point through the inverse squares the condition number."""
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,8 @@ class _RidgeRefitter(KernelRefitter):
         )
 
     def replacing(self, removals: Any, replacements: Sequence[Dataset]) -> ModelStack:
-        if self._factor is not None:
+        size = (self.gram.lengths**2).sum()
+        if self._factor is not None and size < _MOST_CONDITION_TO_ADD * self.algorithm.alpha:
             return super().replacing(removals, replacements)
         pairs = zip(RowSets.of(removals, len(self.data)), replacements, strict=True)
         return ModelList(

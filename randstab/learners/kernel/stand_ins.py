@@ -23,7 +23,6 @@ from randstab.learners.kernel.kernel_machine import KernelMachine, KernelRefitte
 from randstab.learners.kernel.svm import SVM, SVR
 from randstab.learners.stand_in import Obstacle, StandIn
 
-
 _MOST_ROUNDING = 1e-5
 _MOST_CACHED_ROUNDING = 2e-3
 """Both are shares of the targets' spread. The second is about libsvm's usual tolerance."""

@@ -15,8 +15,8 @@ from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import DataError
 from randstab.core.model import Model, ModelStack
 from randstab.core.theory import Theory
-from randstab.learners.class_weights import alike, check_class_weight, class_counts, class_weights
 from randstab.learners.class_order import sorted_sign
+from randstab.learners.class_weights import alike, check_class_weight, class_counts, class_weights
 from randstab.learners.joined import joined
 from randstab.learners.kernel.bagged import BaggedMachines
 from randstab.learners.kernel.box_problem import Anchor, BoxProblem, free_points, origin_of

@@ -139,6 +139,13 @@ class _NeighborsStack(OnePassStack):
         return bool(doubts.any()) and not self._can_replay(X)
 
     def evaluate(self, X: Features, own: Features, model_of_row: Rows) -> tuple[Array, Array]:
+        found = self._votes(X, own, model_of_row)
+        if self.algorithm.by_distance and self.coding.binary:
+            for votes in found:  # weights that balance must tie, in whatever order they were summed
+                votes[np.abs(votes) < 1e-14] = 0.0
+        return found
+
+    def _votes(self, X: Features, own: Features, model_of_row: Rows) -> tuple[Array, Array]:
         given = as_features(X), as_features(own)
         X, own = (as_numbers(rows, self.data.n_features) for rows in given)
         shape, model_of_row = self.coding.output_shape, np.array(model_of_row, np.int64)
