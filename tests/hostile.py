@@ -235,4 +235,7 @@ def compare(case, removals=6):
     if getattr(last, "tol", 0) >= 1e-4 and not hasattr(last, "max_depth") and "Ridge" not in name:
         # At its usual tolerance, the loop itself is only this near the optimum.
         allowed += 0.1 * scale + (0.002 if name.startswith("SV") else 0.05) * spread
+        if name == "SVC" and ours.ndim > 2:  # which may turn the vote on one row
+            turned = np.abs(ours - theirs).max(-1) > 0.5
+            allowed[turned & (turned.sum(1, keepdims=True) == 1)] += 1.1
     return True, (np.abs(ours - theirs) / allowed).reshape(len(ours), -1).max(1)

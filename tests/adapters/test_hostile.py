@@ -46,7 +46,9 @@ def test_every_recognised_estimator_equals_its_loop_on_hostile_problems():
     assert np.reshape(fast, (ROUNDS, -1)).any(0).all()
 
 
-@pytest.mark.parametrize("seed", [75, 182, 265, 621, 669, 789, 1062, 1151, 1194, 1274, 2174, 2791])
+@pytest.mark.parametrize(
+    "seed", [75, 182, 265, 621, 669, 789, 1062, 1151, 1194, 1274, 2174, 2791, 4703, 5563]
+)
 def test_rare_problems_that_only_a_wide_search_meets(seed):
     assert compare(hostile_case(seed))[1].max() <= 1
 
@@ -101,6 +103,16 @@ def test_a_removal_that_breaks_a_chain_of_close_values_opens_a_split():
     fast, loop = both_ways(DecisionTreeRegressor(), data, data.X)
     assert (np.ptp(fast.full), np.ptp(fast.outputs[5]) > 0) == (0, True)
     assert_close(fast, loop, 1e-12)
+
+
+def test_a_scaled_tree_does_not_part_the_one_pair_that_scaling_ties():
+    x = np.r_[np.linspace(0, 1, 250), 0.5, 0.5 + 1e-9][:, None]
+    data = rs.Dataset(x, x[:, 0] > 0.5)
+    algorithms = [rs.as_algorithm(scaled(DecisionTreeClassifier()), fast=f) for f in (True, False)]
+    assert "regrow only" in algorithms[0].refit_path(data).how
+    outputs = [one.refitter(data, 0).without([0, 250]).decision_function(x) for one in algorithms]
+    assert outputs[1][0, -1] == 0
+    assert_array_equal(*outputs)
 
 
 def test_a_scaled_forest_shares_its_trees_unless_scaling_ties_many_values():

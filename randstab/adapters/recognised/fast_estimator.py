@@ -148,7 +148,8 @@ class FastEstimator(Estimator):
 
 
 def _is_short_of_steps(fitted: Any) -> bool:
-    taken, limit = getattr(fitted, "n_iter_", None), getattr(fitted, "max_iter", None)
+    solver = steps_of(fitted)[-1]
+    taken, limit = getattr(solver, "n_iter_", None), getattr(solver, "max_iter", None)
     return taken is not None and limit is not None and 0 < 0.75 * limit < np.max(taken)
 
 
@@ -174,9 +175,7 @@ class _StandInRefitter(ForwardingRefitter):
     def _check_agreement(self, theirs: Model, allowed: float, remedy: str) -> None:
         if not theirs.converged:
             raise Obstacle("its own solver does not converge", remedy)
-        if isinstance(theirs, EstimatorModel) and _is_short_of_steps(
-            steps_of(theirs.estimator)[-1]
-        ):
+        if isinstance(theirs, EstimatorModel) and _is_short_of_steps(theirs.estimator):
             raise Obstacle("its solver has so few steps to spare that refits may run out", remedy)
         X, coding = self.data.numbers, self.data.coding
 

@@ -70,7 +70,8 @@ def recognise(original: Estimator) -> Recognised:
         return replace(found, stand_in=learner)
     if isinstance(stand_in, TreeLearner) and scaler.with_std:
         return replace(
-            found, stand_in=ScaledTrees(original=original, trees=stand_in, scaler=scaler)
+            found,
+            stand_in=ScaledTrees(original=original, trees=stand_in, centre=bool(scaler.with_mean)),
         )
     raise Obstacle("the StandardScaler moves every distance in each refit")
 

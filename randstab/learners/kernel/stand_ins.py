@@ -91,6 +91,13 @@ class KernelStandIn(StandIn):
             return
         if 2e-8 * gain > _MOST_CACHED_ROUNDING * spread:
             raise Obstacle("it keeps its kernel in float32, whose rounding moves this model")
+        if self.tol < 1e-15 * np.abs(gram.targets).max():
+            raise Obstacle("its tolerance is lost in the rounding of the targets", "Raise tol")
+        # Far from every row the output is the intercept, which a few removals may take to 0.
+        if isinstance(self.machine, SVM) and abs(full.intercept) < 8 / len(gram.point_of):
+            nearness = np.abs(gram.matrix).sum(1) - gram.lengths**2
+            if np.mean(nearness < 10 * max(self.tol, 1e-6)) > 0.1:
+                raise Obstacle("its kernel is so narrow that its tolerance decides for new rows")
         if self.tol > _MOST_TOLERANCE * refitter.sums.std():
             raise Obstacle("its outputs vary little more than its tolerance", "Lower tol")
 

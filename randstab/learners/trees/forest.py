@@ -15,9 +15,16 @@ from randstab.core.randomness import generator
 from randstab.learners.class_weights import alike, class_counts, class_weights, classes_of
 from randstab.learners.compiled import compiled
 from randstab.learners.joined import joined
-from randstab.learners.trees.growth import Nodes, Work, grow, work_for
-from randstab.learners.trees.routing import sum_all, sum_paired
-from randstab.learners.trees.settings import RowSeed, TreeLearner, empty_nodes, resized
+from randstab.learners.stand_in import Obstacle
+from randstab.learners.trees.growth import LEAF, Nodes, Work, grow, work_for
+from randstab.learners.trees.routing import sum_all, sum_paired, sum_scaled
+from randstab.learners.trees.settings import (
+    RowSeed,
+    TreeLearner,
+    empty_nodes,
+    may_tie_when_scaled,
+    resized,
+)
 from randstab.learners.trees.splits import Rules, Scan, Table, scan_for
 from randstab.runtime.memory import MEGABYTE
 
@@ -34,6 +41,13 @@ class Forest(TreeLearner):
     class_weight: Any = None
     weighted_bags: bool = False
     """Whether class weights set the chances of being drawn, and not the weights in a tree."""
+    centred: bool = False
+    """Whether the scaler, if it is `scaled`, takes off the mean."""
+
+    @property
+    def has_random_thresholds(self) -> bool:
+        """If so, a scaler's rounding is only one more coin in each tree, and is not followed."""
+        return self.bootstrap or self.random_thresholds
 
     def for_rows(self, seed: int, data: Dataset) -> RowSeed:
         if self.class_weight is None or not self.weighted_bags:
@@ -153,6 +167,8 @@ class _ForestRefitter(Refitter):
                 nodes = resized(nodes, *np.maximum(expected, 1.5 * sizes).astype(int))
         if len(nodes.links) > 2 * nodes.used[0] or entries == 0:
             nodes = resized(nodes, *nodes.used)
+        if self.algorithm.scaled and not self.algorithm.has_random_thresholds:
+            return _ScaledStack(self.algorithm, self.data, nodes, roots, table, removed)
         return _ForestStack(self.algorithm, self.data, nodes, roots)
 
 
@@ -214,3 +230,44 @@ class _ForestStack(ModelStack):
         return self._outputs(
             sum_paired(self.nodes, self.roots, X, np.asarray(model_of_row, np.int64) + 1)
         )
+
+
+class _ScaledStack(_ForestStack):
+    """Trees grown on unscaled columns, which predict as they would behind each refit's scaler.
+
+    It raises an Obstacle if one parts values that its scaler may have tied.
+    """
+
+    def __init__(
+        self,
+        forest: Forest,
+        data: Dataset,
+        nodes: Nodes,
+        roots: Rows,
+        table: Table,
+        removed: RowSets,
+    ) -> None:
+        super().__init__(forest, data, nodes, roots)
+        samples = (np.delete(data.numbers, rows, axis=0) for rows in removed)
+        self.scalers = np.array([(X.mean(0) * forest.centred, X.std(0)) for X in samples])
+        splits = np.flatnonzero(nodes.links[: nodes.used[0], 0] != LEAF)
+        features = nodes.links[splits, 0]
+        self.sides = np.zeros((nodes.used[0], 2))
+        self.sides[splits] = table.values[table.starts[features, None] + nodes.ends[splits]]
+        low, high = self.sides[splits].T
+        mean, spread = self.scalers.max(0)[:, features]
+        if may_tie_when_scaled(low, high, mean, spread).any():
+            raise Obstacle("a tree parts two values that scaling may tie")
+
+    def _of_pairs(self, X: Array, rows: Rows, refits: Rows) -> Array:
+        sums = sum_scaled(self.nodes, self.roots, X, rows, refits, self.sides, self.scalers)
+        return self._outputs(sums)
+
+    def decision_function(self, X: Any) -> Array:
+        X = self.forest.inputs(X, self.columns, gaps=True)
+        refits, rows = np.indices((len(self), len(X))).reshape(2, -1)
+        return self._of_pairs(X, rows, refits).reshape(len(self), len(X), *self.coding.output_shape)
+
+    def paired(self, X: Features, model_of_row: Rows) -> Array:
+        X = self.forest.inputs(X, self.columns, gaps=True)
+        return self._of_pairs(X, np.arange(len(X)), np.array(model_of_row, np.int64))

@@ -24,6 +24,8 @@ class Nodes(NamedTuple):
     `leaves`.
     """
     thresholds: Array
+    ends: Rows
+    """The codes on either side of each threshold."""
     leaves: Array
     """With several sums, the first are the pure leaves."""
     used: Rows
@@ -287,6 +289,7 @@ def _write(table: Table, weights: Array, rows: Rows, split: Split, nodes: Nodes,
         split.threshold,
     )
     if split.feature != LEAF:
+        nodes.ends[node, 0], nodes.ends[node, 1] = split.lower, split.upper
         return False
     leaf, weight, pure = nodes.leaves[nodes.used[1]], 0.0, len(rows) > 0
     for k in range(len(leaf)):

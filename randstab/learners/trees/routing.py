@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from randstab.core.arrays import Array, Rows
-from randstab.learners.compiled import compiled, compiled_inline
+from randstab.learners.compiled import compiled, compiled_inline, compiled_strict
 from randstab.learners.trees.growth import GAPS_GO_LEFT, LEAF, LEFT, RIGHT, Nodes
 
 
@@ -34,6 +34,38 @@ def sum_paired(nodes: Nodes, roots: Rows, X: Array, root_of_row: Rows) -> Array:
             leaf = nodes.leaves[leaf_of(nodes, tree[root_of_row[row]], X[row])]
             for k in range(len(leaf)):
                 sums[row, k] += leaf[k]
+    return sums
+
+
+@compiled_inline
+def _rounded(value: float, mean: float, spread: float) -> float:
+    return np.float64(np.float32((value - mean) / spread))
+
+
+@compiled_strict
+def sum_scaled(
+    nodes: Nodes, roots: Rows, X: Array, rows: Rows, refits: Rows, sides: Array, scalers: Array
+) -> Array:
+    """(pairs of a row and a refit, sums), as if each refit's scaler came first. Its rounding picks
+    the side of a value on a threshold. `sides` has the two values that each node parts, and
+    `scalers` each refit's means and spreads.
+    """
+    sums = np.zeros((len(rows), nodes.leaves.shape[1]))
+    for tree in roots:
+        for pair in range(len(rows)):
+            row, refit = rows[pair], refits[pair]
+            node = tree[refit + 1]
+            while nodes.links[node, 0] != LEAF:
+                feature = nodes.links[node, 0]
+                value, mean = X[row, feature], scalers[refit, 0, feature]
+                low, high, left = sides[node, 0], sides[node, 1], _goes_left(nodes, node, value)
+                if abs(value - nodes.thresholds[node]) < 1e-6 * (abs(value - mean) + high - low):
+                    spread = scalers[refit, 1, feature]
+                    middle = _rounded(low, mean, spread) / 2 + _rounded(high, mean, spread) / 2
+                    left = _rounded(value, mean, spread) <= middle
+                node = nodes.links[node, LEFT if left else RIGHT]
+            for k in range(sums.shape[1]):
+                sums[pair, k] += nodes.leaves[nodes.links[node, LEFT], k]
     return sums
 
 

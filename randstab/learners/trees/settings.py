@@ -132,10 +132,16 @@ def require_distinct_targets(data: Dataset) -> None:
         )
 
 
+def may_tie_when_scaled(low: Array, high: Array, mean: Array, spread: Array) -> Array:
+    """Whether a tree may take two values for one, behind this scaler or one near it."""
+    return (low < high) & (high - low <= 3e-7 * (spread + np.abs(high - mean)))
+
+
 def empty_nodes(room: int, sums: int, grid: float) -> Nodes:
     leaves, pure = np.empty((room + sums, sums)), sums if sums > 1 else 0
     leaves[:sums] = np.eye(sums)
-    return Nodes(np.empty((room, 4), np.int32), np.empty(room), leaves, np.array([0, pure]), grid)
+    links, ends = np.empty((room, 4), np.int32), np.empty((room, 2), np.int32)
+    return Nodes(links, np.empty(room), ends, leaves, np.array([0, pure]), grid)
 
 
 def resized(nodes: Nodes, room: int, leaf_room: int) -> Nodes:
@@ -148,5 +154,6 @@ def resized(nodes: Nodes, room: int, leaf_room: int) -> Nodes:
     return nodes._replace(
         links=copy(nodes.links, count, room),
         thresholds=copy(nodes.thresholds, count, room),
+        ends=copy(nodes.ends, count, room),
         leaves=copy(nodes.leaves, leaves, leaf_room),
     )
