@@ -117,8 +117,8 @@ def _estimator(name, rng):
     estimator.set_params(**{k: _pick(rng, v) for k, v in choices.items() if k in known})
     if name.startswith("SV") and (estimator.kernel != "rbf" or estimator.tol < 1e-3):
         estimator.set_params(max_iter=50_000)  # libsvm may never reach its tolerance
-    if getattr(estimator, "bootstrap", False) and is_classifier(estimator):
-        estimator.set_params(class_weight=None)  # or a bag may well hold one class
+    if getattr(estimator, "bootstrap", False):  # some bag must hold each row
+        estimator.set_params(n_estimators=12, **{"class_weight": None} if "Class" in name else {})
     return estimator
 
 

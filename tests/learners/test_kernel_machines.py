@@ -116,7 +116,8 @@ def test_twins_equal_libsvm():
     X = np.vstack([base.X, base.X[:10], base.X[5:15]])
     data = rs.Dataset(X, np.concatenate([base.targets, base.targets[:10], -base.targets[5:15]]))
     expected = reference_loop(SVC(C=5, gamma=0.5, tol=1e-9), data, X, range(50))
-    assert_allclose(rs.leave_one_out(rs.SVM(5, gamma=0.5), data, X).outputs, expected, atol=1e-4)
+    refits = rs.SVM(5, gamma=0.5).refitter(data).without(range(50))
+    assert_allclose(refits.decision_function(X), expected, atol=1e-4)
 
 
 def test_the_path_does_the_work_and_skips_other_rows(monkeypatch):

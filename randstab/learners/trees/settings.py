@@ -16,8 +16,6 @@ from randstab.learners.stand_in import Obstacle, StandIn
 from randstab.learners.trees.growth import Nodes
 from randstab.learners.trees.splits import Rules
 
-_LEAST_SPREAD = 1e-4
-
 
 class RowSeed(int):
     """A seed that remembers the rows that it was drawn for, and how likely each is in a bag."""
@@ -126,7 +124,8 @@ def require_distinct_targets(data: Dataset) -> None:
     """scikit-learn scores a split from raw sums of squares, which lose small differences."""
     levels = np.unique(data.targets)
     spread = levels[3 * len(levels) // 4] - levels[(len(levels) - 1) // 4]
-    if 0 < spread < _LEAST_SPREAD * np.abs(levels).max():
+    typical, largest = abs(levels[len(levels) // 2]), np.abs(levels).max()
+    if 0 < spread < max(1e-4 * typical, 1e-6 * largest):
         raise Obstacle(
             "the targets differ so little, for their size, that rounding picks its splits"
         )
