@@ -198,7 +198,7 @@ class _StandInRefitter(ForwardingRefitter):
 
     def _distance(self, ours: Array, theirs: Array) -> float:
         """As a share of the outputs' spread."""
-        least = 0.01 * self.data.coding.columns(self.data.targets).std()
+        least = 1e-4 * self.data.coding.columns(self.data.targets).std()
         spread = max(np.sqrt(np.mean((ours - ours.mean(0)) ** 2)), least, 1e-300)
         return float(np.sqrt(np.mean((ours - theirs) ** 2)) / spread)
 

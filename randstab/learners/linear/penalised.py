@@ -30,14 +30,15 @@ from randstab.learners.linear.objective import (
     to_means,
 )
 from randstab.learners.linear.stack import LinearStack
-from randstab.learners.stand_in import Obstacle, StandIn
+from randstab.learners.stand_in import Obstacle, StandIn, precision_of
 
 _MOST_WEIGHTS = 1500
 """Without L1 every weight is in the Hessian, and past this many a loop is as quick."""
 _SHARE_WORTH_A_FULL_FIT = 0.3
 _MOST_LEVERAGE = 0.95
 _MOST_CONDITION = 1e6
-_MOST_ROUNDING = 1e-6
+_MOST_CONDITION_IN = {np.float64: 1e10, np.float32: 5e5}
+"""For scikit-learn's Ridge, by the precision that it solves in."""
 _LEAST_SHRINKAGE = 0.01
 _SATURATED = 0.75
 _MOST_OFFSET = 1e4
@@ -155,11 +156,12 @@ class LinearRefitter(Refitter):
         If their rounding hides it, the rows alone must pin down the weights.
         """
         rows, columns = self.data.numbers.shape
-        if 1e-16 * rows * (1 / self._whole.l2[0, :-1]).sum() < _MOST_ROUNDING:
+        most = _MOST_CONDITION_IN[precision_of(self.data.X)]
+        if rows * (1 / self._whole.l2[0, :-1]).sum() < most:
             return
         may_be_wide = columns > _SHARE_WORTH_A_FULL_FIT * rows / 2
         inverse = self._inverse(self._optima[0])
-        if may_be_wide or not 0 < 1e-16 * rows * inverse.max() < _MOST_ROUNDING:
+        if may_be_wide or not 0 < rows * inverse.max() < most:
             raise Obstacle("its penalty is lost in the rounding of such large columns")
 
     def _set_goals(self) -> None:
