@@ -48,7 +48,7 @@ def test_every_recognised_estimator_equals_its_loop_on_hostile_problems():
 
 @pytest.mark.parametrize(
     "seed",
-    [75, 182, 265, 621, 669, 789, 1062, 1151, 1194, 1274, 2174, 2264, 2791, 3080, 4703, 5563],
+    [75, 182, 265, 621, 669, 789, 1062, 1151, 1194, 1274, 2174, 2264, 2791, 3080, 4703, 4737, 5563],
 )
 def test_rare_problems_that_only_a_wide_search_meets(seed):
     assert compare(hostile_case(seed))[1].max() <= 1

@@ -149,7 +149,7 @@ class LinearRefitter(Refitter):
     def _saturated(self, weights: Array, rows: Array | int) -> Array:
         """With nearly a weight for each distinct row, an L1 solver crawls and may stop anywhere."""
         in_use = np.count_nonzero(weights, axis=-1).max(-1, initial=0)
-        return (in_use > _SATURATED * rows) & (self.algorithm.l1 > 0)
+        return in_use > _SATURATED * rows
 
     def _require_a_felt_penalty(self) -> None:
         """Ridge adds its penalty to the products of the columns, or of the rows in a wide sample.
@@ -246,8 +246,9 @@ class LinearRefitter(Refitter):
         solved = np.all([done for _, done in found], axis=0)
         if self.rotated and self.algorithm.standardise and not self.coordinates.full_rank:
             solved[:] = False  # which optimum has the least norm depends on each refit's scales
-        rows = len(self.data) - np.bincount(changed.owners, extra == -1, len(changed))
-        solved &= ~self._saturated(weights, rows)
+        if self.algorithm.l1 > 0:
+            rows = len(self.data) - np.bincount(changed.owners, extra == -1, len(changed))
+            solved &= ~self._saturated(weights, rows) & self._keep_their_scale(changed, extra)
         if solved.all():
             return self._stack(weights, refits)
         anew = [
@@ -259,6 +260,13 @@ class LinearRefitter(Refitter):
         return joined(
             [(np.flatnonzero(solved), stack), (np.flatnonzero(~solved), ModelList(self.data, anew))]
         )
+
+    def _keep_their_scale(self, changed: RowSets, extra: Array) -> Array:
+        """A column that loses a vast outlier looks constant here, so L1 would leave it unused."""
+        sizes = len(self.data) + np.bincount(changed.owners, extra, len(changed))[:, None]
+        shifts = _sums(changed, extra, self.coordinates.deviations) / sizes
+        scales = self._scales(changed, extra, sizes, shifts)
+        return (scales**2 > 1e-8 * self.coordinates.variance).all(1)
 
     def _sample(self, changed: RowSets, extra: Array, refit: int) -> Rows:
         copies = np.ones(len(self.data), np.int64)
