@@ -30,15 +30,21 @@ from randstab.learners.linear.objective import (
     to_means,
 )
 from randstab.learners.linear.stack import LinearStack
-from randstab.learners.stand_in import Obstacle, StandIn
+from randstab.learners.stand_in import Obstacle, StandIn, precision_of
 
 _MOST_WEIGHTS = 1500
 """Without L1 every weight is in the Hessian, and past this many a loop is as quick."""
 _SHARE_WORTH_A_FULL_FIT = 0.3
 _MOST_LEVERAGE = 0.95
 _MOST_CONDITION = 1e6
+_MOST_CONDITION_IN = {np.float64: 1e10, np.float32: 5e5}
+"""For scikit-learn's Ridge, by the precision that it solves in."""
+_LEAST_SHRINKAGE = 0.01
+_SATURATED = 0.75
+_MOST_OFFSET = 1e4
 _WEAK_PENALTY = 1e-5
-"""Against the number of rows."""
+_STRONG_PENALTY = 1e3
+"""Both are against the number of rows."""
 _SCALER = Doubt(ESTIMATE, "StandardScaler was fitted on the training rows")
 
 
@@ -109,9 +115,7 @@ class LinearRefitter(Refitter):
             * (outputs if algorithm.log_loss else 1)
             > _MOST_WEIGHTS
         ):
-            raise Obstacle(
-                f"it has over {_MOST_WEIGHTS:,} weights", "Use fewer columns, or an L1 penalty"
-            )
+            raise Obstacle(f"it has over {_MOST_WEIGHTS:,} weights", "Use an L1 penalty")
         self.coordinates = Coordinates(
             X,
             centre=algorithm.free_intercept or algorithm.centre,
@@ -120,17 +124,45 @@ class LinearRefitter(Refitter):
         )
         closeness = 10 * algorithm.cutoff * self.coordinates.condition
         if closeness > 1 or (algorithm.l2 == 0 and self.coordinates.condition > 1e10):
-            raise Obstacle(
-                "its columns are nearly collinear", "Standardise them, drop some, or add a penalty"
-            )
+            raise Obstacle("its columns are nearly collinear, or far apart in scale")
         self.least_pivot = max(closeness**2, 1e-12)
         self.Z, self.classes = self.coordinates.of(X), classes_of(data)
         self.columns = self.Z.T.copy()
         self._set_goals()
+        if algorithm.log_loss and algorithm.l2 > _STRONG_PENALTY * len(data):
+            raise Obstacle(
+                "its penalty is so strong that its solver may stop short of the intercept"
+            )
+        if not algorithm.free_intercept and self.unit > _MOST_OFFSET * data.targets.std():
+            raise Obstacle(
+                "it has no intercept, and the targets' differences are lost in their size"
+            )
         self._whole = self._refits(
             RowSets(np.empty(0, np.int64), np.zeros(2, np.int64)), np.empty(0)
         )
         self._optima = [self._optimum(goals) for goals in self.goals]
+        if self.loss == SQUARED and smooth and algorithm.l2 > 0:
+            self._require_a_felt_penalty()
+        if not smooth and self._saturated(np.concatenate(self._optima), len(np.unique(data.keys))):
+            raise Obstacle("it keeps nearly a weight for each row, so its solver decides the model")
+
+    def _saturated(self, weights: Array, rows: Array | int) -> Array:
+        """With nearly a weight for each distinct row, an L1 solver crawls and may stop anywhere."""
+        in_use = np.count_nonzero(weights, axis=-1).max(-1, initial=0)
+        return in_use > _SATURATED * rows
+
+    def _require_a_felt_penalty(self) -> None:
+        """Ridge adds its penalty to the products of the columns, or of the rows in a wide sample.
+        If their rounding hides it, the rows alone must pin down the weights.
+        """
+        rows, columns = self.data.numbers.shape
+        most = _MOST_CONDITION_IN[precision_of(self.data.X)]
+        if rows * (1 / self._whole.l2[0, :-1]).sum() < most:
+            return
+        may_be_wide = columns > _SHARE_WORTH_A_FULL_FIT * rows / 2
+        inverse = self._inverse(self._optima[0])
+        if may_be_wide or not 0 < rows * inverse.max() < most:
+            raise Obstacle("its penalty is lost in the rounding of such large columns")
 
     def _set_goals(self) -> None:
         """One table of goals for each problem. Least squares has a problem for each output."""
@@ -204,6 +236,9 @@ class LinearRefitter(Refitter):
         refits = self._refits(changed, extra)
         weak = refits.l2[:, :-1].min(1, initial=np.inf) < _WEAK_PENALTY * len(self.data)
         hopeful = self._may_iterate(changed, extra, weak)
+        # Without an outlier, a column may shrink until the full fit's steps cannot see it.
+        for own, usual in ((refits.l1, self._whole.l1), (refits.l2, self._whole.l2)):
+            hopeful &= (own >= _LEAST_SHRINKAGE * usual).all(1)
         found = [solve_all(training, refits, hopeful, weak) for training in self._trainings]
         weights = np.stack([W for W, _ in found], axis=1).reshape(
             len(changed), -1, len(self.columns)
@@ -211,6 +246,9 @@ class LinearRefitter(Refitter):
         solved = np.all([done for _, done in found], axis=0)
         if self.rotated and self.algorithm.standardise and not self.coordinates.full_rank:
             solved[:] = False  # which optimum has the least norm depends on each refit's scales
+        if self.algorithm.l1 > 0:
+            rows = len(self.data) - np.bincount(changed.owners, extra == -1, len(changed))
+            solved &= ~self._saturated(weights, rows) & self._keep_their_scale(changed, extra)
         if solved.all():
             return self._stack(weights, refits)
         anew = [
@@ -222,6 +260,13 @@ class LinearRefitter(Refitter):
         return joined(
             [(np.flatnonzero(solved), stack), (np.flatnonzero(~solved), ModelList(self.data, anew))]
         )
+
+    def _keep_their_scale(self, changed: RowSets, extra: Array) -> Array:
+        """A column that loses a vast outlier looks constant here, so L1 would leave it unused."""
+        sizes = len(self.data) + np.bincount(changed.owners, extra, len(changed))[:, None]
+        shifts = _sums(changed, extra, self.coordinates.deviations) / sizes
+        scales = self._scales(changed, extra, sizes, shifts)
+        return (scales**2 > 1e-8 * self.coordinates.variance).all(1)
 
     def _sample(self, changed: RowSets, extra: Array, refit: int) -> Rows:
         copies = np.ones(len(self.data), np.int64)
@@ -336,7 +381,9 @@ class LinearRefitter(Refitter):
             total += (
                 reach[k] if self.loss == SQUARED else means[k] * (reach[k] - (means * reach).sum(0))
             )
-        return total * self._whole.class_weights[0, self.classes]
+        # Centring takes a direction from the rows, as an intercept would.
+        centring = self.algorithm.centre and not self.algorithm.free_intercept
+        return total * self._whole.class_weights[0, self.classes] + centring / len(self.data)
 
     def _stack(self, weights: Array, refits: Refits) -> LinearStack:
         algorithm, coordinates = self.algorithm, self.coordinates
