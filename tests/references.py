@@ -51,9 +51,10 @@ def compare_on_ida(name, rows=None):
         (rs.SVR(gamma=gamma), SVR(gamma=gamma, tol=1e-9), values),
         (rs.KernelRidge(gamma=gamma), KernelRidge(kernel="rbf", gamma=gamma), values),
     ]:
-        loo = rs.leave_one_out(ours, data, test.X)
-        tried = np.argsort(-np.abs(loo.outputs - loo.full).max(1))[:rows]
-        difference = np.abs(loo.outputs[tried] - reference_loop(theirs, data, test.X, tried)).max()
+        refitter = ours.refitter(data)
+        outputs = refitter.without(range(len(data))).decision_function(test.X)
+        tried = np.argsort(-np.abs(outputs - refitter.full.decision_function(test.X)).max(1))[:rows]
+        difference = np.abs(outputs[tried] - reference_loop(theirs, data, test.X, tried)).max()
         closed_form = isinstance(ours, rs.KernelRidge)
         violation = (
             None if closed_form else worst_violation(ours, data, rbf_kernel(data.X, gamma=gamma))

@@ -9,7 +9,6 @@ from randstab.core.arrays import Array
 _DECIDE_BY_THEIR_SCORES = (
     "sklearn.discriminant_analysis",
     "sklearn.ensemble._forest",
-    "sklearn.ensemble._gb",
     "sklearn.linear_model.",
     "sklearn.naive_bayes",
     "sklearn.neural_network.",

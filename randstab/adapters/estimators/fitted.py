@@ -10,11 +10,12 @@ from randstab.adapters.estimators import decisions
 from randstab.adapters.estimators.libraries import Diet
 from randstab.adapters.seeding import global_seed
 from randstab.core.arrays import Array, Features
-from randstab.core.coding import BARELY, Coding, demote_lost_classes
+from randstab.core.coding import Coding, demote_lost_classes
 from randstab.core.dataset import Dataset
 from randstab.core.errors import FitError, listing
 from randstab.core.features import like
 from randstab.core.model import FunctionModel
+from randstab.learners.class_order import ties_to_first_label
 
 _LOST_PROBABILITY = -1e-12
 
@@ -63,7 +64,7 @@ class EstimatorModel(FunctionModel):
         if (scores := self._scores(rows())) is None:
             return coding.columns(Coding(self._labels).encode(np.ravel(estimator.predict(rows()))))
         if not coding.multiclass and self._scores_the_other_class():
-            scores = ties_to_positive(-scores)
+            scores = ties_to_first_label(-scores, coding)
         elif coding.multiclass:
             scores = ties_as_sorted(coding, scores)
         if self._probabilities or decisions.decides_by_its_scores(estimator):
@@ -118,7 +119,7 @@ def from_sorted(coding: Coding, outputs: Array) -> Array:
     """Outputs that are for the classes in sorted order, in the data's order. They decide alike."""
     if coding.multiclass and outputs.shape[1:] == coding.output_shape:
         return ties_as_sorted(coding, outputs[:, coding.sorted_positions])
-    return ties_to_positive(-1.0 * outputs) if coding.reversed else outputs
+    return ties_to_first_label(-1.0 * outputs, coding) if coding.reversed else outputs
 
 
 def ties_as_sorted(coding: Coding, outputs: Array) -> Array:
@@ -127,11 +128,6 @@ def ties_as_sorted(coding: Coding, outputs: Array) -> Array:
     if (np.diff(order) > 0).all():
         return outputs
     return coding.deciding(outputs, order[outputs[:, order].argmax(-1)])
-
-
-def ties_to_positive(outputs: Array) -> Array:
-    """At a tie scikit-learn predicts the class that sorts first, even if that is the event."""
-    return np.where(outputs == 0, BARELY, outputs)
 
 
 def widened_chances(chances: Array, places: Array, classes: int) -> Array:
