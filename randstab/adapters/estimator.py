@@ -18,7 +18,7 @@ from randstab.adapters.estimators.libraries import Diet, make_a_good_neighbour
 from randstab.adapters.estimators.theory import estimator_theory
 from randstab.adapters.estimators.watched import Refusal
 from randstab.adapters.seeding import global_seed, prediction_seed, seed_deeply
-from randstab.core.algorithm import Job, RandomizedAlgorithm, RefitPath
+from randstab.core.algorithm import Job, RandomizedAlgorithm
 from randstab.core.arrays import Features, Rows, as_rows
 from randstab.core.checks import check_flag, check_integer
 from randstab.core.dataset import Dataset, require_dataset
@@ -26,6 +26,7 @@ from randstab.core.deadline import check_deadline
 from randstab.core.errors import DataError, FitError, ParameterError, describe
 from randstab.core.features import FLATTEN, take_rows, text_columns
 from randstab.core.model import Model, ModelList, ModelStack, trivial_model
+from randstab.core.refit_path import RefitPath, looping
 from randstab.core.theory import Theory
 from randstab.runtime.threads import caught_warnings
 
@@ -155,11 +156,14 @@ class Estimator(RandomizedAlgorithm):
     def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
         self.require_task(data)
         copier, models = cache(self._copier), []
-        for given, seed in jobs:
-            check_deadline()
-            rows = as_rows(given, len(data))
-            model = trivial_model(data.coding, data.targets[rows], probabilities=self.probabilities)
-            models.append(model or self._fit(copier(seed)(), data, rows, int(seed)))
+        with looping(len(jobs)):
+            for given, seed in jobs:
+                check_deadline()
+                rows = as_rows(given, len(data))
+                model = trivial_model(
+                    data.coding, data.targets[rows], probabilities=self.probabilities
+                )
+                models.append(model or self._fit(copier(seed)(), data, rows, int(seed)))
         return ModelList(data, models)
 
     def _fit(self, estimator: Any, data: Dataset, rows: Rows, seed: int) -> Model:

@@ -10,7 +10,7 @@ import numpy as np
 from randstab.adapters.estimators.fitted import EstimatorModel, from_sorted
 from randstab.adapters.estimators.libraries import sorted_targets
 from randstab.adapters.seeding import global_seed, prediction_seed
-from randstab.core.algorithm import RandomizedAlgorithm, RefitPath
+from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.arrays import Array, Features
 from randstab.core.checks import check_integer
 from randstab.core.coding import Coding
@@ -18,6 +18,7 @@ from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import FitError, describe
 from randstab.core.features import from_tensor
 from randstab.core.model import FunctionModel, Model, trivial_model
+from randstab.core.refit_path import RefitPath
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,11 @@
 """Looking inside learners that are built around others."""
 
-import warnings
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Protocol, runtime_checkable
 
 from randstab.adapters.estimators.parts import estimators_in
-from randstab.core.algorithm import COPIES, GROUPS, RandomizedAlgorithm, wrapped_learner
-from randstab.core.dataset import Dataset
+from randstab.core.algorithm import RandomizedAlgorithm, wrapped_learner
+from randstab.core.cautions import Caution, Code
 
 
 @runtime_checkable
@@ -108,18 +107,11 @@ def names_columns(algorithm: RandomizedAlgorithm, columns: Collection[Any]) -> b
     )
 
 
-def cautions(data: Dataset, *algorithms: RandomizedAlgorithm, copies: bool = False) -> list[str]:
-    """About these learners, at any depth. `copies` says that they get bootstrap samples."""
-    within = [inner for one in algorithms for inner in nested(one)]
-    copies = copies or any(getattr(one, "bootstrap", False) is True for one in within)
-    sharing = GROUPS if len(data.units) < len(data) else COPIES if copies else ""
-    return list(dict.fromkeys(text for one in within for text in one._cautions(sharing)))
-
-
-def warn_of(data: Dataset, algorithm: RandomizedAlgorithm, copies: bool = False) -> None:
-    """The cautions as Python's warnings, for a result that has no list of its own."""
-    for text in cautions(data, algorithm, copies=copies):
-        warnings.warn(text, stacklevel=3)
+def cautions(*algorithms: RandomizedAlgorithm) -> list[Caution]:
+    """About these learners' settings, at any depth."""
+    within = (inner for one in algorithms for inner in nested(one))
+    texts = dict.fromkeys(text for one in within for text in one._unused_settings())
+    return [Caution(Code.UNUSED_SETTING, text) for text in texts]
 
 
 def mixed_scales(named: Mapping[Any, RandomizedAlgorithm]) -> str:

@@ -16,15 +16,17 @@ from randstab.adapters.nesting import names_columns, takes_categories
 from randstab.adapters.preprocessor import CodedColumns, Preprocessor, Wanted
 from randstab.adapters.transformed import TransformedModel, TransformedRefitter, TransformedStack
 from randstab.adapters.wrapper import Wrapper
-from randstab.core.algorithm import Draw, Job, RandomizedAlgorithm, RefitPath, Refitter, checked_fit
+from randstab.core.algorithm import Draw, Job, RandomizedAlgorithm, Refitter, checked_fit
 from randstab.core.arrays import Array, Features, Rows
 from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.checks import check_flag
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.features import as_features, like, require_table, share_found_in, text_columns
 from randstab.core.model import Model, ModelList, ModelStack, OnePassStack, Snapshot
+from randstab.core.refit_path import RefitPath, looping
 from randstab.core.theory import Theory
 
+_FITTED_ANEW = "the preprocessing is fitted anew for each refit"
 _FITTED = Doubt(
     ESTIMATE, "the preprocessing was fitted on the training rows; set rows aside for it"
 )
@@ -160,7 +162,7 @@ class Preprocessed(Wrapper):
             return self.estimator.refit_path(self.encoded(data)[1])
         if (pipeline := self._scaler_path(data)) is not None:
             return pipeline.refit_path(data)
-        return RefitPath(False, "the preprocessing is fitted anew for each refit")
+        return RefitPath(False, _FITTED_ANEW)
 
     def fit(self, data: Dataset, r: Any) -> Model:
         transform, encoded = self.encoded(data)
@@ -170,10 +172,11 @@ class Preprocessed(Wrapper):
         if self._fixed is not None:
             transform, encoded = self.encoded(data)
             return TransformedStack(self.estimator.fit_many(encoded, jobs), transform)
-        models = [
-            TransformedModel(data.coding, checked_fit(self.estimator, sample, r), transform)
-            for transform, sample, r in self._each_encoded(data, jobs)
-        ]
+        with looping(len(jobs), _FITTED_ANEW):
+            models = [
+                TransformedModel(data.coding, checked_fit(self.estimator, sample, r), transform)
+                for transform, sample, r in self._each_encoded(data, jobs)
+            ]
         return _OwnTransforms(data, models)
 
     def fit_along(self, data: Dataset, jobs: Sequence[Job], stops: Sequence[int]) -> list[Snapshot]:

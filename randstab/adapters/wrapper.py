@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from randstab.core.algorithm import RandomizedAlgorithm, RefitPath
+from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.dataset import Dataset
+from randstab.core.refit_path import RefitPath
 
 
 class Wrapper(RandomizedAlgorithm):

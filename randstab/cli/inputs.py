@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from randstab.core.cautions import Caution, Code
 from randstab.core.checks import check_choice, check_integer, check_share_or_count
 from randstab.core.dataset import Dataset
 from randstab.core.errors import DataError, ParameterError, listing
@@ -17,7 +18,7 @@ from randstab.data.load import FILE_OPTIONS, load_named
 from randstab.data.new_rows import read_new_rows
 from randstab.data.synthetic import GENERATORS, Synthetic
 from randstab.data.table_file import TableFile, read_table
-from randstab.measure.expected_stability import Generate
+from randstab.measure.training_sets import Generate
 
 PREPROCESSING = ("refit", "set_aside", "none", "once")
 
@@ -29,7 +30,7 @@ class Inputs:
     train: Dataset
     test: Dataset
     generate: Generate | None
-    notes: tuple[str, ...]
+    notes: tuple[Caution, ...]
     set_aside: Dataset | None
     independent: bool
     file: TableFile | None
@@ -70,7 +71,7 @@ def read_inputs(config: dict[str, Any], seed: int) -> Inputs:
         check_choice("data.preprocess", config["preprocess"], PREPROCESSING)
     name, official = config["name"], None
     generate: Generate | None = None
-    notes: list[str] = []
+    notes: list[Caution] = []
     file = new = None
     if config["path"] is not None:
         paths = Path(config["path"]), config["test_path"] and Path(config["test_path"])
@@ -150,7 +151,7 @@ def imputes(config: dict[str, Any], learner_takes_gaps: bool) -> bool:
 
 def about_gaps(
     inputs: Inputs, config: dict[str, Any], learner_takes_gaps: bool, encoded: bool
-) -> list[str]:
+) -> list[Caution]:
     """What becomes of a file's gaps, or an error if nothing can take them."""
     if inputs.file is None:
         return []
@@ -172,7 +173,7 @@ def about_gaps(
     of_numbers = "were imputed with the training median" if filled else left
     of_texts = "are a category of their own" if encoded else left
     return [
-        f"Gaps in {listing(f'{name!r} ({count})' for name, count in gaps.items())} {outcome}."
+        Caution(Code.GAPS, f"Gaps in {listing(f'{n!r} ({k})' for n, k in gaps.items())} {outcome}.")
         for gaps, outcome in ((numbers, of_numbers), (texts, of_texts))
         if len(gaps)
     ]

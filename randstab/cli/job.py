@@ -26,14 +26,14 @@ from randstab.core.errors import RandstabError, ResourceError, describe
 from randstab.reporting.console import print_result
 from randstab.reporting.live_board import live_board
 from randstab.reporting.progress_bars import show_progress
-from randstab.reporting.shown import Result
+from randstab.reporting.result import Result
 from randstab.reporting.text import printable
+from randstab.runs.stored import load_result
 from randstab.storage.checkpoint import Checkpoint, discard
 from randstab.storage.folder_lock import locked, remove_if_unused
 from randstab.storage.migrations import as_first_released, without_later_defaults
 from randstab.storage.run_folder import RESULT_FILE, write_json
 from randstab.storage.sweep_folder import OUTCOME_FILE
-from randstab.studies.stored import load_result
 
 
 def run_job(config: DictConfig) -> float | None:
@@ -68,7 +68,7 @@ def run_job(config: DictConfig) -> float | None:
     try:
         result = run(swept_name(start / hydra.sweep.dir, overrides))
         for warning in result.warnings:
-            print(f"Warning: job {hydra.job.num}: {printable(warning)}", file=sys.stderr)
+            print(f"Warning: job {hydra.job.num}: {printable(warning.with_code)}", file=sys.stderr)
         value = objective_of(result, config.get("objective"))
     except Exception as error:
         mistake = isinstance(error, RandstabError | OmegaConfBaseException)

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from randstab.core.cautions import Caution, Code
 from randstab.core.errors import ParameterError, listing, suggestion
 from randstab.core.result import ResultData
 
@@ -69,12 +70,15 @@ def for_sweeper(value: float | None, sweeper: Any, name: Any) -> float | None:
     return -math.inf if maximises(sweeper, name) else math.inf
 
 
-def caution(name: str, metrics: list[str]) -> str:
+def caution(name: str, metrics: list[str]) -> Caution:
     """`metrics` are those that the jobs give."""
     if any(part in name for part in _OF_TEST_ROWS):
         instead = " Use objective=loo_error." if "loo_error" in metrics else ""
-        return (
+        return Caution(
+            Code.OPTIMISTIC,
             f"objective={name} tunes on the test rows, so the best job's test error will be too "
-            f"low.{instead}"
+            f"low.{instead}",
         )
-    return f"The best job's {name} did the choosing, and so is optimistic."
+    return Caution(
+        Code.OPTIMISTIC, f"The best job's {name} did the choosing, and so is optimistic."
+    )

@@ -13,20 +13,21 @@ from omegaconf import OmegaConf
 from randstab.adapters.convert import as_algorithm
 from randstab.adapters.nesting import cautions, nested, takes_gaps
 from randstab.adapters.preprocessed import Preprocessed, preprocessed_once
+from randstab.audit.audit import audit
 from randstab.cli.arguments import conf_folder
 from randstab.cli.inputs import Inputs, about_gaps, imputes, read_inputs
 from randstab.cli.removals import affordable_removals
 from randstab.cli.settings import defaults
+from randstab.core.cautions import Caution, Code, unsilenced
 from randstab.core.checks import as_list, check_choice
 from randstab.core.errors import ParameterError, RandstabError, describe
 from randstab.core.losses import SCALE_FREE
 from randstab.core.result import NOT_ARGUMENTS, Table
+from randstab.questions.sentences import about_dependent_rows
 from randstab.refit.cluster import dask_cluster
-from randstab.reporting.shown import Result
+from randstab.reporting.result import Result
 from randstab.selection.criteria import BOUND_CRITERIA
 from randstab.selection.selection import grid
-from randstab.studies.audit.audit import audit
-from randstab.studies.sentences import about_dependent_rows
 
 
 def inputs_for(config: dict[str, Any]) -> Inputs | None:
@@ -115,7 +116,7 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
         *_unread(config),
         *notes,
         *result.warnings,
-        *cautions(inputs.train, *algorithms.values()),
+        *cautions(*algorithms.values()),
     )
     findings = dict(result.findings)
     if (
@@ -135,13 +136,13 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
             if inputs.file
             else {}
         ),
-        warnings=tuple(dict.fromkeys(warnings)),
+        warnings=unsilenced(warnings),
         data=facts
         | {"preprocess": config["data"]["preprocess"] or ("refit" if recipe else "none")},
     )
 
 
-def _unread(config: dict[str, Any]) -> list[str]:
+def _unread(config: dict[str, Any]) -> list[Caution]:
     """A warning, not an error, since one sweep may run several studies."""
     usual, study = defaults(), config["study"]
     keys = ("loss", "margin", "epsilon", "draws", "removals", "memory_budget")
@@ -154,7 +155,15 @@ def _unread(config: dict[str, Any]) -> list[str]:
             for key in ("test_size", "test_path", "split", "stratify")
             if config["data"][key]
         ]
-    return [f"study={study.get('name')} does not use {', '.join(names)}."] if names else []
+    return (
+        [
+            Caution(
+                Code.UNUSED_SETTING, f"study={study.get('name')} does not use {', '.join(names)}."
+            )
+        ]
+        if names
+        else []
+    )
 
 
 def build(section: str, config: dict[str, Any], **more: Any) -> Any:

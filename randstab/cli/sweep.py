@@ -23,8 +23,9 @@ from randstab.core.checks import check_integer
 from randstab.core.errors import ParameterError, RandstabError, ResourceError, describe
 from randstab.reporting.console import print_result
 from randstab.reporting.page import page
-from randstab.reporting.shown import Result
+from randstab.reporting.result import Result
 from randstab.reporting.text import printable, run_name
+from randstab.runs.sweep import chosen_sentence, sweep_result
 from randstab.runtime.files import write_atomically
 from randstab.storage.folder_lock import locked, require_writable
 from randstab.storage.run_folder import write_csv, write_json
@@ -35,7 +36,6 @@ from randstab.storage.sweep_folder import (
     read_jobs,
     settings_of,
 )
-from randstab.studies.sweep import chosen_sentence, sweep_result
 
 SUMMARY_FILE, _MEANS_FILE, _REPORT_FILE, _CHARTS = (
     "summary.csv",
@@ -200,7 +200,7 @@ def summarise(config: DictConfig) -> int:
 
     print_result(replace(result, warnings=(), sections=()))
     for warning in result.warnings:
-        print(f"Warning: {printable(warning)}", file=sys.stderr)
+        print(f"Warning: {printable(warning.with_code)}", file=sys.stderr)
     print(f"\nThe report is {folder / _REPORT_FILE}; each job's figures are in {SUMMARY_FILE}.")
     print(f"tensorboard --logdir {shlex.quote(str(folder))}")
     return min((job.exit_code for job in jobs if job.exit_code), default=0)

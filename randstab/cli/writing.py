@@ -9,7 +9,7 @@ from omegaconf import OmegaConf
 from randstab.cli.arguments import SAVED_CONFIG_FOLDER
 from randstab.core.errors import ResourceError
 from randstab.reporting.page import page
-from randstab.reporting.shown import Result
+from randstab.reporting.result import Result
 from randstab.runtime.files import write_atomically
 from randstab.storage.run_folder import FIGURES_FILE, RESULT_FILE, write_result
 

@@ -3,10 +3,9 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, wraps
 from numbers import Real
-from typing import Any, Protocol, Self, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from randstab.core.arrays import Rows, RowSets
 from randstab.core.dataset import Dataset
@@ -14,41 +13,13 @@ from randstab.core.deadline import check_deadline
 from randstab.core.errors import FitError, ParameterError, RandstabError, describe, listing
 from randstab.core.model import ConstantModel, Model, ModelList, ModelStack
 from randstab.core.randomness import derive_seed
+from randstab.core.refit_path import RefitPath, looping
 from randstab.core.theory import Theory
 
 Draw: TypeAlias = Any
 """A value of r. `draw` makes one from a seed; for some learners it is itself an integer."""
 Job: TypeAlias = tuple[Rows, Draw]
 """The rows to fit on, and r."""
-GROUPS, COPIES = "the rows of a group", "a bootstrap's copies of a row"
-
-
-@dataclass(frozen=True)
-class RefitPath:
-    """How a learner's refits are made. As text, it is one sentence."""
-
-    fast: bool
-    how: str
-    """For a loop, why."""
-    remedy: str = ""
-
-    def __str__(self) -> str:
-        if self.fast:
-            return f"Refits took a fast, exact path: {self.how}."
-        remedy = (
-            f" For a fast path: {self.remedy[0].lower()}{self.remedy[1:]}." if self.remedy else ""
-        )
-        return f"Refits ran in a loop, because {self.how}.{remedy}"
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Refitted:
-    """A measurement. `path` says whether its refits took a fast path, and if not, why."""
-
-    path: RefitPath | None = field(default=None, kw_only=True)
-
-    def _made_by(self, algorithm: "RandomizedAlgorithm", data: Dataset) -> Self:
-        return replace(self, path=algorithm.refit_path(data))
 
 
 class FusedMembers(Protocol):
@@ -169,7 +140,8 @@ class RandomizedAlgorithm(ABC):
         >>> halves.decision_function(data.X).shape
         (2, 40)
         """
-        return ModelList(data, [checked_fit(self, data.take(rows), r) for rows, r in jobs])
+        with looping(len(jobs), f"{type(self).__name__} fits each sample of the rows anew"):
+            return ModelList(data, [checked_fit(self, data.take(rows), r) for rows, r in jobs])
 
     def refitter(self, data: Dataset, r: Any) -> "Refitter":
         """What makes the refits of this data and r, with rows removed or replaced.
@@ -420,8 +392,8 @@ class RandomizedAlgorithm(ABC):
         """What decides its fits, for telling whether unfinished work is its own."""
         return self.hyperparameters()
 
-    def _cautions(self, sharing: str) -> list[str]:
-        """Warnings for results to pass on. `sharing` is GROUPS or COPIES if the rows hold them."""
+    def _unused_settings(self) -> list[str]:
+        """A sentence for each setting that was given and has no effect."""
         return []
 
 

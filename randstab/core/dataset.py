@@ -13,7 +13,15 @@ from randstab.core.checks import check_flag, share_or_count
 from randstab.core.coding import Coding
 from randstab.core.copies import first_copies
 from randstab.core.errors import DataError, ParameterError, listing, suggestion
-from randstab.core.features import as_features, as_numbers, from_tensor, join_rows, like, take_rows
+from randstab.core.features import (
+    as_features,
+    as_numbers,
+    from_tensor,
+    join_rows,
+    like,
+    require_columns,
+    take_rows,
+)
 from randstab.core.leaks import first_leak
 from randstab.core.randomness import generator, mix, stratified_order
 from randstab.core.torch_dataset import is_torch_dataset, read_pairs
@@ -583,3 +591,13 @@ def _column(name: str, values: Any, X: Features) -> Array:
     if column.dtype == object and not isinstance(column[0], str | tuple):
         return np.array(pd.Series(column).infer_objects())
     return column
+
+
+def new_rows_like(X_new: Any, train: Dataset, name: str = "X_new") -> tuple[Features, pd.Index]:
+    X = X_new.X if isinstance(X_new, Dataset) else as_features(X_new)
+    if X.shape[0] == 0:
+        raise DataError(f"{name} has no rows. Give at least one.")
+    index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(X.shape[0])
+    if isinstance(X, pd.DataFrame) and isinstance(train.X, pd.DataFrame):
+        require_columns(list(X.columns), list(train.X.columns), name)
+    return like(X, train.X, name), pd.Index(X_new.ids) if isinstance(X_new, Dataset) else index

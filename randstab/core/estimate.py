@@ -14,12 +14,12 @@ class Limits:
     """The interval of a mean whose terms may be skewed, or nearly all 0.
 
     A sample can miss a rare term altogether, so each limit allows for one more of the size
-    `grain`. Figures that cannot be negative get the gamma limits of Fay and Feuer (1997).
+    `missed_term`. Figures that cannot be negative get the gamma limits of Fay and Feuer (1997).
     """
 
     variance: float
     """From samples of rows."""
-    grain: float
+    missed_term: float
     few_variance: float = 0.0
     few_dof: float = math.inf
     """From a handful of draws or training sets, which calls for Student's quantile."""
@@ -33,8 +33,8 @@ class Limits:
     def around(self, value: float, dof: float, level: float) -> tuple[float, float]:
         tail, mean = (1 - level) / 2, value**2 if self.of_square else value
         if self.symmetric:
-            spread = math.sqrt(self.variance + self.few_variance + self.grain**2)
-            half = self.grain + _student(dof, tail) * spread
+            spread = math.sqrt(self.variance + self.few_variance + self.missed_term**2)
+            half = self.missed_term + _student(dof, tail) * spread
             return max(mean - half, self.least), min(mean + half, self.most)
         if mean > self.most / 2:  # what is rare is then a term below the largest
             high, low = (self.most - end for end in self._gamma(self.most - mean, tail))
@@ -51,7 +51,7 @@ class Limits:
         variance = self.variance + widening * self.few_variance
         return (
             _gamma_quantile(tail, mean, variance),
-            _gamma_quantile(1 - tail, mean + self.grain, variance + self.grain**2),
+            _gamma_quantile(1 - tail, mean + self.missed_term, variance + self.missed_term**2),
         )
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from randstab.core.arrays import Array
 from randstab.core.bound import Bound, NotApplicable
+from randstab.core.cautions import Caution
 from randstab.core.estimate import Estimate
 
 NOT_ARGUMENTS = (
@@ -132,7 +133,7 @@ class ResultData:
     not_applicable: tuple[NotApplicable, ...] = ()
     documents: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Stored as JSON files of their own."""
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Caution, ...] = ()
     sections: tuple[Section, ...] = ()
     data: dict[str, Any] = field(default_factory=dict)
     config: dict[str, Any] = field(default_factory=dict)
@@ -200,7 +201,7 @@ class ResultData:
         return [*lines, "", *(f"{one.title} {one.sentences[0]}" for one in others)]
 
     def __repr__(self) -> str:
-        return "\n".join([*self.lines(), *(f"Warning: {text}" for text in self.warnings)])
+        return "\n".join([*self.lines(), *(f"Warning: {one.with_code}" for one in self.warnings)])
 
 
 def line_of(figures: dict[str, Estimate]) -> dict[str, float]:

@@ -1,12 +1,12 @@
 """A torch.utils.data.Dataset as arrays."""
 
 import sys
-import warnings
 from typing import Any
 
 import numpy as np
 
 from randstab.core.arrays import Array
+from randstab.core.cautions import Caution, Code, warn
 from randstab.core.errors import DataError, describe
 from randstab.core.features import from_tensor
 
@@ -30,10 +30,12 @@ def read_pairs(items: Any, y: Any) -> tuple[list[Array], Array]:
     if len({label.shape for label in labels}) > 1:
         raise DataError("The Dataset's labels differ in shape. Give one label or value a row.")
     if _pair(items, 0)[0].tobytes() != inputs[0].tobytes():
-        warnings.warn(
-            "The Dataset gives another input each time that an item is read. Each was read once, "
-            "so its random transforms are not redrawn in training.",
-            stacklevel=3,
+        warn(
+            Caution(
+                Code.RANDOM_ROWS,
+                "The Dataset gives another input each time that an item is read. Each was read "
+                "once, so its random transforms are not redrawn in training.",
+            )
         )
     return list(inputs), np.array(labels)
 

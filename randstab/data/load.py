@@ -2,11 +2,11 @@
 
 import os
 import sys
-import warnings
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from randstab.core.cautions import Caution, Code, warn
 from randstab.core.checks import as_path, check_choice
 from randstab.core.dataset import Dataset
 from randstab.core.errors import DataError, ParameterError, listing, suggestion
@@ -154,8 +154,8 @@ def _read(path: Any, test_path: Path | None, quiet: bool, **options: Any) -> Tab
     if not quiet:
         encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
         print(table.description.encode(encoding, "backslashreplace").decode(encoding))
-    for note in filter(None, [*table.notes, table.data.leak]):
-        warnings.warn(f"{Path(path).name}: {note}", stacklevel=3)
+    leaks = [Caution(Code.LEAK, table.data.leak)] if table.data.leak else []
+    warn(*(Caution(one.code, f"{Path(path).name}: {one}") for one in [*table.notes, *leaks]))
     return table
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from randstab.core.arrays import Array
+from randstab.core.cautions import Caution, Code
 from randstab.core.coding import Coding
 from randstab.core.dataset import Dataset, refuse_seen_rows
 from randstab.core.errors import DataError, listing, suggestion
@@ -31,7 +32,7 @@ class TableFile:
     """With a test file, how many of the first rows came from the other one."""
     description: str
     columns: pd.DataFrame
-    notes: list[str]
+    notes: list[Caution]
 
 
 def read_table(
@@ -92,7 +93,8 @@ def read_table(
     lines += [(name, "dropped", "", 0) for name in sorted(filter(None, dropped - columns.keys()))]
     summary = pd.DataFrame(lines, columns=["column", "role", "type", "gaps"])
     description = _description(f"{path.name} ({raw.form})", data, target, summary)
-    return TableFile(data, train_rows, description, summary, raw.notes)
+    notes = [Caution(Code.FILE_READING, note) for note in raw.notes]
+    return TableFile(data, train_rows, description, summary, notes)
 
 
 def extend(raw: RawTable, other: RawTable) -> None:

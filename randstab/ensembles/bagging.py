@@ -9,7 +9,7 @@ import numpy as np
 
 from randstab.adapters.convert import as_algorithm
 from randstab.adapters.wrapper import Wrapper
-from randstab.core.algorithm import RandomizedAlgorithm, RefitPath, as_draw
+from randstab.core.algorithm import RandomizedAlgorithm, as_draw
 from randstab.core.arrays import Array, Rows
 from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.checks import (
@@ -23,6 +23,7 @@ from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import ParameterError, TooFewRows
 from randstab.core.model import Model
 from randstab.core.randomness import derive_seed, find, generator, require_drawn, stream
+from randstab.core.refit_path import RefitPath
 from randstab.core.theory import Bags, Theory
 from randstab.ensembles.averaged import AveragedModel
 from randstab.ensembles.bag_refitter import BagRefitter

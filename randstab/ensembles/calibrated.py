@@ -9,7 +9,7 @@ from scipy.special import log_softmax, softmax
 
 from randstab.adapters.convert import as_algorithm
 from randstab.adapters.wrapper import Wrapper
-from randstab.core.algorithm import RandomizedAlgorithm, RefitPath, as_draw, checked_fit
+from randstab.core.algorithm import RandomizedAlgorithm, as_draw, checked_fit
 from randstab.core.arrays import Array
 from randstab.core.checks import check_integer
 from randstab.core.coding import Coding
@@ -18,6 +18,7 @@ from randstab.core.errors import DataError, FitError
 from randstab.core.features import as_features
 from randstab.core.folds import RowOrder, out_of_fold_outputs
 from randstab.core.model import Model, outputs_of
+from randstab.core.refit_path import RefitPath
 from randstab.core.theory import Theory
 
 

@@ -10,7 +10,6 @@ import numpy as np
 from randstab.adapters.convert import as_algorithm
 from randstab.core.algorithm import (
     RandomizedAlgorithm,
-    RefitPath,
     Refitter,
     as_draw,
     checked_fit,
@@ -24,6 +23,7 @@ from randstab.core.errors import FitError, ParameterError
 from randstab.core.folds import RowOrder, out_of_fold_outputs
 from randstab.core.model import Model, ModelStack
 from randstab.core.randomness import derive_seed
+from randstab.core.refit_path import RefitPath
 from randstab.core.theory import Theory
 from randstab.ensembles.combined import CombinedModel, CombinedStack
 from randstab.ensembles.gates import Gate, adaptive_gate, mixture_gate

@@ -11,7 +11,7 @@ import pandas as pd
 from randstab.adapters.convert import as_algorithm
 from randstab.adapters.transformed import Transform, TransformedModel, TransformedRefitter
 from randstab.adapters.wrapper import Wrapper
-from randstab.core.algorithm import RefitPath, Refitter, as_draw, checked_fit
+from randstab.core.algorithm import Refitter, as_draw, checked_fit
 from randstab.core.arrays import Features, Rows
 from randstab.core.checks import as_list, check_share_or_count, share_or_count
 from randstab.core.dataset import Dataset, require_dataset
@@ -19,6 +19,7 @@ from randstab.core.errors import ParameterError, listing
 from randstab.core.features import like
 from randstab.core.model import Model
 from randstab.core.randomness import generator
+from randstab.core.refit_path import RefitPath
 from randstab.core.theory import Theory
 
 

@@ -10,13 +10,14 @@ import numpy as np
 from randstab import bounds
 from randstab.adapters.convert import as_algorithm
 from randstab.adapters.wrapper import Wrapper
-from randstab.core.algorithm import RefitPath, Refitter, as_draw
+from randstab.core.algorithm import Refitter, as_draw
 from randstab.core.arrays import Array, Features, Rows, RowSets
 from randstab.core.checks import check_choice
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import DataError, ParameterError
 from randstab.core.model import Model, ModelStack, outputs_of
 from randstab.core.randomness import derive_seed
+from randstab.core.refit_path import RefitPath
 from randstab.core.theory import Theory
 from randstab.ensembles.combined import CombinedModel, CombinedStack
 from randstab.learners.class_weights import class_counts

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from randstab.adapters.convert import as_algorithm
-from randstab.core.algorithm import RandomizedAlgorithm, RefitPath, Refitter, as_draw, checked_fit
+from randstab.core.algorithm import RandomizedAlgorithm, Refitter, as_draw, checked_fit
 from randstab.core.arrays import Array, Rows, RowSets
 from randstab.core.checks import check_integer, check_number, check_share_or_count, share_or_count
 from randstab.core.coding import BARELY
@@ -15,6 +15,7 @@ from randstab.core.errors import FitError, ParameterError, TooFewRows
 from randstab.core.folds import RowOrder
 from randstab.core.model import ConstantModel, Model, ModelList, ModelStack, outputs_of
 from randstab.core.randomness import derive_seed
+from randstab.core.refit_path import RefitPath
 from randstab.core.theory import Picks, Theory
 
 

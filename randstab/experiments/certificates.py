@@ -16,11 +16,11 @@ from randstab.data.load import load
 from randstab.ensembles.bagging import Bagging
 from randstab.ensembles.pick_to_learn import PickToLearn
 from randstab.experiments.ida_runs import as_arrays, full_name, gathered
-from randstab.guarantees.table import error_bounds
 from randstab.learners.kernel.svm import SVM
+from randstab.questions.error_bounds import error_bounds
 from randstab.refit.resources import Resources
 from randstab.refit.tasks import Arrays, Task
-from randstab.reporting.shown import Result
+from randstab.reporting.result import Result
 
 _HELD_OUT = 0.3
 

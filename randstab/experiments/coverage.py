@@ -26,7 +26,7 @@ from randstab.learners.networks.mlp import MLP
 from randstab.refit.chunks import chunks_of
 from randstab.refit.resources import Resources
 from randstab.refit.tasks import Arrays, Task
-from randstab.reporting.shown import Result
+from randstab.reporting.result import Result
 
 _FALSE_ALARM = 1e-3
 

@@ -12,8 +12,8 @@ from randstab.adapters.pytorch.module import TorchModule
 from randstab.core.checks import check_integer
 from randstab.core.result import Chart, Series, Table, points_along, settings_in
 from randstab.data.load import load
-from randstab.measure.training.curve import training_curve
-from randstab.reporting.shown import Result
+from randstab.questions.training_curve import training_curve
+from randstab.reporting.result import Result
 from randstab.runtime.progress import publish, track, unpublished
 
 _USUAL = {"step_size": 0.1, "weight_decay": 0.0, "dropout": 0.0}

@@ -13,8 +13,8 @@ from randstab.core.result import Chart, Series, Table
 from randstab.data.load import load
 from randstab.learners.kernel.svm import SVM
 from randstab.learners.networks.mlp import MLP
-from randstab.measure.stability import stability
-from randstab.reporting.shown import Result
+from randstab.questions.stability import stability
+from randstab.reporting.result import Result
 
 
 def flipped_labels(

@@ -18,10 +18,10 @@ from randstab.core.randomness import derive_seed
 from randstab.core.result import Chart, Series, Table
 from randstab.data.load import load
 from randstab.ensembles.bagging import Bagging
-from randstab.guarantees.table import error_bounds
 from randstab.learners.kernel.svm import SVM
 from randstab.learners.linear.quantized import QuantizedLinear
-from randstab.reporting.shown import Result
+from randstab.questions.error_bounds import error_bounds
+from randstab.reporting.result import Result
 from randstab.runtime.progress import track
 
 _PICKED = Doubt(ESTIMATE, "the settings were picked after seeing the rows")

@@ -16,11 +16,11 @@ from randstab.core.result import Chart, Series, Table
 from randstab.data.load import load, load_split
 from randstab.experiments.ida_runs import as_arrays, beside, errors, gathered, published, summarised
 from randstab.learners.linear.quantized import QuantizedLinear
+from randstab.questions.comparison import curve
 from randstab.refit.resources import Resources
 from randstab.refit.tasks import Arrays, Task
-from randstab.reporting.shown import Result
+from randstab.reporting.result import Result
 from randstab.selection.selection import Selection, grid
-from randstab.studies.comparison import curve
 
 _GRID: dict[str, Any] = {"nonzero": (0.01, 0.1, 0.5), "bits": (1, 2, 4, 8)}
 

@@ -22,7 +22,7 @@ from randstab.measure.blocks import cut_blocks, oneto_block_size
 from randstab.measure.cross_validation import make_folds
 from randstab.refit.resources import Resources
 from randstab.refit.tasks import Arrays, Task
-from randstab.reporting.shown import Result
+from randstab.reporting.result import Result
 
 METHODS = ("kcv", "loo", "stab", "marg")
 LOSSES = {

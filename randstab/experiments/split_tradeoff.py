@@ -9,11 +9,11 @@ from randstab.core.checks import as_list, check_integer
 from randstab.core.dataset import Dataset
 from randstab.core.randomness import derive_seed, generator
 from randstab.core.result import Chart, Table
-from randstab.guarantees.table import error_bounds
-from randstab.measure.expected_stability import Generate
-from randstab.reporting.shown import Result
+from randstab.measure.training_sets import Generate
+from randstab.questions.comparison import curve
+from randstab.questions.error_bounds import error_bounds
+from randstab.reporting.result import Result
 from randstab.runtime.progress import track
-from randstab.studies.comparison import curve
 
 
 def split_tradeoff(

@@ -11,11 +11,11 @@ from randstab.core.estimate import Estimate
 from randstab.core.result import Chart, Series, Table
 from randstab.data.ida import IDA_SETS
 from randstab.experiments.ida_runs import errors, over_splits, svm_grid
+from randstab.questions.sentences import figure
 from randstab.refit.resources import Resources
-from randstab.reporting.shown import Result
+from randstab.reporting.result import Result
 from randstab.selection.ranking import first_least
 from randstab.selection.selection import Selection
-from randstab.studies.sentences import figure
 
 _SETS = tuple(name.removeprefix("ida_") for name in IDA_SETS)
 

@@ -7,11 +7,11 @@ from typing import Any
 from randstab.core.dataset import Dataset
 from randstab.core.result import Chart, Table
 from randstab.experiments.ida_runs import errors, over_splits, subagged, summarised, svm_for
-from randstab.guarantees.table import error_bounds
 from randstab.learners.kernel.svm import SVM
+from randstab.questions.comparison import curve
+from randstab.questions.error_bounds import error_bounds
 from randstab.refit.resources import Resources
-from randstab.reporting.shown import Result
-from randstab.studies.comparison import curve
+from randstab.reporting.result import Result
 
 _SETS = ("breast_cancer", "heart")
 _WIDTHS = (1, 3, 10, 30, 100, 300, 1000)

@@ -22,7 +22,7 @@ from randstab.experiments.ida_runs import (
 )
 from randstab.learners.networks.mlp import MLP
 from randstab.refit.resources import Resources
-from randstab.reporting.shown import Result
+from randstab.reporting.result import Result
 
 MEMBERS = 30
 NETWORK = MLP(10, activation="tanh", optimizer="cg", steps=100, loss="squared", alpha=0.0)

@@ -12,6 +12,7 @@ from randstab.adapters.nesting import cautions
 from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.arrays import Array, Features
 from randstab.core.bound import CONDITIONAL, ESTIMATE, Doubt
+from randstab.core.cautions import Caution, Code, unconverged
 from randstab.core.checks import check_flag, check_integer, check_number
 from randstab.core.dataset import Dataset
 from randstab.core.errors import ParameterError
@@ -21,11 +22,11 @@ from randstab.core.losses import Loss, make_loss
 from randstab.core.model import all_converged
 from randstab.core.theory import KernelFit, Theory
 from randstab.guarantees import doubts
-from randstab.measure.bootstrap import BootstrapEstimates, bootstrap_estimates, fit_bootstrap
-from randstab.measure.cross_validation import CrossValidation, make_folds, over_folds
+from randstab.measure.bootstrap import BootstrapErrors, bootstrap_estimates, fit_bootstrap
+from randstab.measure.cross_validation import OutOfFold, make_folds, over_folds
 from randstab.measure.removals.changes import Changes, Plan, measure_changes
 from randstab.measure.removals.loo_error import loo_error
-from randstab.refit.chunks import NOT_CONVERGED, convergence_warnings
+from randstab.refit.chunks import convergence_warnings
 from randstab.refit.designs import Samples
 from randstab.refit.problem import Problem
 from randstab.refit.resources import Resources
@@ -86,7 +87,7 @@ class Evidence:
         (self.on_train,), (self.on_test,) = problem.outputs_on(train.X), problem.outputs
         with in_sequence():
             self.theory: Theory = algorithm.theory(self.model, train)
-        self.warnings = cautions(train, algorithm)
+        self.warnings = cautions(algorithm)
         """About the fits that were made so far."""
         self._warn_unless(all_converged([self.model]), "full fit")
         self._shared: dict[str, Any] = {}
@@ -101,8 +102,7 @@ class Evidence:
             _check_stated("feature_bound", stated, largest)
 
     def _warn_unless(self, converged: bool, fits: str) -> None:
-        if not converged:
-            self.warnings.append(f"{NOT_CONVERGED} in the {fits}. Raise max_iter.")
+        self.warnings += unconverged(converged, f"in the {fits}")
 
     def _learners_features(self) -> list[Array]:
         """The training rows as the learner sees them, and the test rows too where that is known."""
@@ -147,22 +147,25 @@ class Evidence:
         return Samples.of_folds(self.train, folds, self.seed)
 
     @cached_property
-    def cross_validation(self) -> CrossValidation:
+    def cross_validation(self) -> OutOfFold:
         found = over_folds(self.algorithm, self.train, self.loss, self.fold_design, self.resources)
         self._warn_unless(found.converged, "folds")
         if lacking := found.folds_without_a_class:
-            self.warnings.append(f"{lacking} of the folds' models were fitted without some class.")
+            self.warnings.append(
+                Caution(
+                    Code.LOST_CLASS,
+                    f"{lacking} of the folds' models were fitted without some class.",
+                )
+            )
         return found
 
     @cached_property
-    def bootstrap(self) -> BootstrapEstimates:
+    def bootstrap(self) -> BootstrapErrors:
         fits = fit_bootstrap(
             self.algorithm, self.train, self.settings.resamples, self.seed, self.resources
         )
         self._warn_unless(bool(fits.converged.all()), "bootstrap")
         self.warnings += fits.warnings
-        with_copies = cautions(self.train, self.algorithm, copies=True)
-        self.warnings += [text for text in with_copies if text not in self.warnings]
         return bootstrap_estimates(fits, self.train, self.loss)
 
     # What the formulas need to know of the loss and the learner.

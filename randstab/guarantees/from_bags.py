@@ -17,9 +17,9 @@ from randstab.core.theory import Bags
 from randstab.guarantees.evidence import Evidence, Inapplicable, require
 from randstab.guarantees.from_stability import Lipschitz, output_stability
 from randstab.guarantees.method import Candidate, Errors, Method
-from randstab.measure.expected_stability import Sampler, over_training_sets
 from randstab.measure.out_of_bag import OutOfBag
 from randstab.measure.removals.changes import Plan
+from randstab.measure.training_sets import TrainingSets, over_training_sets
 
 
 def _bags(evidence: Evidence) -> Bags:
@@ -64,9 +64,12 @@ def _base(evidence: Evidence) -> tuple[Callable[[int], Known], tuple[Doubt, ...]
 
 def _measure(evidence: Evidence, size: int) -> float:
     data, plan = evidence.theory.data, Plan(removals=5, draws=1, seed=evidence.seed)
-    sampler, loss = Sampler(data, size, min(50, evidence.m - size), 0), make_loss(None, data.coding)
-    found = over_training_sets(_bags(evidence).member, sampler, loss, plan, 10, evidence.resources)
-    return found.on_outputs.hypothesis.value
+    sets, loss = (
+        TrainingSets(data, size, min(50, evidence.m - size), 0),
+        make_loss(None, data.coding),
+    )
+    found = over_training_sets(_bags(evidence).member, sets, loss, plan, 10, evidence.resources)
+    return found.figures.on_outputs.hypothesis.value
 
 
 def _stability(formula: Callable[..., Bound], evidence: Evidence) -> Candidate:

@@ -9,7 +9,7 @@ from randstab import bounds
 from randstab.core.bound import ESTIMATE, Bound, Doubt
 from randstab.guarantees.evidence import Evidence, require
 from randstab.guarantees.method import Candidate, Errors, Method
-from randstab.measure.cross_validation import CrossValidation
+from randstab.measure.cross_validation import OutOfFold
 
 _FEWEST_ERRORS = 5
 
@@ -36,13 +36,13 @@ def holdout_bernstein(evidence: Evidence) -> Candidate:
     )
 
 
-def _folds(evidence: Evidence) -> tuple[CrossValidation, tuple[Doubt, ...]]:
+def _folds(evidence: Evidence) -> tuple[OutOfFold, tuple[Doubt, ...]]:
     splitter = evidence.settings.splitter
     not_random = Doubt(ESTIMATE, f"the folds are {splitter}, not random")
     return evidence.cross_validation, evidence.unit_doubts + not_random.when(splitter != "random")
 
 
-def _by_fold(found: CrossValidation) -> list[np.ndarray]:
+def _by_fold(found: OutOfFold) -> list[np.ndarray]:
     return [found.losses[found.folds == fold] for fold in range(found.folds.max() + 1)]
 
 

@@ -4,17 +4,14 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from randstab import bounds
-from randstab.adapters.convert import as_algorithm
-from randstab.adapters.nesting import warn_of
-from randstab.core.algorithm import RandomizedAlgorithm, Refitted
+from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.arrays import Array, Rows
 from randstab.core.checks import check_integer, check_number
-from randstab.core.dataset import Dataset, require_dataset
+from randstab.core.dataset import Dataset
 from randstab.core.errors import DataError
 from randstab.core.losses import Loss
 from randstab.core.randomness import derive_seed, generator
@@ -89,8 +86,8 @@ def oneto_blocks(
     )
 
 
-@dataclass(frozen=True)
-class StabilityTest(Refitted):
+@dataclass(frozen=True, eq=False)
+class BlockTest:
     """It speaks of training sets of `train_size` rows. No test can certify the full size."""
 
     certified: bool
@@ -102,80 +99,6 @@ class StabilityTest(Refitted):
     """With fewer blocks than this, the test can never certify."""
 
 
-def stability_test(
-    algorithm: Any,
-    data: Dataset,
-    *,
-    tolerance: float = 0.1,
-    share: float = 0.1,
-    train_size: int | None = None,
-    delta: float = 0.05,
-    seed: int = 0,
-    n_jobs: int = 1,
-) -> StabilityTest:
-    """Tests whether a learner is stable on small training sets, as a black box.
-
-    The claim is that removing one of `train_size` rows moves the output on a new row by more than
-    `tolerance` with a chance of at most `share`. The rows are cut at random into disjoint blocks,
-    each of `train_size` rows to fit on and one to predict, and each block makes one removal. The
-    test is that of Kim and Barber (2023)::
-
-        p_value = P(Binomial(blocks, share) <= exceeded)
-
-    It needs independent rows, or groups, which the sizes then count. It speaks only of training
-    sets of `train_size`: no such test can certify stability at the size of the whole table. A
-    failure to certify does not show that the learner is unstable.
-
-    Parameters
-    ----------
-    algorithm : learner
-        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
-        `rs.as_algorithm`.
-    data : Dataset
-        The rows to cut into blocks.
-    tolerance : float, default=0.1
-        The largest change in an output that does not count.
-    share : float, default=0.1
-        The chance of a larger change that the claim allows.
-    train_size : int, optional
-        The training rows in a block. By default the most that leave enough blocks to certify,
-        but at least 2.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, of certifying a false claim.
-    seed : int, default=0
-        Decides r and whatever is sampled.
-    n_jobs : int, default=1
-        How many workers share the refits; -1 is one for each core. It changes no result.
-
-    Returns
-    -------
-    StabilityTest
-        The outcome, with these fields.
-
-        - `certified`: whether `p_value` is at most `delta`.
-        - `p_value`: as above.
-        - `exceeded`, `blocks`: how many blocks moved by more than `tolerance`, of how many.
-        - `train_size`: the size that the claim is for.
-        - `blocks_needed`: with fewer blocks than this, the test can never certify.
-        - `path`: whether the refits took a fast path, and if not, why.
-
-    Examples
-    --------
-    >>> data = rs.Synthetic("linear")(1500)
-    >>> found = rs.stability_test(rs.KernelRidge(kernel="linear"), data, tolerance=0.3)
-    >>> found.certified, found.train_size, found.exceeded, found.blocks
-    (True, 50, 0, 29)
-    """
-    algorithm, data, resources = (
-        as_algorithm(algorithm),
-        require_dataset("data", data),
-        Resources(n_jobs),
-    )
-    found = kim_barber_test(algorithm, data, tolerance, seed, resources, share, train_size, delta)
-    warn_of(data, algorithm)
-    return found._made_by(algorithm, data.take_units(cut_blocks(data, found.train_size, seed)[0]))
-
-
 def kim_barber_test(
     algorithm: RandomizedAlgorithm,
     data: Dataset,
@@ -185,7 +108,7 @@ def kim_barber_test(
     share: float = 0.1,
     train_size: int | None = None,
     delta: float = 0.05,
-) -> StabilityTest:
+) -> BlockTest:
     check_number("tolerance", tolerance, at_least=0)
     for name, chance in (("share", share), ("delta", delta)):
         check_number(name, chance, above=0, below=1)
@@ -203,4 +126,4 @@ def kim_barber_test(
     )
     exceeded = int((changes > tolerance).sum())
     p_value = bounds.kim_barber_p_value(exceeded, len(changes), share)
-    return StabilityTest(p_value <= delta, p_value, exceeded, len(changes), train_size, needed)
+    return BlockTest(p_value <= delta, p_value, exceeded, len(changes), train_size, needed)

@@ -1,27 +1,25 @@
 """k-fold cross-validation. A group, or a row with its copies, is never split."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from randstab.adapters.nesting import warn_of
 from randstab.adapters.preprocessor import Preprocessor
-from randstab.core.algorithm import RandomizedAlgorithm, Refitted
+from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.arrays import Array, Rows, RowSets
 from randstab.core.checks import check_choice, check_integer
 from randstab.core.coding import samples_lacking_a_class
-from randstab.core.dataset import Dataset, require_dataset
+from randstab.core.dataset import Dataset
 from randstab.core.errors import ParameterError
 from randstab.core.estimate import Estimate
 from randstab.core.folds import RowOrder, homogeneous_order
-from randstab.core.losses import Loss, LossLike, make_loss
+from randstab.core.losses import Loss
 from randstab.core.randomness import generator, stratified_order
 from randstab.measure.uncertainty import error_on
 from randstab.refit.designs import Samples
 from randstab.refit.engine import refit
-from randstab.refit.problem import Problem, algorithm_for
+from randstab.refit.problem import Problem
 from randstab.refit.reducers import HeldOut
 from randstab.refit.resources import Resources
 
@@ -62,7 +60,7 @@ def balanced_folds(data: Dataset, most: int, seed: int) -> list[Rows]:
 
 
 @dataclass(frozen=True, eq=False)
-class CrossValidation(Refitted):
+class OutOfFold:
     error: Estimate
     """Of the folds' models. Its standard error is asymptotic, and needs a stable learner."""
     losses: Array
@@ -75,81 +73,9 @@ class CrossValidation(Refitted):
     folds_without_a_class: int
 
 
-def cross_validate(
-    algorithm: Any,
-    data: Dataset,
-    *,
-    folds: int = 5,
-    splitter: str = "random",
-    loss: LossLike = None,
-    margin: float = 1.0,
-    epsilon: float = 0.1,
-    seed: int = 0,
-    n_jobs: int = 1,
-) -> CrossValidation:
-    """Estimates the error by k-fold cross-validation.
-
-    Each fold is predicted by a model of the others, which has an r of its own. A group, or a row
-    with its copies, is never split, and counts once. For bounds from the folds, see
-    `rs.error_bounds`.
-
-    Parameters
-    ----------
-    algorithm : learner
-        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
-        `rs.as_algorithm`.
-    data : Dataset
-        The rows to cut into folds.
-    folds : int, default=5
-        How many folds; at least 2.
-    splitter : str, default="random"
-        How rows are dealt to the folds. Only random folds support a guarantee.
-
-        - "random": with no regard to the rows' values.
-        - "stratified": at random within each class.
-        - "homogeneous": in turn, along a path from each row to the nearest one left, so that
-          every fold covers the features evenly (Aupetit 2009).
-        - "homogeneous_per_class": the same within each class.
-    loss : str or callable, optional
-        As in `rs.stability`. By default "zero_one" for classes and "squared" for values.
-    margin, epsilon : float, default=1.0, 0.1
-        The widths of the "ramp" and "epsilon_insensitive" losses.
-    seed : int, default=0
-        Decides r and whatever is sampled.
-    n_jobs : int, default=1
-        How many workers share the refits; -1 is one for each core. It changes no result.
-
-    Returns
-    -------
-    CrossValidation
-        Below, a unit is a group, or else a row.
-
-        - `error`: an `rs.Estimate` of the mean loss of the folds' models. Its standard error is
-          asymptotic, and needs a stable learner (Bayle et al. 2020).
-        - `losses`: shape (units,), the out-of-fold loss of each row, or each group's mean.
-        - `folds`: shape (units,), the number of the fold that each is in.
-        - `outputs`: shape (rows,), each row's out-of-fold output. With over two classes it has
-          a last axis of classes.
-        - `converged`: whether every fit converged.
-        - `folds_without_a_class`: how many of the models were fitted without some class.
-        - `path`: whether the refits took a fast path, and if not, why.
-
-    Examples
-    --------
-    >>> found = rs.cross_validate(rs.SVM(), rs.load("iris"), splitter="stratified")
-    >>> round(found.error.value, 2), found.outputs.shape
-    (0.03, (150, 3))
-    """
-    loss = make_loss(loss, require_dataset("data", data).coding, margin, epsilon)
-    design = Samples.of_folds(data, make_folds(data, folds, splitter, seed), seed)
-    algorithm = algorithm_for(algorithm, loss)
-    warn_of(data, algorithm)
-    return over_folds(algorithm, data, loss, design, Resources(n_jobs))._made_by(algorithm, data)
-
-
 def over_folds(
     algorithm: RandomizedAlgorithm, data: Dataset, loss: Loss, design: Samples, resources: Resources
-) -> CrossValidation:
+) -> OutOfFold:
     """Rows in no fold get the output 0, the loss NaN and the fold -1."""
     held_out, folds = HeldOut(), RowSets.of(design.held_out, len(data))
     outcome = refit(Problem(algorithm, data, data.no_rows), design, [held_out], resources)
@@ -158,7 +84,7 @@ def over_folds(
     fold_of_unit = fold_of_row[data.units.first_rows]
     losses = np.where(fold_of_unit < 0, np.nan, data.unit_means(loss(outputs, data.targets)))
     scored = losses[fold_of_unit >= 0]
-    return CrossValidation(
+    return OutOfFold(
         replace(mean_loss(scored), limits=error_on(scored, loss).limits),
         losses,
         fold_of_unit,

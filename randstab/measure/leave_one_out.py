@@ -1,31 +1,19 @@
 """Every leave-one-out model's outputs."""
 
-import warnings
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from randstab.adapters.convert import as_algorithm
-from randstab.adapters.nesting import warn_of
-from randstab.core.algorithm import Refitted
 from randstab.core.arrays import Array
-from randstab.core.dataset import Dataset, require_dataset
-from randstab.core.features import like
-from randstab.refit.chunks import convergence_warnings
-from randstab.refit.designs import Removals, require_removable
+from randstab.refit.designs import Removals
 from randstab.refit.engine import refit
 from randstab.refit.problem import Problem
 from randstab.refit.reducers import HeldOut, Outputs
 from randstab.refit.resources import Resources
-from randstab.runtime.memory import require_memory
-
-_MEMORY_BUDGET = 1024
-"""More than usual: the table is kept whole anyway, and joining small blocks would copy it."""
 
 
 @dataclass(frozen=True, eq=False)
-class LeaveOneOut(Refitted):
+class LeftOutOutputs:
     """Outputs have a last axis of classes when there are over two."""
 
     full: Array
@@ -40,78 +28,13 @@ class LeaveOneOut(Refitted):
     """(removals,): whether each refit's solver converged."""
 
 
-def leave_one_out(
-    algorithm: Any, train: Dataset, X_eval: Any = None, *, seed: int = 0, n_jobs: int = 1
-) -> LeaveOneOut:
-    """Gives the outputs of every model that is fitted without one row.
-
-    Take it to compute a statistic of your own. It keeps the whole table of removals by rows to
-    predict, which `rs.stability` never builds. The full fit and every refit share
-    `r = algorithm.draw(train, seed)`. If the rows have groups, whole groups are left out.
-
-    Parameters
-    ----------
-    algorithm : learner
-        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
-        `rs.as_algorithm`.
-    train : Dataset
-        The rows to fit on.
-    X_eval : array, DataFrame or Dataset, optional
-        The n rows that every model predicts. By default none, which still gives `held_out`.
-    seed : int, default=0
-        Decides r.
-    n_jobs : int, default=1
-        How many workers share the refits; -1 is one for each core. It changes no result.
-
-    Returns
-    -------
-    LeaveOneOut
-        An output is the predicted value, or for two classes a score that is positive for the
-        event. With more classes, the first three arrays have a last axis of classes.
-
-        - `full`: shape (n,), the outputs of the model of all the rows.
-        - `outputs`: shape (removals, n), where line i is of the model without `removed[i]`.
-        - `held_out`: shape (len(train),), each training row's output from the model that
-          lacked it.
-        - `removed`: shape (removals,), the id of the row, or the name of the group, that each
-          refit left out.
-        - `converged`: shape (removals,), whether each refit's solver converged.
-        - `path`: whether the refits took a fast path, and if not, why.
-
-    Examples
-    --------
-    >>> train, test = rs.Synthetic("linear")(100).split()
-    >>> loo = rs.leave_one_out(rs.KernelRidge(kernel="linear"), train, test.X)
-    >>> loo.full.shape, loo.outputs.shape
-    ((30,), (70, 30))
-    >>> round(float(((loo.held_out - train.y) ** 2).mean()), 1)  # the leave-one-out error
-    0.3
-    """
-    algorithm, resources = as_algorithm(algorithm), Resources(n_jobs, _MEMORY_BUDGET)
-    require_removable(require_dataset("train", train))
-    if X_eval is None:
-        X = train.no_rows
-    else:
-        X = like(X_eval.X if isinstance(X_eval, Dataset) else X_eval, train.X, "X_eval")
-    require_memory(
-        16 * len(train.units) * X.shape[0] * train.coding.n_outputs,
-        f"The table of {len(train.units):,} by {X.shape[0]:,} outputs",
-        "Give fewer rows in X_eval, or use rs.stability, which never builds the table.",
-    )
-    found = leave_each_out(Problem.seeded(algorithm, train, X, seed), resources)
-    warn_of(train, algorithm)
-    return found._made_by(algorithm, train)
-
-
-def leave_each_out(problem: Problem, resources: Resources) -> LeaveOneOut:
+def leave_each_out(problem: Problem, resources: Resources) -> LeftOutOutputs:
     train, outputs, held_out = problem.train, Outputs(), HeldOut()
     design = Removals.of_all(train, "Leave-one-out refits")
     outcome = refit(problem, design, [outputs, held_out], resources)
     by_row = np.empty((len(train), *train.coding.output_shape))
     by_row[train.units.rows] = outcome[held_out].held_out[0]
     converged = outcome.converged[0]
-    for message in convergence_warnings(train, design.units, converged):
-        warnings.warn(message, stacklevel=3)
-    return LeaveOneOut(
+    return LeftOutOutputs(
         problem.outputs[0], outcome[outputs].outputs[0], by_row, train.unit_ids, converged
     )

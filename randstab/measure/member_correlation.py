@@ -42,7 +42,7 @@ def member_correlation(models: Sequence[Model], test: Dataset) -> Estimate | Non
         Source.of("r", np.array(values)),
         Source.of_rows("test rows", np.mean(influences, 0), 0),
     ]
-    return combine(float(np.mean(values)), sources, Terms(least=-1, most=1, reach=0), _NOTE)
+    return combine(float(np.mean(values)), sources, Terms(least=-1, most=1, missed_ratio=0), _NOTE)
 
 
 def _unwrapped(model: Model) -> tuple[Any, list[Transform]]:

@@ -28,7 +28,7 @@ class Terms:
     """How large one may be that the sample missed."""
     least: float = 0.0
     most: float = math.inf
-    reach: float = 2.0
+    missed_ratio: float = 2.0
     """How many times the largest that was seen a missed one may be. Tuned by simulation."""
 
     @classmethod
@@ -57,14 +57,14 @@ class Terms:
     @property
     def signed(self) -> "Terms":
         """Of the difference between two of them."""
-        return replace(self, least=-self.most, reach=1.0)
+        return replace(self, least=-self.most, missed_ratio=1.0)
 
     @property
     def squared(self) -> "Terms":
-        return Terms(self.size**2, most=self.most**2, reach=self.reach**2)
+        return Terms(self.size**2, most=self.most**2, missed_ratio=self.missed_ratio**2)
 
 
-SHARE = Terms(1.0, most=1.0, reach=1.0)
+SHARE = Terms(1.0, most=1.0, missed_ratio=1.0)
 
 
 @dataclass(frozen=True)
@@ -74,23 +74,23 @@ class Source:
     name: str
     variance: float
     dof: int
-    grain: float = 0.0
+    missed_term: float = 0.0
     """What one more value, which the sample may have missed, would add to the mean."""
     few: bool = True
 
     @classmethod
-    def of(cls, name: str, means: Array, factor: float = 1.0, grain: float = 0.0) -> "Source":
+    def of(cls, name: str, means: Array, factor: float = 1.0, missed_term: float = 0.0) -> "Source":
         """From the mean at each of a few independent values."""
         if len(means) < 2:
             return cls(name, 0.0, 0)
         variance = float(means.var(ddof=1)) / len(means) if np.ptp(means) else 0.0
-        return cls(name, factor * variance, len(means) - 1, grain)
+        return cls(name, factor * variance, len(means) - 1, missed_term)
 
     @classmethod
     def of_rows(cls, name: str, means: Array, unseen: float, factor: float = 1.0) -> "Source":
         """From a sample of rows, which may have missed one whose mean is `unseen`."""
-        grain = max(float(np.abs(means).max()), unseen) / len(means)
-        return replace(cls.of(name, means, factor), grain=grain, few=False)
+        missed_term = max(float(np.abs(means).max()), unseen) / len(means)
+        return replace(cls.of(name, means, factor), missed_term=missed_term, few=False)
 
 
 def combine(value: float, sources: Sequence[Source], terms: Terms, note: str = "") -> Estimate:
@@ -99,14 +99,14 @@ def combine(value: float, sources: Sequence[Source], terms: Terms, note: str = "
     A spread of exactly 0 says that the sample was too small to show any, so it gives no standard
     error. It does give an interval.
     """
-    sources = [source for source in sources if source.dof > 0 or source.grain > 0]
+    sources = [source for source in sources if source.dof > 0 or source.missed_term > 0]
     variance, dof = _pooled(sources)
-    grain = terms.reach * max((source.grain for source in sources), default=0.0)
-    if not (variance > 0 or grain > 0):
+    missed_term = terms.missed_ratio * max((source.missed_term for source in sources), default=0.0)
+    if not (variance > 0 or missed_term > 0):
         return Estimate(float(value), note=note)
     of_rows, _ = _pooled([source for source in sources if not source.few])
     few = _pooled([source for source in sources if source.few])
-    limits = Limits(of_rows, grain, *few, terms.least, terms.most, symmetric=terms.least < 0)
+    limits = Limits(of_rows, missed_term, *few, terms.least, terms.most, symmetric=terms.least < 0)
     covers = tuple(source.name for source in sources)
     return Estimate(float(value), math.sqrt(variance) or None, covers, note, dof, limits)
 
@@ -175,7 +175,7 @@ class MarginalMeans:
         table, sampled = self._table, self._sampled
         two_way = self.by_test is not None and self.by_removal is not None
         unseen = self.terms.size * (_RARE_SHARE if two_way else 1)
-        sources = [Source.of("r", table.mean(1), grain=unseen / table.size)]
+        sources = [Source.of("r", table.mean(1), missed_term=unseen / table.size)]
         if self.by_test is not None:
             sources.append(Source.of_rows("test rows", self.by_test.mean(0), unseen))
         if self.by_removal is not None:
@@ -196,7 +196,7 @@ class MarginalMeans:
         found = combine(self._table.mean(), self.sources(), self.terms, note)
         if self._sampled and found.stderr is None and found.limits is not None:
             return replace(
-                found, stderr=found.limits.grain / self.terms.reach
+                found, stderr=found.limits.missed_term / self.terms.missed_ratio
             )  # as if one more removal had differed
         return found
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from randstab.core.algorithm import Draw, Job, RandomizedAlgorithm, Refitter
 from randstab.core.arrays import Array, Features, Rows, RowSets
+from randstab.core.cautions import Caution, unconverged
 from randstab.core.dataset import Dataset
 from randstab.core.errors import FitError
 from randstab.core.features import take_rows
@@ -17,8 +18,6 @@ from randstab.refit.problem import DIVERGED
 from randstab.refit.reducers import Refits
 from randstab.runtime.memory import MEGABYTE
 
-NOT_CONVERGED = "The solver did not converge"
-"""How every such warning begins, so that a report can merge them."""
 _WORKING_COPIES = 8
 
 
@@ -153,14 +152,12 @@ def draw_for_sample(algorithm: RandomizedAlgorithm, data: Dataset, rows: Rows, s
     return algorithm.draw(data if algorithm.deterministic else data.take(rows), seed)
 
 
-def convergence_warnings(data: Dataset, units: Rows, converged: Array) -> list[str]:
+def convergence_warnings(data: Dataset, units: Rows, converged: Array) -> list[Caution]:
     if converged.all():
         return []
     failed = units[~converged]
-    return [
-        f"{NOT_CONVERGED} in the refits without {data.name_units(failed)} "
-        f"({len(failed)} of {len(units)}). They are counted as they stopped; raise max_iter."
-    ]
+    where = f"in the refits without {data.name_units(failed)} ({len(failed)} of {len(units)})"
+    return unconverged(converged, f"{where}, which are counted as they stopped")
 
 
 def chunks_of(units: Rows, size: int) -> list[Rows]:

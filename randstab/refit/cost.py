@@ -1,11 +1,11 @@
 """Saying what a slow loop on a large table will cost, before it begins."""
 
 import time
-import warnings
 
 import numpy as np
 
 from randstab.core.algorithm import RandomizedAlgorithm, checked_fit
+from randstab.core.cautions import Caution, Code, warn
 from randstab.core.dataset import Dataset
 from randstab.core.errors import RandstabError
 from randstab.core.randomness import generator
@@ -33,12 +33,14 @@ def announce_cost(algorithm: RandomizedAlgorithm, data: Dataset, fits: int) -> N
     power = np.clip(np.log(second / first) / np.log(len(more) / len(few)), 1, 3)
     each = second * (len(data) / len(more)) ** power
     if each * fits > _WORTH_SAYING:
-        warnings.warn(
-            f"This learner is refitted in a loop. One fit on {len(data):,} rows will take about "
-            f"{_duration(each)} or more, judging by smaller samples, and the {fits:,} that come "
-            f"next about {_duration(each * fits)}. To be quicker, take fewer rows (data.rows), "
-            "fewer removals, or a learner with a fast path.",
-            stacklevel=2,
+        warn(
+            Caution(
+                Code.SLOW,
+                f"This learner is refitted in a loop. One fit on {len(data):,} rows will take "
+                f"about {_duration(each)} or more, judging by smaller samples, and the {fits:,} "
+                f"that come next about {_duration(each * fits)}. To be quicker, take fewer rows "
+                "(data.rows), fewer removals, or a learner with a fast path.",
+            )
         )
 
 

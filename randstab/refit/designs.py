@@ -8,6 +8,7 @@ import numpy as np
 
 from randstab.core.algorithm import Draw, RandomizedAlgorithm
 from randstab.core.arrays import Array, Rows, RowSets
+from randstab.core.cautions import Caution, Code
 from randstab.core.dataset import Dataset
 from randstab.core.errors import DataError, FitError
 from randstab.core.randomness import derive_seed
@@ -92,14 +93,19 @@ class Samples:
         """Random samples, of which a few may lack a rare value that the learner needs."""
         return cls(label, [data.units.select(some).rows for some in units], seed, may_fail=True)
 
-    def fitted(self, problem: Problem, results: Array) -> tuple[Array, tuple[str, ...]]:
+    def fitted(self, problem: Problem, results: Array) -> tuple[Array, tuple[Caution, ...]]:
         """Which samples gave numbers, and a warning if some did not. Many failures are refused."""
         fitted = np.asarray(np.isfinite(results.reshape(len(results), -1)).all(1))
         if fitted.all():
             return fitted, ()
         failed = f"The fit failed on {(~fitted).sum()} of {len(fitted)} {self.label.lower()}"
         if 1 - fitted.mean() <= _MOST_FAILURES + 1e-9:
-            return fitted, (f"{failed}, which are left out. They may be the least typical.",)
+            return fitted, (
+                Caution(
+                    Code.FAILED_FITS,
+                    f"{failed}, which are left out. They may be the least typical.",
+                ),
+            )
         number, cause = int(fitted.argmin()), f"It {DIVERGED}"
         rows, algorithm = self.samples[number], problem.algorithm
         r = draw_for_sample(algorithm, problem.train, rows, self._seed_of(number))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from randstab.core.arrays import Array, Features
+from randstab.core.refit_path import making_refits
 from randstab.refit.chunks import Chunk
 from randstab.refit.cost import announce_cost
 from randstab.refit.designs import Design
@@ -125,9 +126,10 @@ def _reduce(
 ) -> Arrays:
     rules = {name: merge.blocks for name, merge in _merges(reducers).items()}
     merged = Merged(rules)
-    for refits in chunk.evaluated(X, memory_budget):
-        arrays = {"converged": refits.models.converged}
-        for number, reducer in enumerate(reducers):
-            arrays |= to_arrays(reducer.reduce(refits), str(number))
-        merged.add(arrays)
+    with making_refits(len(chunk.held_out)):
+        for refits in chunk.evaluated(X, memory_budget):
+            arrays = {"converged": refits.models.converged}
+            for number, reducer in enumerate(reducers):
+                arrays |= to_arrays(reducer.reduce(refits), str(number))
+            merged.add(arrays)
     return {name: merged[name] for name in rules}

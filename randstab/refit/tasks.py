@@ -9,9 +9,12 @@ from contextvars import Context
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from randstab.core.arrays import Array
 from randstab.core.deadline import check_deadline
 from randstab.core.errors import ResourceError, describe
+from randstab.core.refit_path import RefitCount, add_to_count, counting
 from randstab.refit.resources import Resources
 from randstab.runtime.checkpoints import journal
 from randstab.runtime.progress import track
@@ -19,6 +22,7 @@ from randstab.runtime.threads import one_thread
 
 Arrays: TypeAlias = dict[str, Array]
 """What a task gives: arrays by name, which a checkpoint can store without pickle."""
+_COUNTS, _WHY = "refits and looped", "why looped"
 _thread = threading.local()
 
 
@@ -42,14 +46,14 @@ def run(
     with track(label, sum(task.size for task in to_do)) as advance, closing(records):
         for task, key in zip(tasks, keys, strict=True):
             if kept is not None and key in kept:
-                yield kept.read(key)
+                yield _counted(kept.read(key))
                 continue
             check_deadline()
             record = next(records)
             if kept is not None:
                 kept.write(key, record)
             advance(task.size)
-            yield record
+            yield _counted(record)
         next(records, None)  # lets the workers finish in good order
 
 
@@ -71,7 +75,20 @@ def in_sequence() -> Iterator[None]:
 def _perform(work: Callable[[], Arrays]) -> Arrays:
     # A fresh context: what a task runs inside itself has no progress bar of its own.
     with in_sequence():
-        return Context().run(work)
+        return Context().run(_with_its_count, work)
+
+
+def _with_its_count(work: Callable[[], Arrays]) -> Arrays:
+    """The count travels in the record, from a worker or through a checkpoint."""
+    with counting() as count:
+        record = work()
+    return record | {_COUNTS: np.array([count.refits, count.looped]), _WHY: np.array(count.why)}
+
+
+def _counted(record: Arrays) -> Arrays:
+    refits, looped = record.get(_COUNTS, (0, 0))
+    add_to_count(RefitCount(int(refits), int(looped), str(record.get(_WHY, ""))))
+    return {name: array for name, array in record.items() if name not in (_COUNTS, _WHY)}
 
 
 def _perform_with(settings: dict[str, Any] | None, work: Callable[[], Arrays]) -> Arrays:

@@ -94,7 +94,10 @@ def _overview(result: ResultData, pictures: Mapping[str, bytes]) -> list[Summary
         width, height = struct.unpack(">II", picture[16:24])  # from the PNG's header
         image = Summary.Image(width=width, height=height, encoded_image_string=picture)
         values.append(Summary.Value(tag=f"{result.study}/{name}", image=image))
-    lines = [*filter(None, result.lines()), *(f"Warning: {text}" for text in result.warnings)]
+    lines = [
+        *filter(None, result.lines()),
+        *(f"Warning: {one.with_code}" for one in result.warnings),
+    ]
     # Inside an HTML block, TensorBoard reads no Markdown.
     text = "".join(f"<p>{html.escape(printable(line))}</p>" for line in lines)
     return [

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from randstab.core.result import ResultData
-from randstab.reporting.text import cell, figures_table, printable
+from randstab.reporting.text import cell, printable, printed_tables
 
 
 def _console() -> Console:
@@ -42,14 +42,8 @@ def print_table(title: str, frame: pd.DataFrame) -> None:
 
 
 def print_result(result: ResultData) -> None:
-    """A result in sections leaves its many tables to the report."""
-    tables = [
-        ("Figures", figures_table(result)),
-        *((t.title, t.preview) for t in result.tables.values()),
-    ]
-    for title, frame in [] if result.sections else tables:
-        if len(frame):
-            print_table(title, frame)
+    for title, frame in printed_tables(result):
+        print_table(title, frame)
     console = _console()
     console.print()
     for sentence in result.lines():
@@ -59,4 +53,4 @@ def print_result(result: ResultData) -> None:
                 line.stylize("bold", 0, len(section.title))
         console.print(line, soft_wrap=True)
     for warning in result.warnings:
-        console.print(f"Warning: {printable(warning)}", style="yellow", soft_wrap=True)
+        console.print(f"Warning: {printable(warning.with_code)}", style="yellow", soft_wrap=True)

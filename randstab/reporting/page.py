@@ -78,7 +78,7 @@ def body(result: ResultData, pictures: Mapping[str, bytes], ids: bool = False) -
     parts = [f"<p>{escape(text)}</p>" for text in result._opening]
     if result._leading:
         parts.append(f"<dl>{''.join(map(_verdict, result._leading))}</dl>")
-    parts += [f'<p class="warning">{escape(warning)}</p>' for warning in result.warnings]
+    parts += [f'<p class="warning">{escape(warning.with_code)}</p>' for warning in result.warnings]
     for section in result.sections:
         rest = section.sentences if section.advice is None else section.sentences[1:]
         content = [*(f"<p>{escape(s)}</p>" for s in rest), *charts_and_tables(list(section.parts))]

@@ -43,3 +43,19 @@ def figures_table(result: ResultData) -> pd.DataFrame:
         "; ".join(filter(None, pair)) for pair in metrics[["covers", "note"]].to_numpy()
     ]
     return metrics.drop(columns="note")
+
+
+def printed_tables(result: ResultData) -> list[tuple[str, pd.DataFrame]]:
+    """By title. A result in sections leaves its many tables to the page."""
+    tables = [(table.title, table.preview) for table in result.tables.values()]
+    every = [] if result.sections else [("Figures", figures_table(result)), *tables]
+    return [(title, frame) for title, frame in every if len(frame)]
+
+
+def full_text(result: ResultData) -> str:
+    """What the command prints, without colour."""
+    tables = (
+        f"{title}\n{frame.astype(object).map(cell).to_string(index=False)}"
+        for title, frame in printed_tables(result)
+    )
+    return "\n\n".join([*tables, repr(result)])

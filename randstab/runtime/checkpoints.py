@@ -36,13 +36,13 @@ def unrecorded() -> AbstractContextManager[None]:
     return _recorded_in(None)
 
 
-def chapter(name: str) -> AbstractContextManager[None]:
+def own_keys(name: str) -> AbstractContextManager[None]:
     """For work that may be given up. Its keys are its own, so later ones do not depend on it."""
     kept = journal.get()
-    return _recorded_in(None if kept is None else _Chapter(kept, name))
+    return _recorded_in(None if kept is None else _OwnKeys(kept, name))
 
 
-class _Chapter:
+class _OwnKeys:
     def __init__(self, whole: Journal, name: str) -> None:
         self._whole, self._name, self._batches = whole, name, count()
 

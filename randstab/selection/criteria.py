@@ -53,7 +53,7 @@ class CandidateDraw:
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class CandidateRun:
     """One candidate, and the randomness that all the candidates share."""
 
     algorithm: RandomizedAlgorithm
@@ -86,100 +86,110 @@ class Trial:
 
 
 @dataclass(frozen=True, eq=False)
-class Score:
+class CandidateScore:
     parts: Array
     """One value for each row or group, NaN where it has none. Their mean is the score."""
     bound: Bound | None = None
 
     @classmethod
-    def shifted(cls, losses: Array, value: float, bound: Bound | None = None) -> "Score":
+    def shifted(cls, losses: Array, value: float, bound: Bound | None = None) -> "CandidateScore":
         """A penalty moves every row's part alike."""
         return cls(losses - np.nanmean(losses) + value, bound)
 
 
-def _over_folds(trial: Trial, folds: list[Rows], draws: Sequence[Draw] | None) -> Score:
+def _over_folds(
+    candidate: CandidateRun, folds: list[Rows], draws: Sequence[Draw] | None
+) -> CandidateScore:
     filled = [number for number, fold in enumerate(folds) if len(fold)]
     draws = None if draws is None else [draws[number] for number in filled]
-    design = Samples.of_folds(trial.data, [folds[number] for number in filled], trial.seed, draws)
-    return Score(over_folds(trial.algorithm, trial.data, trial.loss, design, ONE_WORKER).losses)
+    design = Samples.of_folds(
+        candidate.data, [folds[number] for number in filled], candidate.seed, draws
+    )
+    return CandidateScore(
+        over_folds(candidate.algorithm, candidate.data, candidate.loss, design, ONE_WORKER).losses
+    )
 
 
-def _holdout(trial: Trial) -> Score:
-    return _over_folds(trial, [np.flatnonzero(trial.held_out)], [trial.draw.r])
+def _holdout(candidate: CandidateRun) -> CandidateScore:
+    return _over_folds(candidate, [np.flatnonzero(candidate.held_out)], [candidate.draw.r])
 
 
-def _kfold(trial: Trial) -> Score:
-    folds = trial.order.folds(trial.data, trial.criterion.folds)
-    return _over_folds(trial, folds, trial.draw.of_folds)
+def _kfold(candidate: CandidateRun) -> CandidateScore:
+    folds = candidate.order.folds(candidate.data, candidate.criterion.folds)
+    return _over_folds(candidate, folds, candidate.draw.of_folds)
 
 
-def _loo(trial: Trial) -> Score:
-    require_removable(trial.data)
-    problem = Problem(trial.algorithm, trial.data, trial.data.no_rows, [trial.draw.r])
-    return Score(trial.losses(leave_each_out(problem, ONE_WORKER).held_out))
+def _loo(candidate: CandidateRun) -> CandidateScore:
+    require_removable(candidate.data)
+    problem = Problem(
+        candidate.algorithm, candidate.data, candidate.data.no_rows, [candidate.draw.r]
+    )
+    return CandidateScore(candidate.losses(leave_each_out(problem, ONE_WORKER).held_out))
 
 
-def _bootstrap(trial: Trial) -> Score:
-    data, resamples = trial.data, trial.criterion.resamples
-    fits = fit_bootstrap(trial.algorithm, data, resamples, trial.seed, ONE_WORKER)
-    return Score(bootstrap_estimates(fits, data, trial.loss).losses)
+def _bootstrap(candidate: CandidateRun) -> CandidateScore:
+    data, resamples = candidate.data, candidate.criterion.resamples
+    fits = fit_bootstrap(candidate.algorithm, data, resamples, candidate.seed, ONE_WORKER)
+    return CandidateScore(bootstrap_estimates(fits, data, candidate.loss).losses)
 
 
-def _out_of_bag(trial: Trial) -> Score:
-    losses = out_of_bag(trial.evidence()).losses(trial.loss)
+def _out_of_bag(candidate: CandidateRun) -> CandidateScore:
+    losses = out_of_bag(candidate.evidence()).losses(candidate.loss)
     require(np.isfinite(losses).any(), "every row is in every bag")
-    return Score(losses)
+    return CandidateScore(losses)
 
 
-def _by_method(name: str, delta: float, trial: Trial) -> Score:
+def _by_method(name: str, delta: float, candidate: CandidateRun) -> CandidateScore:
     """Ties are judged on the errors that the bound starts from."""
     method, held = METHODS[name], None
     if method.starts_from is Errors.TEST:
-        held = trial.held_out
-        evidence = trial.evidence(trial.data.take(~held), trial.data.take(held))
+        held = candidate.held_out
+        evidence = candidate.evidence(candidate.data.take(~held), candidate.data.take(held))
     else:
-        evidence = trial.evidence()
+        evidence = candidate.evidence()
     bound = finished(name, method.candidate(evidence), delta)
     if held is not None:
-        losses = np.full(len(trial.data.units), np.nan)
-        losses[trial.data.unit_means(held) > 0] = evidence.test_losses
+        losses = np.full(len(candidate.data.units), np.nan)
+        losses[candidate.data.unit_means(held) > 0] = evidence.test_losses
     elif method.starts_from is Errors.FOLDS:
         losses = evidence.cross_validation.losses
     elif method.starts_from is Errors.LEAVE_ONE_OUT:
         losses = evidence.changes.held_out_losses()[0]
     else:
-        losses = trial.losses(evidence.on_train)
-    return Score.shifted(losses, bound.value, bound)
+        losses = candidate.losses(evidence.on_train)
+    return CandidateScore.shifted(losses, bound.value, bound)
 
 
-def _loo_bound(trial: Trial) -> Score:
-    name = "multiclass_loo" if trial.data.coding.multiclass else "zhang"
-    return _by_method(name, trial.criterion.delta, trial)
+def _loo_bound(candidate: CandidateRun) -> CandidateScore:
+    name = "multiclass_loo" if candidate.data.coding.multiclass else "zhang"
+    return _by_method(name, candidate.criterion.delta, candidate)
 
 
-def _local_rademacher(trial: Trial) -> Score:
-    evidence = trial.evidence()
+def _local_rademacher(candidate: CandidateRun) -> CandidateScore:
+    evidence = candidate.evidence()
     evidence.require_binary()
-    losses = trial.losses(evidence.on_train)
-    return Score.shifted(
+    losses = candidate.losses(evidence.on_train)
+    return CandidateScore.shifted(
         losses,
         local_rademacher_score(
-            trial.algorithm, trial.data, losses, trial.criterion.delta, trial.seed
+            candidate.algorithm, candidate.data, losses, candidate.criterion.delta, candidate.seed
         ),
     )
 
 
-def _named(name: str, trial: Trial) -> Score:
-    return _by_method(name, trial.criterion.delta, trial)
+def _named(name: str, candidate: CandidateRun) -> CandidateScore:
+    return _by_method(name, candidate.criterion.delta, candidate)
 
 
-def _structural(trial: Trial) -> Score:
-    score = _by_method(trial.criterion.bound, trial.criterion.delta / trial.rivals, trial)
+def _structural(candidate: CandidateRun) -> CandidateScore:
+    score = _by_method(
+        candidate.criterion.bound, candidate.criterion.delta / candidate.rivals, candidate
+    )
     require(score.bound and score.bound.target in RISKS, "that bound is not on a risk")
     return score
 
 
-CRITERIA: dict[str, Callable[[Trial], Score]] = {
+CRITERIA: dict[str, Callable[[CandidateRun], CandidateScore]] = {
     "holdout": _holdout,
     "kfold": _kfold,
     "loo": _loo,

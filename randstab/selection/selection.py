@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from randstab.adapters.convert import as_algorithm
-from randstab.core.algorithm import RandomizedAlgorithm, RefitPath, as_draw, checked_fit
+from randstab.core.algorithm import RandomizedAlgorithm, as_draw, checked_fit
 from randstab.core.checks import as_list, check_flag, check_integer
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import DataError, FitError, ParameterError, RandstabError
@@ -18,6 +18,7 @@ from randstab.core.folds import RowOrder
 from randstab.core.losses import Loss, LossLike, clipped, make_loss
 from randstab.core.model import Model, all_converged
 from randstab.core.randomness import derive_seed
+from randstab.core.refit_path import RefitPath
 from randstab.core.theory import Theory
 from randstab.guarantees.evidence import Inapplicable
 from randstab.measure.removals.changes import Plan, measure_changes
@@ -25,7 +26,13 @@ from randstab.refit.designs import Samples
 from randstab.refit.problem import algorithm_for, finite_outputs
 from randstab.refit.resources import ONE_WORKER, Resources
 from randstab.refit.tasks import Arrays, Task, run
-from randstab.selection.criteria import CRITERIA, TIED_TO_ROWS, CandidateDraw, Criterion, Trial
+from randstab.selection.criteria import (
+    CRITERIA,
+    TIED_TO_ROWS,
+    CandidateDraw,
+    CandidateRun,
+    Criterion,
+)
 from randstab.selection.ranking import (
     first_least,
     on_front,
@@ -226,7 +233,7 @@ class Selection(RandomizedAlgorithm):
         """
         loss, criterion = self.loss_for(data), self._criterion()
         trials = [
-            Trial(one, own, data, loss, criterion, r.order, r.seed, len(self.candidates))
+            CandidateRun(one, own, data, loss, criterion, r.order, r.seed, len(self.candidates))
             for one, own in zip(self.candidates.values(), r.candidates, strict=True)
         ]
         plan = (
@@ -261,7 +268,7 @@ class Selection(RandomizedAlgorithm):
         return table
 
 
-def _assess(trial: Trial, plan: Plan | None) -> Arrays:
+def _assess(trial: CandidateRun, plan: Plan | None) -> Arrays:
     columns: dict[str, Any] = dict.fromkeys(
         ("score", "score_stderr", "hypothesis_stability", "hypothesis_stability_stderr"), np.nan
     )
@@ -282,7 +289,7 @@ def _assess(trial: Trial, plan: Plan | None) -> Arrays:
     return {name: np.array(value) for name, value in columns.items()}
 
 
-def _score(trial: Trial) -> dict[str, Any]:
+def _score(trial: CandidateRun) -> dict[str, Any]:
     data = trial.data
     model = checked_fit(trial.algorithm, data, trial.draw.r)
     decisions = data.coding.decide(finite_outputs(model, data.X, data))
@@ -299,7 +306,7 @@ def _score(trial: Trial) -> dict[str, Any]:
     }
 
 
-def _stability(trial: Trial, plan: Plan) -> dict[str, float]:
+def _stability(trial: CandidateRun, plan: Plan) -> dict[str, float]:
     if len(trial.data.units) < 4:
         raise DataError("It needs four rows or groups.")
     inner, probe = trial.data.split(0.3, derive_seed(trial.seed, "probe"))

@@ -13,8 +13,8 @@ from scipy.stats import binom
 import randstab as rs
 from randstab import bounds as b
 from randstab.core.folds import homogeneous_order
-from randstab.measure.bias_variance import decomposition
 from randstab.measure.cross_validation import mean_loss
+from randstab.questions.bias_variance import decomposition
 
 FIVE_IN_100 = np.arange(100) < 5
 

@@ -12,8 +12,8 @@ import randstab as rs
 from randstab.cli.objective import caution, for_sweeper, higher_is_better
 from randstab.core.estimate import Limits
 from randstab.core.result import ResultData
+from randstab.runs.sweep import sweep_result
 from randstab.storage.sweep_folder import SweptJob, settings_of
-from randstab.studies.sweep import sweep_result
 
 
 @pytest.fixture(autouse=True)

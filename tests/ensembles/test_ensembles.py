@@ -12,7 +12,7 @@ from sklearn.svm import SVC, LinearSVC
 
 import randstab as rs
 from randstab.ensembles.gates import Gate, adaptive_gate
-from randstab.measure.gauge import link_of
+from randstab.measure.decision_rule import link_of
 
 DATA, X = sample("multiclass", 50), sample(seed=1).X
 MACHINE = rs.SVM(intercept=False)

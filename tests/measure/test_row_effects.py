@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 import randstab as rs
 from randstab.core.losses import make_loss
 from randstab.measure.cross_validation import balanced_folds
-from randstab.measure.gauge import Gauge, link_of
+from randstab.measure.decision_rule import DecisionRule, link_of
 from randstab.measure.removals.changes import Plan
 from randstab.measure.removals.row_effects import cross_fitted_effects, removals_to_rank_all
 from randstab.measure.scoring.label_doubt import label_doubt
@@ -24,8 +24,8 @@ from randstab.refit.problem import seed_of_draw
 from randstab.refit.resources import ONE_WORKER
 
 
-def effects_of(learner, data, gauge, removals=None):
-    plan, loss = Plan(removals=removals, draws=1, gauge=gauge), make_loss(None, data.coding)
+def effects_of(learner, data, rule, removals=None):
+    plan, loss = Plan(removals=removals, draws=1, rule=rule), make_loss(None, data.coding)
     return cross_fitted_effects(rs.as_algorithm(learner), data, loss, plan, ONE_WORKER)
 
 
@@ -44,7 +44,9 @@ def test_moves_and_flips_equal_a_loop():
                 abs(after - before),
                 (after >= 0.3) != (before >= 0.3),
             )
-    found = effects_of(LogisticRegression(), data, Gauge(data.coding, "log-odds", threshold=0.3))
+    found = effects_of(
+        LogisticRegression(), data, DecisionRule(data.coding, "log-odds", threshold=0.3)
+    )
     assert np.nanmean(flips) > 0
     assert found.size.estimate().value == pytest.approx(np.nanmean(moves), abs=1e-6)
     assert found.flips().estimate().value == pytest.approx(np.nanmean(flips))
@@ -61,13 +63,13 @@ def test_a_new_seed_is_measured_on_the_same_scale():
         models = (forest.fit(rest, forest.draw(rest, seed_of_draw(0, n))) for n in range(2))
         first, second = (model.decision_function(data.X[fold]) for model in models)
         moves.append(abs(first - second) / 2)
-    found = effects_of(forest, data, Gauge(data.coding, "probabilities"), removals=2)
+    found = effects_of(forest, data, DecisionRule(data.coding, "probabilities"), removals=2)
     assert found.seed_size.value == pytest.approx(np.concatenate(moves).mean())
 
 
 def test_a_tree_that_fits_every_row_is_still_seen_to_move():
     data = sample(rows=60)
-    found = effects_of(DecisionTreeClassifier(), data, Gauge(data.coding, "probabilities"))
+    found = effects_of(DecisionTreeClassifier(), data, DecisionRule(data.coding, "probabilities"))
     assert found.flips().estimate().value > 0.005
 
 
@@ -75,7 +77,7 @@ def test_a_tree_that_fits_every_row_is_still_seen_to_move():
 @given(st.integers(3, 70), st.integers(1, 3))
 def test_few_removals_from_each_fold_rank_every_unit(units, size):
     data = sample(rows=units * size, groups=np.arange(units * size) % units)
-    found = effects_of(Mean(), data, Gauge(data.coding), removals_to_rank_all(units))
+    found = effects_of(Mean(), data, DecisionRule(data.coding), removals_to_rank_all(units))
     assert sorted(found.influential_rows["group"]) == list(range(units))
 
 
@@ -97,12 +99,16 @@ def test_outputs_are_read_as_risks_only_if_they_are(learner, link):
 
 
 def test_a_model_of_one_class_gives_a_risk_of_0_or_1():
-    assert Gauge(sample().coding, "log-odds").values(np.array([-1.0, 1, 0])).tolist() == [0, 1, 0.5]
+    assert DecisionRule(sample().coding, "log-odds").values(np.array([-1.0, 1, 0])).tolist() == [
+        0,
+        1,
+        0.5,
+    ]
 
 
 def suspects(X, y, link=None):
     data = rs.Dataset(X, y)
-    return np.flatnonzero(label_doubt(data, Gauge(data.coding, link), X[:, 0])[1]).tolist()
+    return np.flatnonzero(label_doubt(data, DecisionRule(data.coding, link), X[:, 0])[1]).tolist()
 
 
 def test_wrong_labels_are_doubted_and_rare_or_unpredictable_ones_are_not():

@@ -13,7 +13,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict, cross_va
 
 import randstab as rs
 from randstab.measure.cross_validation import balanced_folds
-from randstab.measure.gauge import Gauge
+from randstab.measure.decision_rule import DecisionRule
 from randstab.measure.scoring import scores
 from randstab.measure.scoring.performance import cross_validated, of_one_model
 from randstab.refit.resources import ONE_WORKER
@@ -22,7 +22,7 @@ from randstab.refit.resources import ONE_WORKER
 def test_the_worked_case():
     risks, events = np.repeat([0.2, 0.8], 4), np.array([1, 0, 0, 0, 1, 1, 1, 0], bool)
     data = rs.Dataset(np.zeros((8, 1)), events)
-    found = of_one_model(data, Gauge(data.coding, "probabilities"), 2 * risks - 1)
+    found = of_one_model(data, DecisionRule(data.coding, "probabilities"), 2 * risks - 1)
     assert found.measures["brier"].value == pytest.approx(0.19)
     assert found.measures["calibration_slope"].value == pytest.approx(0.792481)
     assert found.measures["calibration_intercept"].value == pytest.approx(0, abs=1e-9)
@@ -74,8 +74,8 @@ def split_of(data):
 
 def test_cross_validated_scores_equal_scikit_learns():
     learner, data = LogisticRegression(tol=1e-10), sample(rows=100)
-    gauge = Gauge(data.coding, "log-odds", threshold=0.3)
-    found = cross_validated(rs.as_algorithm(learner), data, gauge, (5, 1), 0, ONE_WORKER).measures
+    rule = DecisionRule(data.coding, "log-odds", threshold=0.3)
+    found = cross_validated(rs.as_algorithm(learner), data, rule, (5, 1), 0, ONE_WORKER).measures
     events, folds = data.y == "yes", split_of(data)
     risks = cross_val_predict(learner, data.X, events, cv=folds, method="predict_proba")[:, 1]
     pairs = [events[rows].sum() * (~events[rows]).sum() for _, rows in folds.split()]
@@ -91,8 +91,8 @@ def test_cross_validated_scores_equal_scikit_learns():
 
 def test_regression_scores_equal_scikit_learns():
     data = sample("regression")
-    learner, gauge = rs.as_algorithm(Ridge()), Gauge(data.coding)
-    found = cross_validated(learner, data, gauge, (5, 1), 0, ONE_WORKER).measures
+    learner, rule = rs.as_algorithm(Ridge()), DecisionRule(data.coding)
+    found = cross_validated(learner, data, rule, (5, 1), 0, ONE_WORKER).measures
     both = data.y, cross_val_predict(Ridge(), data.X, data.y, cv=split_of(data))
     theirs = metrics.root_mean_squared_error, metrics.mean_absolute_error, metrics.r2_score
     assert_allclose([one.value for one in found.values()], [one(*both) for one in theirs])
@@ -101,7 +101,9 @@ def test_regression_scores_equal_scikit_learns():
 def test_predicting_the_prevalence_has_an_auc_of_one_half():
     """Pooled over the folds, it would be below that."""
     data = sample(rows=43)
-    auc = cross_validated(Mean(), data, Gauge(data.coding), (10, 2), 0, ONE_WORKER).measures["auc"]
+    auc = cross_validated(Mean(), data, DecisionRule(data.coding), (10, 2), 0, ONE_WORKER).measures[
+        "auc"
+    ]
     assert auc.value == 0.5
     assert 0.3 < auc.interval()[0] < 0.5
 
@@ -111,7 +113,7 @@ def test_on_pure_noise_the_auc_is_one_half_and_its_interval_holds_it():
     for seed in range(60):
         rng = np.random.default_rng(seed)
         data = rs.Dataset(rng.normal(size=(60, 4)), np.arange(60) < 15)
-        scored = cross_validated(learner, data, Gauge(data.coding), (5, 1), seed, ONE_WORKER)
+        scored = cross_validated(learner, data, DecisionRule(data.coding), (5, 1), seed, ONE_WORKER)
         found.append(scored.measures["auc"])
     assert np.mean([one.value for one in found]) == pytest.approx(0.5, abs=0.04)
     assert np.mean([one.interval()[0] < 0.5 < one.interval()[1] for one in found]) >= 0.9
@@ -121,7 +123,7 @@ def test_copies_within_a_group_do_not_narrow_an_interval():
     data, rows = sample(rows=50), np.arange(50).repeat(4)
     grouped = rs.Dataset(data.X[rows], data.y[rows], groups=rows)
     once, copied = (
-        of_one_model(one, Gauge(one.coding, "log-odds"), one.X[:, 0]).measures
+        of_one_model(one, DecisionRule(one.coding, "log-odds"), one.X[:, 0]).measures
         for one in (data, grouped)
     )
     assert_allclose(*([one.stderr for one in side.values()] for side in (once, copied)))

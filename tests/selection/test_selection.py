@@ -8,9 +8,9 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import randstab as rs
+from randstab.questions.select import selection_study
 from randstab.selection.criteria import CRITERIA
 from randstab.selection.ranking import on_front, tied_with, win_rates
-from randstab.studies.selection import selection_study
 
 TRAIN, TEST = sample(rows=60), sample(seed=1)
 

@@ -23,7 +23,7 @@ from randstab.adapters.pytorch.stack_training import StackLoss, State, stopped_e
 from randstab.adapters.pytorch.torch_optimizer import TorchOptimizer, optimizer_factory
 from randstab.adapters.pytorch.trial import Trial
 from randstab.adapters.seeding import global_seed, prediction_seed
-from randstab.core.algorithm import RandomizedAlgorithm, RefitPath
+from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.arrays import Array, Rows
 from randstab.core.checks import check_choice, check_flag, check_integer, check_number
 from randstab.core.dataset import Dataset
@@ -31,6 +31,7 @@ from randstab.core.errors import FitError, ParameterError, RandstabError, descri
 from randstab.core.features import as_shaped_numbers, flattened, take_rows
 from randstab.core.model import ModelList, Snapshot
 from randstab.core.randomness import Streams, stream
+from randstab.core.refit_path import RefitPath
 from randstab.learners.devices import in_batches, within_gpu_memory
 from randstab.learners.joined import joined
 from randstab.learners.networks.mlp import snapshots

@@ -15,7 +15,7 @@ from randstab.adapters.estimators.parts import steps_of
 from randstab.adapters.forwarding import ForwardingRefitter
 from randstab.adapters.recognised.table import Recognised, recognise
 from randstab.adapters.recognised.view import View
-from randstab.core.algorithm import Draw, Job, RefitPath, Refitter
+from randstab.core.algorithm import Draw, Job, Refitter
 from randstab.core.arrays import Array, Features, RowSets, as_rows
 from randstab.core.checks import check_integer
 from randstab.core.dataset import Dataset, require_dataset
@@ -23,6 +23,7 @@ from randstab.core.deadline import check_deadline
 from randstab.core.errors import DataError
 from randstab.core.model import ConstantModel, Model, ModelList, ModelStack, outputs_of
 from randstab.core.randomness import generator
+from randstab.core.refit_path import RefitPath
 from randstab.core.theory import Theory
 from randstab.learners.class_weights import class_counts
 from randstab.learners.joined import joined

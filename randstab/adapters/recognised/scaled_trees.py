@@ -8,11 +8,12 @@ import numpy as np
 
 from randstab.adapters.forwarding import ForwardingRefitter
 from randstab.adapters.transformed import TransformedModel
-from randstab.core.algorithm import RefitPath, Refitter
+from randstab.core.algorithm import Refitter
 from randstab.core.arrays import Array, Features
 from randstab.core.dataset import Dataset
 from randstab.core.features import as_numbers
 from randstab.core.model import Model, ModelStack
+from randstab.core.refit_path import RefitPath
 from randstab.learners.linear.coordinates import is_constant
 from randstab.learners.stand_in import Obstacle, StandIn, precision_of
 from randstab.learners.trees.forest import Forest

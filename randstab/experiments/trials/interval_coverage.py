@@ -18,11 +18,11 @@ from randstab.data.synthetic import Synthetic
 from randstab.ensembles.bagging import Bagging
 from randstab.learners.kernel.kernel_ridge import KernelRidge
 from randstab.learners.kernel.svm import SVM
-from randstab.measure.bias_variance import bias_variance
-from randstab.measure.cross_validation import cross_validate
-from randstab.measure.expected_stability import expected_stability
-from randstab.measure.sensitivity import sensitivities
-from randstab.measure.stability import Stability, paired_differences, stability
+from randstab.questions.bias_variance import bias_variance
+from randstab.questions.cross_validate import cross_validate
+from randstab.questions.expected_stability import expected_stability
+from randstab.questions.sensitivity import sensitivities
+from randstab.questions.stability import Stability, paired_differences, stability
 from randstab.refit.chunks import chunks_of
 from randstab.refit.resources import Resources
 from randstab.refit.tasks import Arrays, Task, run

@@ -12,7 +12,7 @@ from randstab.core.bound import Bound
 from randstab.core.dataset import Dataset
 from randstab.guarantees.evidence import Evidence
 from randstab.guarantees.from_bags import out_of_bag
-from randstab.guarantees.table import error_bounds
+from randstab.questions.error_bounds import error_bounds
 from randstab.refit.engine import refit
 from randstab.refit.problem import Problem
 from randstab.refit.reducers import Outputs

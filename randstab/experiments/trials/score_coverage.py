@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from randstab.adapters.convert import as_algorithm
 from randstab.core.dataset import Dataset
 from randstab.core.randomness import derive_seed, generator
-from randstab.measure.gauge import Gauge, link_of
+from randstab.measure.decision_rule import DecisionRule, link_of
 from randstab.measure.scoring.performance import cross_validated, of_one_model
 from randstab.refit.chunks import chunks_of
 from randstab.refit.problem import Problem
@@ -47,10 +47,10 @@ class _Study:
     def __call__(self, seed: int) -> list[tuple[str, float, float, float, float]]:
         rng, learner = generator(seed), as_algorithm(self.learner)
         data, fresh = self.sample(self.rows, rng), self.sample(_FRESH_ROWS, rng)
-        gauge = Gauge(data.coding, link_of(learner, data))
+        rule = DecisionRule(data.coding, link_of(learner, data))
         outputs = Problem.seeded(learner, data, fresh.X, seed).outputs[0]
-        truths = of_one_model(fresh, gauge, outputs).measures
-        found = cross_validated(learner, data, gauge, _DESIGN, seed, ONE_WORKER).measures
+        truths = of_one_model(fresh, rule, outputs).measures
+        found = cross_validated(learner, data, rule, _DESIGN, seed, ONE_WORKER).measures
         return [
             (name, truths[name].value, one.value, *ends)
             for name, one in found.items()

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from randstab import bounds
-from randstab.core.algorithm import RandomizedAlgorithm, RefitPath
+from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.arrays import Array, Rows
 from randstab.core.checks import check_integer, check_number
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import DataError
 from randstab.core.model import Model
+from randstab.core.refit_path import RefitPath
 from randstab.core.theory import KernelFit, Theory, kernel_family
 from randstab.learners.class_order import sorted_sign
 from randstab.learners.compiled import compiled_inner

@@ -64,7 +64,7 @@ class KernelMachine(RandomizedAlgorithm):
     def stack_size(self) -> int:
         return 32
 
-    def _cautions(self, sharing: str) -> list[str]:
+    def _unused_settings(self) -> list[str]:
         polynomial = ("poly", "polynomial")
         users = {
             "gamma": (*polynomial, "rbf", "laplacian"),

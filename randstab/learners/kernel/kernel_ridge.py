@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from randstab.core.algorithm import RandomizedAlgorithm, RefitPath
+from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.arrays import Array, Rows, RowSets
 from randstab.core.checks import check_number
 from randstab.core.dataset import Dataset
 from randstab.core.errors import FitError
 from randstab.core.model import ModelList, ModelStack
+from randstab.core.refit_path import RefitPath
 from randstab.learners.devices import within_gpu_memory
 from randstab.learners.kernel.algebra import ON_CPU, Algebra, Inverse, Placed
 from randstab.learners.kernel.gram import require_gram_memory

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from randstab.core.algorithm import Job, RefitPath, Refitter
+from randstab.core.algorithm import Job, Refitter
 from randstab.core.arrays import Array, Features, Rows, RowSets
 from randstab.core.coding import Coding
 from randstab.core.dataset import Dataset
 from randstab.core.errors import DataError, FitError, ResourceError
 from randstab.core.features import as_numbers
 from randstab.core.model import Model, ModelList, ModelStack, OnePassStack
+from randstab.core.refit_path import RefitPath
 from randstab.core.theory import Theory
 from randstab.learners.class_weights import alike, class_counts, class_weights
 from randstab.learners.joined import joined

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from randstab.core.algorithm import RandomizedAlgorithm, RefitPath
+from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.arrays import Array, Rows
 from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.checks import check_flag, check_integer, check_number
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import DataError
 from randstab.core.model import Model, ModelStack
+from randstab.core.refit_path import RefitPath
 from randstab.core.theory import Theory
 from randstab.learners.class_order import sorted_sign
 from randstab.learners.class_weights import alike, check_class_weight, class_counts, class_weights

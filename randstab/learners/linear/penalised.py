@@ -10,11 +10,12 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from randstab.core.algorithm import Job, RefitPath, Refitter
+from randstab.core.algorithm import Job, Refitter
 from randstab.core.arrays import Array, Rows, RowSets, as_rows
 from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.dataset import Dataset
 from randstab.core.model import Model, ModelList, ModelStack
+from randstab.core.refit_path import RefitPath
 from randstab.core.theory import Theory
 from randstab.learners.class_weights import class_weights, classes_of
 from randstab.learners.joined import joined

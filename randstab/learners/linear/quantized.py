@@ -153,7 +153,7 @@ class QuantizedLinear(RandomizedAlgorithm):
     def deterministic(self) -> bool:
         return True
 
-    def _cautions(self, sharing: str) -> list[str]:
+    def _unused_settings(self) -> list[str]:
         if self.gamma is None or self.random_features is not None:
             return []
         return [f"gamma={self.gamma:g} has no effect without random_features. Set that too."]

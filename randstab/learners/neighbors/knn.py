@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from randstab.core.algorithm import Job, RefitPath, Refitter
+from randstab.core.algorithm import Job, Refitter
 from randstab.core.arrays import Array, Features, Rows, RowSets, as_rows
 from randstab.core.dataset import Dataset
 from randstab.core.features import as_features, as_numbers, join_rows, take_rows
 from randstab.core.model import Model, ModelStack, OnePassStack, outputs_of
+from randstab.core.refit_path import RefitPath
 from randstab.core.theory import Theory
 from randstab.learners.neighbors.heap import has_exact_distances, replay
 from randstab.learners.neighbors.search import nearest, vote_in_all, vote_in_one

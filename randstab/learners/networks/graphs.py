@@ -1,6 +1,5 @@
 """Replaying a step of training as one CUDA graph, in place of its many small launches."""
 
-import warnings
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import TypeAlias
 import torch
 from torch import Tensor
 
+from randstab.core.cautions import Caution, Code, warn
 from randstab.core.errors import describe
 
 Step: TypeAlias = Callable[..., Sequence[Tensor]]
@@ -89,7 +89,7 @@ class Replays:
 
     def _give_up(self, why: str) -> None:
         self._given_up, self._graphs = True, {}
-        warnings.warn(f"Training goes on without a CUDA graph, and slower: {why}.", stacklevel=2)
+        warn(Caution(Code.SLOW, f"Training goes on without a CUDA graph, and slower: {why}."))
 
 
 def _close(found: Tensor, expected: Tensor) -> bool:

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from randstab.core.algorithm import RefitPath
 from randstab.core.arrays import Array, Features, Rows
 from randstab.core.checks import check_choice, check_integer
 from randstab.core.coding import Coding
@@ -17,6 +16,7 @@ from randstab.core.dataset import Dataset
 from randstab.core.features import as_shaped_numbers, flattened
 from randstab.core.model import Model, ModelStack, Snapshot
 from randstab.core.randomness import generator, stream
+from randstab.core.refit_path import RefitPath
 from randstab.core.theory import Descent, Theory
 from randstab.learners.devices import within_gpu_memory
 from randstab.learners.networks.layers import Layers

@@ -143,7 +143,7 @@ class Network(RandomizedAlgorithm):
     def _takes(self, setting: str) -> bool:
         return self.optimizer in _TAKEN_BY[setting]
 
-    def _cautions(self, sharing: str) -> list[str]:
+    def _unused_settings(self) -> list[str]:
         optimizer = (
             f"optimizer={self.optimizer}" if isinstance(self.optimizer, str) else "this optimizer"
         )

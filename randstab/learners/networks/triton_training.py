@@ -1,6 +1,5 @@
 """Launching the Triton kernel, once it has been seen to agree with the plain path."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +9,7 @@ import torch
 from torch import Tensor
 
 from randstab.core.arrays import Array, Rows
+from randstab.core.cautions import Caution, Code, warn
 from randstab.core.dataset import Dataset
 from randstab.core.errors import describe
 from randstab.learners.networks.layers import Activation, Layers
@@ -91,9 +91,7 @@ class TritonPerceptrons:
                 return block
             why = "its first steps differ from the plain path's"
             break
-        warnings.warn(
-            f"Networks train without the fused GPU kernel, and slower: {why}.", stacklevel=2
-        )
+        warn(Caution(Code.SLOW, f"Networks train without the fused GPU kernel, and slower: {why}."))
         return None
 
     def _batches(

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from randstab.core.algorithm import Job, RefitPath, Refitter
+from randstab.core.algorithm import Job, Refitter
 from randstab.core.arrays import Array, Rows, as_rows
 from randstab.core.coding import BARELY
 from randstab.core.dataset import Dataset
 from randstab.core.model import Model, ModelList, ModelStack
 from randstab.core.randomness import generator
+from randstab.core.refit_path import RefitPath
 from randstab.learners.compiled import compiled_exact, compiled_strict
 from randstab.learners.stand_in import Obstacle
 from randstab.learners.trees.growth import Nodes, Work, grow, work_for

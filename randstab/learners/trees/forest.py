@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from randstab.core.algorithm import RefitPath, Refitter
+from randstab.core.algorithm import Refitter
 from randstab.core.arrays import Array, Features, Rows, RowSets
 from randstab.core.dataset import Dataset
 from randstab.core.model import Model, ModelStack
 from randstab.core.randomness import generator
+from randstab.core.refit_path import RefitPath
 from randstab.learners.class_weights import alike, class_counts, class_weights, classes_of
 from randstab.learners.compiled import compiled
 from randstab.learners.joined import joined

@@ -8,7 +8,7 @@ from randstab.core.arrays import Array
 from randstab.core.coding import Coding
 from randstab.core.dataset import Dataset
 from randstab.core.losses import Loss
-from randstab.measure.gauge import Gauge
+from randstab.measure.decision_rule import DecisionRule
 from randstab.refit.records import per_row
 from randstab.refit.reducers import Reducer, Refits, Totals
 
@@ -74,28 +74,28 @@ class Flips(_OnTestRows, Reducer[Totals]):
 
 
 @dataclass(frozen=True, eq=False)
-class Moves:
+class DecisionChange:
     size: Change
     """Of the risk, or else of the output."""
     flips: Totals
     flips_at_prevalence: Totals
 
 
-class GaugedMoves(_OnTestRows, Reducer[Moves]):
-    record = Moves
+class DecisionChanges(_OnTestRows, Reducer[DecisionChange]):
+    record = DecisionChange
 
-    def __init__(self, test: Dataset, gauge: Gauge) -> None:
+    def __init__(self, test: Dataset, rule: DecisionRule) -> None:
         super().__init__(test)
-        self.gauge = gauge
+        self.rule = rule
 
-    def reduce(self, refits: Refits) -> Moves:
-        gauge, weights = self.gauge, self.weights[refits.rows]
+    def reduce(self, refits: Refits) -> DecisionChange:
+        rule, weights = self.rule, self.weights[refits.rows]
 
         def flips_at(threshold: float | None) -> Totals:
-            after, before = (gauge.decide(one, threshold) for one in (refits.outputs, refits.full))
+            after, before = (rule.decide(one, threshold) for one in (refits.outputs, refits.full))
             return Totals.of((after != before).astype(float), weights)
 
-        sizes = output_change(self.coding, gauge.values(refits.outputs), gauge.values(refits.full))
+        sizes = output_change(self.coding, rule.values(refits.outputs), rule.values(refits.full))
         flips = flips_at(None)
-        second = flips if gauge.prevalence is None else flips_at(gauge.prevalence)
-        return Moves(Change.of(sizes, weights), flips, second)
+        second = flips if rule.prevalence is None else flips_at(rule.prevalence)
+        return DecisionChange(Change.of(sizes, weights), flips, second)

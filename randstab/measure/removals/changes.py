@@ -15,15 +15,15 @@ from randstab.core.estimate import Estimate
 from randstab.core.losses import Loss
 from randstab.core.model import all_converged, count_lost_classes
 from randstab.core.randomness import generator
-from randstab.measure.gauge import Gauge
+from randstab.measure.decision_rule import DecisionRule
 from randstab.measure.member_correlation import member_correlation
 from randstab.measure.removals.change_reducers import (
     Change,
+    DecisionChange,
+    DecisionChanges,
     Flips,
-    GaugedMoves,
     LossChange,
     LossChanges,
-    Moves,
     OutputChanges,
     output_change,
 )
@@ -50,7 +50,7 @@ class Plan:
     draws: int = 5
     seed: int = 0
     target_stderr: float | None = None
-    gauge: Gauge | None = None
+    rule: DecisionRule | None = None
     """To measure the moves in its terms too."""
     order: Rows | None = None
     """Of the units, whose first are removed. By default a random one."""
@@ -114,7 +114,7 @@ class Changes(FullFits):
     in_loss: LossChange
     in_outputs: Change
     flips: Totals | None
-    moves: Moves | None
+    moves: DecisionChange | None
 
     @property
     def draws(self) -> int:
@@ -215,11 +215,11 @@ def mean_distances(coding: Coding, by_draw: Array) -> Array:
 
 
 class ChangeReducers:
-    def __init__(self, test: Dataset, loss: Loss, gauge: Gauge | None = None) -> None:
+    def __init__(self, test: Dataset, loss: Loss, rule: DecisionRule | None = None) -> None:
         self.held_out, self.in_loss = HeldOut(), LossChanges(test, loss)
         self.in_outputs = OutputChanges(test)
         self.flips = None if test.classes is None else Flips(test)
-        self.moves = None if gauge is None else GaugedMoves(test, gauge)
+        self.moves = None if rule is None else DecisionChanges(test, rule)
 
     def __iter__(self) -> Iterator[Any]:
         return filter(None, (self.held_out, self.in_loss, self.in_outputs, self.flips, self.moves))
@@ -276,7 +276,7 @@ def measure_changes(
         models = problem.models
         facts = all_converged(models), count_lost_classes(models), member_correlation(models, test)
     full = FullFits(algorithm, plan, train, test, loss, on_train, on_test, *facts)
-    reducers = ChangeReducers(test, loss, plan.gauge)
+    reducers = ChangeReducers(test, loss, plan.rule)
 
     certain = len(outlying)
     if certain:

@@ -6,22 +6,20 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from randstab.core.algorithm import Refitted
 from randstab.core.arrays import Array
 from randstab.core.estimate import Estimate
-from randstab.core.result import Chart, estimates_chart, metrics_frame
+from randstab.core.result import metrics_frame
 from randstab.core.rounding import plain
 from randstab.measure.removals.change_reducers import Change
 from randstab.measure.removals.changes import Changes
 from randstab.measure.removals.loo_error import on_training_rows
-from randstab.measure.uncertainty import Terms, mean_pairwise, root
-from randstab.reporting.shown import Shown
+from randstab.measure.uncertainty import Source, Terms, combine, mean_pairwise, root
 
 LOWER_ESTIMATE = "a lower estimate of uniform stability"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Movement(Shown):
+class Movement:
     """How far the loss, or the output, moves. Smaller is more stable. All are estimates."""
 
     pointwise: Estimate
@@ -47,15 +45,12 @@ class Movement(Shown):
     def to_frame(self) -> pd.DataFrame:
         return metrics_frame(self.metrics())
 
-    def _chart(self) -> Chart:
-        return estimates_chart("Stability", "change", Movement.metrics(self))
-
     def __repr__(self) -> str:
         return "\n".join(f"{name:30}{value}" for name, value in self.metrics().items())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class StabilityFigures(Movement, Refitted):
+class StabilityFigures(Movement):
     """The movement of the loss, with that of the outputs in `on_outputs`."""
 
     on_outputs: Movement
@@ -68,7 +63,6 @@ class StabilityFigures(Movement, Refitted):
     """How far a refit moves the loss with no row removed, if that is not negligible."""
     below_noise_floor: bool
     """Whether the row effect cannot be told from that."""
-    warnings: tuple[str, ...]
 
     def metrics(self) -> dict[str, Estimate]:
         errors = ("loo_error", "test_error", "train_error", "gap")
@@ -76,10 +70,6 @@ class StabilityFigures(Movement, Refitted):
         if self.noise_floor is not None:
             metrics["noise_floor"] = self.noise_floor
         return metrics | {f"output_{name}": v for name, v in self.on_outputs.metrics().items()}
-
-    def __repr__(self) -> str:
-        warnings = (f"Warning: {text}" for text in self.warnings)
-        return "\n".join([super().__repr__(), str(self.path), *warnings])
 
 
 def movement_in_loss(changes: Changes) -> Movement:
@@ -124,3 +114,16 @@ def _no_change_note(bound: float, test_units: int) -> str:
         return "no change seen"
     limit = bound * (1 - 0.05 ** (1 / test_units))
     return f"no change seen; for these refits it is below {plain(limit)}, with 95% confidence"
+
+
+def gap(changes: Changes) -> Estimate:
+    """The gap between test and training error; its interval stops at 0."""
+    gap = changes.gap().estimate()
+    return replace(gap, limits=gap.limits and replace(gap.limits, least=0.0))
+
+
+def train_error(changes: Changes) -> Estimate:
+    losses = changes.train_losses()
+    terms = Terms.of_losses(changes.loss, losses)
+    over_r = Source.of("r", losses.mean(1), missed_term=terms.size / losses.size)
+    return combine(losses.mean(), [over_r], terms)

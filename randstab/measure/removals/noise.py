@@ -6,6 +6,7 @@ from numbers import Integral
 import numpy as np
 
 from randstab.core.algorithm import RandomizedAlgorithm
+from randstab.core.cautions import Caution, Code
 from randstab.core.dataset import Dataset
 from randstab.core.errors import FitError
 from randstab.core.estimate import Estimate
@@ -34,7 +35,7 @@ NO_NOISE = Noise(Estimate(0.0), Estimate(0.0))
 class NoiseFloor:
     height: Estimate | None = None
     drowns: bool = False
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Caution, ...] = ()
 
 
 def reordering_noise(changes: Changes) -> Noise:
@@ -74,12 +75,13 @@ def noise_floor(
         scale = loss if loss.hypothesis.value or loss.seed_sensitivity.value else outputs
         if _clears(scale.hypothesis, scale.seed_sensitivity):
             return NoiseFloor(loss.seed_sensitivity)
-        warning = (
+        warning = Caution(
+            Code.NOISE_FLOOR,
             f"The row effect cannot be told from the noise floor: a refit moves the model by "
             f"{plain(scale.hypothesis.value, 3)}, and a new seed alone by "
             f"{plain(scale.seed_sensitivity.value, 3)}. A removal may redraw this learner's "
             "randomness, so these figures and the row ranking may be mostly that noise. Use a "
-            "learner with a fast path, whose r is tied to rows."
+            "learner with a fast path, whose r is tied to rows.",
         )
         return NoiseFloor(loss.seed_sensitivity, True, (warning,))
     if noise.in_outputs.value <= _NEGLIGIBLE * effect.value:
@@ -88,12 +90,13 @@ def noise_floor(
         return NoiseFloor(noise.in_loss)
     drowns = not _clears(effect, noise.in_outputs)
     opening = "The row effect cannot be told from the" if drowns else "Refits have a"
-    warning = (
+    warning = Caution(
+        Code.NOISE_FLOOR,
         f"{opening} noise floor: the same rows in another order move the outputs by "
         f"{plain(noise.in_outputs.value, 3)}, and a removal by {plain(effect.value, 3)}. So these "
         "figures and the row ranking are partly noise. Train a network with its default optimizer, "
         "a smaller learning rate, fewer steps or a penalty. Let any other learner converge, or "
-        "use one with a fast path."
+        "use one with a fast path.",
     )
     return NoiseFloor(noise.in_loss, drowns, (warning,))
 

@@ -20,8 +20,8 @@ from randstab.core.estimate import Estimate
 from randstab.core.losses import Loss
 from randstab.core.randomness import generator
 from randstab.measure.cross_validation import balanced_folds
-from randstab.measure.gauge import Gauge
-from randstab.measure.removals.change_reducers import Moves
+from randstab.measure.decision_rule import DecisionRule
+from randstab.measure.removals.change_reducers import DecisionChange
 from randstab.measure.removals.changes import Changes, Plan, mean_distances, measure_changes
 from randstab.measure.removals.row_tables import prediction_columns, ranked, removal_columns
 from randstab.measure.uncertainty import SHARE, MarginalMeans, Terms, combine, mean_pairwise
@@ -41,7 +41,7 @@ class Part:
     """None if they are not of that table."""
 
     @property
-    def moves(self) -> Moves:
+    def moves(self) -> DecisionChange:
         assert self.changes.moves is not None
         return self.changes.moves
 
@@ -54,12 +54,12 @@ class Part:
 @dataclass(frozen=True, eq=False)
 class RowEffects:
     data: Dataset
-    gauge: Gauge
+    rule: DecisionRule
     parts: Sequence[Part]
 
     @classmethod
-    def on_test_rows(cls, data: Dataset, gauge: Gauge, changes: Changes) -> "RowEffects":
-        return cls(data, gauge, [Part(changes, np.arange(len(data)))])
+    def on_test_rows(cls, data: Dataset, rule: DecisionRule, changes: Changes) -> "RowEffects":
+        return cls(data, rule, [Part(changes, np.arange(len(data)))])
 
     @property
     def cross_fitted(self) -> bool:
@@ -68,7 +68,7 @@ class RowEffects:
     @property
     def move_column(self) -> str:
         """Of `influential_rows`, on the scale of `size`."""
-        return "output_change" if self.gauge.link is None else "risk_change"
+        return "output_change" if self.rule.link is None else "risk_change"
 
     @property
     def predicted(self) -> int:
@@ -91,22 +91,22 @@ class RowEffects:
     @cached_property
     def seed_size(self) -> Estimate:
         """As `size`, for a new r in place of a removal."""
-        apart = self._between_draws(self.data.coding, self.gauge.values)
+        apart = self._between_draws(self.data.coding, self.rule.values)
         return self._over_pairs(apart, self._terms(apart.max()))
 
     def seed_flips(self, threshold: float | None = None) -> Estimate:
         def one_hot(outputs: Array) -> Array:
-            decided = self.gauge.decide(outputs, threshold)
+            decided = self.rule.decide(outputs, threshold)
             return (self.data.coding.columns(decided.ravel()) > 0).reshape(outputs.shape) * 1.0
 
         return self._over_pairs(self._between_draws(self.data.coding, one_hot), SHARE)
 
     def _terms(self, largest: float) -> Terms:
-        if self.gauge.link is None:
+        if self.rule.link is None:
             return self.parts[0].changes.output_terms(np.array(largest))
         return replace(Terms.like(largest, 1.0), most=1.0)
 
-    def _means(self, pick: Callable[[Moves], Totals], terms: Terms) -> MarginalMeans:
+    def _means(self, pick: Callable[[DecisionChange], Totals], terms: Terms) -> MarginalMeans:
         each = [part.changes.means_of(pick(part.moves), terms) for part in self.parts]
         by_test = _side_by_side([one.by_test for one in each])
         by_removal = _side_by_side([one.by_removal for one in each])
@@ -143,7 +143,7 @@ class RowEffects:
         for part in self.parts:
             columns = removal_columns(part.changes)
             del columns["row"]
-            if self.gauge.link is not None:
+            if self.rule.link is not None:
                 columns["risk_change"] = part.moves.size.absolute.by_refit.mean(0)
             if self.data.classes is not None:
                 columns["flip_share"] = part.moves.flips.by_refit.mean(0)
@@ -159,7 +159,7 @@ class RowEffects:
 
     @cached_property
     def fragile_rows(self) -> pd.DataFrame:
-        frames, gauge, coding = [], self.gauge, self.data.coding
+        frames, rule, coding = [], self.rule, self.data.coding
         for part in self.parts:
             changes, moves = part.changes, part.moves
             outputs, count = changes.on_test[0], len(changes.units)
@@ -167,12 +167,12 @@ class RowEffects:
                 frames.append(pd.DataFrame(prediction_columns(changes)))
                 continue
             columns = prediction_columns(replace(changes, flips=moves.flips))
-            columns["prediction"] = coding.classes[coding.positions(gauge.decide(outputs))]
-            if gauge.link is not None:
-                risks = gauge.values(outputs).round(8)
+            columns["prediction"] = coding.classes[coding.positions(rule.decide(outputs))]
+            if rule.link is not None:
+                risks = rule.values(outputs).round(8)
                 columns["risk"] = risks.max(-1) if coding.multiclass else risks
                 columns["largest_risk_change"] = moves.size.largest.max(0)
-            if gauge.prevalence is not None:
+            if rule.prevalence is not None:
                 columns["flip_rate_at_prevalence"] = (
                     moves.flips_at_prevalence.by_row.mean(0) / count
                 )
@@ -196,7 +196,7 @@ def difference(first: MarginalMeans, second: MarginalMeans) -> Estimate:
     )
     assert paired.by_test is not None
     own = [one for side in (first, second) for one in side.sources() if one.name != "test rows"]
-    rows = [replace(one, grain=0.0) for one in paired.sources()]
+    rows = [replace(one, missed_term=0.0) for one in paired.sources()]
     found = combine(paired.by_test.mean(), [*rows, *own], paired.terms)
     return replace(found, covers=tuple(dict.fromkeys(found.covers)))
 
@@ -210,7 +210,7 @@ def cross_fitted_effects(
     learner: RandomizedAlgorithm, data: Dataset, loss: Loss, plan: Plan, resources: Resources
 ) -> RowEffects:
     """`plan.removals` are made from each fold's model."""
-    assert plan.gauge is not None
+    assert plan.rule is not None
     folds, parts = balanced_folds(data, FOLDS, plan.seed), []
     first_turn = _first_turns(data, folds, plan.seed)
     for number, fold in enumerate(folds):
@@ -222,7 +222,7 @@ def cross_fitted_effects(
             algorithm, train, test, loss, replace(plan, order=order), resources
         )
         parts.append(Part(changes, rest, fold))
-    return RowEffects(data, plan.gauge, parts)
+    return RowEffects(data, plan.rule, parts)
 
 
 def _first_turns(data: Dataset, folds: Sequence[Rows], seed: int) -> Rows:

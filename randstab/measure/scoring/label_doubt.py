@@ -6,7 +6,7 @@ from scipy.special import softmax
 from randstab.core.arrays import Array
 from randstab.core.dataset import Dataset
 from randstab.ensembles.calibrated import class_scores, platt
-from randstab.measure.gauge import Gauge
+from randstab.measure.decision_rule import DecisionRule
 
 SUSPECT_RATIO, SUSPECT_DEVIATIONS = 10, 4
 _FEWEST_ROWS = 20
@@ -14,7 +14,7 @@ _LEAST_RISK = 0.005
 _MAD_TO_DEVIATION = 1.4826
 
 
-def label_doubt(data: Dataset, gauge: Gauge, unseen_outputs: Array) -> tuple[Array, Array]:
+def label_doubt(data: Dataset, rule: DecisionRule, unseen_outputs: Array) -> tuple[Array, Array]:
     """(doubt, suspect) for each row. The doubt is NaN where it cannot be told.
 
     For classes it is how many times more typical the row is of another class than of its own.
@@ -29,7 +29,7 @@ def label_doubt(data: Dataset, gauge: Gauge, unseen_outputs: Array) -> tuple[Arr
     if data.classes is None:
         doubt[known] = _deviations(targets - outputs)
         return doubt, doubt >= SUSPECT_DEVIATIONS
-    doubt[known], suspect[known] = _ratios(gauge, outputs, targets)
+    doubt[known], suspect[known] = _ratios(rule, outputs, targets)
     return doubt, suspect & (doubt >= SUSPECT_RATIO)
 
 
@@ -39,11 +39,11 @@ def _deviations(residuals: Array) -> Array:
     return sizes / (max(_MAD_TO_DEVIATION * np.median(sizes), sizes.mean()) or 1.0)
 
 
-def _ratios(gauge: Gauge, outputs: Array, targets: Array) -> tuple[Array, Array]:
+def _ratios(rule: DecisionRule, outputs: Array, targets: Array) -> tuple[Array, Array]:
     """And whether another class is the more probable."""
-    coding = gauge.coding
-    if gauge.link == "probabilities":
-        risks = gauge.values(outputs)
+    coding = rule.coding
+    if rule.link == "probabilities":
+        risks = rule.values(outputs)
         risks = risks if coding.multiclass else np.column_stack([1 - risks, risks])
         scores = np.log(np.maximum(risks, _LEAST_RISK))
     else:

@@ -13,7 +13,7 @@ from randstab.core.arrays import Array, Rows
 from randstab.core.dataset import Dataset
 from randstab.core.estimate import Estimate, Limits
 from randstab.measure.cross_validation import balanced_folds
-from randstab.measure.gauge import Gauge
+from randstab.measure.decision_rule import DecisionRule
 from randstab.measure.removals.row_effects import RowEffects
 from randstab.measure.scoring import scores
 from randstab.measure.scoring.scores import Score
@@ -77,7 +77,7 @@ class Performance:
     def less(self, other: "Performance", scorer: Scorer) -> Estimate:
         """The paired difference. Both must be of the same rows and folds."""
         differences = [
-            Score(a.value - b.value, pulls, float(np.abs(pulls).max()) or a.grain)
+            Score(a.value - b.value, pulls, float(np.abs(pulls).max()) or a.missed_term)
             for a, b in zip(self.scored(scorer), other.scored(scorer), strict=True)
             for pulls in [a.influence - b.influence]
         ]
@@ -96,8 +96,10 @@ class Performance:
         by_unit = self.data.unit_means(np.array([one.influence for one in each])) * sizes
         variance = float((by_unit**2).sum(1).mean()) * units / (units - 1)
         variance *= widening if self.folds > 1 else 1
-        grain = float(np.mean([one.grain for one in each]))
-        limits = Limits(0.0, grain, max(variance, grain**2), units - 1, least, most, least < 0)
+        missed_term = float(np.mean([one.missed_term for one in each]))
+        limits = Limits(
+            0.0, missed_term, max(variance, missed_term**2), units - 1, least, most, least < 0
+        )
         covers = (f"{self.data.unit_name}s",)
         return Estimate(value, math.sqrt(variance) or None, covers, "", units - 1, limits)
 
@@ -157,7 +159,7 @@ def auc(predictions: Predictions, targets: Array) -> Score:
     return Score(
         float(np.mean([one.value for one in each])),
         np.mean([one.influence for one in each], axis=0),
-        max(one.grain for one in each) / len(each),
+        max(one.missed_term for one in each) / len(each),
     )
 
 
@@ -177,13 +179,13 @@ def squared_error(predictions: Predictions, targets: Array) -> Score:
     return scores.mean((predictions.outputs - targets) ** 2)
 
 
-def _read(gauge: Gauge, outputs: Array, folds: Rows) -> Predictions:
-    risks = None if gauge.link is None else gauge.values(outputs)
-    return Predictions(outputs, folds, gauge.decide(outputs), risks)
+def _read(rule: DecisionRule, outputs: Array, folds: Rows) -> Predictions:
+    risks = None if rule.link is None else rule.values(outputs)
+    return Predictions(outputs, folds, rule.decide(outputs), risks)
 
 
-def of_one_model(data: Dataset, gauge: Gauge, outputs: Array) -> Performance:
-    return Performance(data, [_read(gauge, outputs, np.zeros(len(data), np.int64))])
+def of_one_model(data: Dataset, rule: DecisionRule, outputs: Array) -> Performance:
+    return Performance(data, [_read(rule, outputs, np.zeros(len(data), np.int64))])
 
 
 def of_folds(effects: RowEffects) -> Performance:
@@ -191,13 +193,13 @@ def of_folds(effects: RowEffects) -> Performance:
     folds = np.zeros(len(effects.data), np.int64)
     for number, part in enumerate(effects.parts):
         folds[part.test_rows] = number
-    return Performance(effects.data, [_read(effects.gauge, effects.unseen_outputs, folds)])
+    return Performance(effects.data, [_read(effects.rule, effects.unseen_outputs, folds)])
 
 
 def cross_validated(
     algorithm: RandomizedAlgorithm,
     data: Dataset,
-    gauge: Gauge,
+    rule: DecisionRule,
     design: tuple[int, int],
     seed: int,
     resources: Resources,
@@ -211,6 +213,6 @@ def cross_validated(
         outcome = refit(problem, Samples.of_folds(data, folds, own_seed), [held_out], resources)
         by_row = np.argsort(np.concatenate(folds))
         numbers = np.arange(len(folds)).repeat(list(map(len, folds)))
-        repeats.append(_read(gauge, outcome[held_out].held_out[0][by_row], numbers[by_row]))
+        repeats.append(_read(rule, outcome[held_out].held_out[0][by_row], numbers[by_row]))
         converged &= bool(outcome.converged.all())
     return Performance(data, repeats, converged)

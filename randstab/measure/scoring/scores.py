@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 from scipy.stats import rankdata
 
 from randstab.core.arrays import Array, Rows
-from randstab.measure.gauge import reaches
+from randstab.measure.decision_rule import reaches
 
 LEAST_RISK = 1e-6
 """Risks are kept this far from 0 and 1 before their logit is taken."""
@@ -19,7 +19,7 @@ class Score:
 
     value: float
     influence: Array
-    grain: float = 0.0
+    missed_term: float = 0.0
     """What one more row, of a kind that the sample missed, could move it by."""
 
     @classmethod

@@ -1,0 +1,1 @@
+"""The audit: a table of steps over the questions, and their verdicts."""

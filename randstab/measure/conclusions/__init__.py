@@ -1,1 +1,0 @@
-"""Predictions for new rows, and the rows and features that a conclusion rests on."""

@@ -1,1 +1,0 @@
-"""Along the training of a network, and across the sources of its randomness."""

@@ -1,0 +1,94 @@
+"""Figures in terms that a person can picture."""
+
+import math
+from collections.abc import Callable
+
+from randstab.core.dataset import Dataset
+from randstab.core.estimate import Estimate
+from randstab.core.losses import Loss
+from randstab.core.rounding import plain
+from randstab.measure.decision_rule import DecisionRule
+
+_LOSSES = {
+    "zero_one": "0-1 loss",
+    "squared": "squared error",
+    "absolute": "absolute error",
+    "brier": "Brier loss",
+}
+
+
+def percent(share: float) -> str:
+    return f"{plain(100 * share, 2 if abs(share) < 0.99 else 3)}%"
+
+
+def exactly(share: float) -> str:
+    """For a share that the user set."""
+    return f"{100 * share:g}%"
+
+
+def points(share: float) -> str:
+    number = plain(100 * share)
+    return f"{number} point{'' if number == '1' else 's'}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def with_interval(estimate: Estimate, show: Callable[[float], str] = plain) -> str:
+    if (ends := estimate.interval()) is None:
+        return show(estimate.value)
+    low, high = (show(end).split()[0] for end in ends)  # the unit is said once
+    return f"{show(estimate.value)} (95%: {low} to {high})"
+
+
+def covered(estimate: Estimate, show: Callable[[float], str] = plain) -> str:
+    """With its interval, and what that covers."""
+    if estimate.interval() is None:
+        return show(estimate.value)
+    sources = " and ".join("seeds" if name == "r" else name for name in estimate.covers)
+    return f"{with_interval(estimate, show)[:-1]}, over {sources})"
+
+
+def loss_name(loss: Loss) -> str:
+    return _LOSSES.get(loss.builtin or "", f"{loss.name.replace('_', '-')} loss")
+
+
+def error_name(loss: Loss) -> str:
+    return "error rate" if loss.builtin == "zero_one" else f"mean {loss_name(loss)}"
+
+
+def error_level(loss: Loss) -> Callable[[float], str]:
+    return percent if loss.builtin == "zero_one" else lambda value: plain(value, 3)
+
+
+def moved(rule: DecisionRule) -> tuple[str, Callable[[float], str]]:
+    """What a removal moves, and how to show by how much."""
+    if rule.link is not None:
+        return "a predicted risk", points
+    if rule.coding.classes is None:
+        return "a prediction", plain
+    return "a score", plain
+
+
+def unit_of_moves(rule: DecisionRule) -> tuple[str, float]:
+    """For an axis: its name, and the factor."""
+    if rule.link is not None:
+        return "points of predicted risk", 100.0
+    return ("the target's units" if rule.coding.classes is None else "the model's score"), 1.0
+
+
+def event_of(data: Dataset) -> str:
+    assert data.classes is not None
+    return repr(data.classes.tolist()[-1])
+
+
+def gain(loss: Loss, judged_at: float | None, error: float) -> tuple[str, Callable[[float], str]]:
+    """What choices are judged by, and how to show a difference in it from the model's `error`."""
+    if judged_at is not None:
+        return f"net benefit at {exactly(judged_at)}", points
+    if loss.builtin == "squared":
+        return "RMSE", lambda difference: plain(
+            math.sqrt(max(error + difference, 0)) - math.sqrt(error)
+        )
+    return error_name(loss), points if loss.builtin == "zero_one" else plain

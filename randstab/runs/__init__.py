@@ -1,0 +1,1 @@
+"""Stored runs and sweeps as results, and calls that keep their unfinished work."""

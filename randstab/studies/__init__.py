@@ -1,1 +1,0 @@
-"""One function per study: objects in, a Result out."""
