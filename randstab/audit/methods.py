@@ -20,6 +20,8 @@ EVENTS_A_COLUMN = 10
 def opening(case: Case) -> str:
     """The terms that every answer is in."""
     sentences = _about_the_event(case) if case.data.coding.binary else []
+    if case.data.ids.tolist() != case.data.positions.tolist():
+        sentences.append("Rows are named by their line or position, and not by their id.")
     sentences += about_dependent_rows(case.data)
     if isinstance(case.decider.given, Preprocessed):
         sentences.append(case.decider.given.description)

@@ -27,7 +27,7 @@ from randstab.refit.resources import Resources
 from randstab.reporting.result import Result
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Memorization(Answer):
     """Estimates for training sets of `train_size`. NaN means too few models with or without the
     row.

@@ -10,7 +10,6 @@ import pandas as pd
 from randstab.adapters.convert import as_algorithm
 from randstab.core.arrays import Array, as_rows
 from randstab.core.cautions import unconverged
-from randstab.core.checks import as_list
 from randstab.core.dataset import Dataset, new_rows_like, require_dataset
 from randstab.core.errors import ParameterError
 from randstab.core.result import Table
@@ -102,9 +101,11 @@ def statistic(
         )
     design: Design = Removals.of_all(train)
     if samples is not None:
-        design = Samples(
-            "Samples", [as_rows(one, len(train)) for one in as_list("samples", samples)], seed
-        )
+        if not isinstance(samples, list | tuple | np.ndarray) or len(samples) == 0:
+            raise ParameterError(
+                "samples must be a list of arrays of positions. Give one at least."
+            )
+        design = Samples("Samples", [as_rows(one, len(train)) for one in samples], seed)
     problem = Problem.seeded(algorithm, train, new_rows_like(X, train, "X")[0], seed)
     reducer = _Own(reduce, given[0], per_row=over_refits is not None)
     outcome = refit(problem, design, [reducer], Resources(n_jobs, memory_budget))

@@ -22,9 +22,9 @@ CONTENTS = {
     "Understand": ["concepts", "glossary", "alternatives"],
     "Guides": [
         *("audit", "recipe", "data", "learners", "networks", "bounds", "predictions", "selection"),
-        *("command-line", "sweeps", "clusters", "outputs"),
+        *("command-line", "sweeps", "clusters", "outputs", "statistic"),
     ],
-    "Reference": ["api", "reference/settings"],
+    "Reference": ["api", "warnings", "reference/settings"],
     "Evidence": ["performance", "coverage", "reproductions"],
     "Develop": ["../CHANGELOG", "../CONTRIBUTING", "architecture"],
 }

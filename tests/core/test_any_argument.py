@@ -4,6 +4,7 @@ import inspect
 import warnings
 from contextlib import suppress
 
+import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import sample
@@ -40,6 +41,7 @@ USUAL = {
 OWN = {
     "BatchOrder": {"batch_size": 4, "seed": 0},
     "checkpointed": {"folder": "absent"},
+    "statistic": {"reduce": lambda refits: refits.outputs.sum(0), "over_refits": np.add},
     "randomness": {"draws": 3},
     "training_curve": {"algorithm": rs.MLP(steps=2)},
     "load": {"source": "iris"},

@@ -202,7 +202,7 @@ def test_options_settle_what_is_ambiguous(tmp_path):
     assert len(rs.load(tmp_path / "table.xlsx", target="outcome", sheet="new")) == 8
 
 
-def test_what_was_understood_is_printed_and_suspects_are_named(tmp_path, capsys):
+def test_what_was_understood_is_printed_and_leaks_are_refused(tmp_path, capsys):
     rng = np.random.default_rng(0)
     y = rng.choice(["ill", "well"], 60)
     frame = pd.DataFrame(
@@ -216,13 +216,18 @@ def test_what_was_understood_is_printed_and_suspects_are_named(tmp_path, capsys)
     frame.assign(name=[f"p{n}" for n in range(60)], who=np.arange(60) // 2).to_csv(
         tmp_path / "a.csv", index=False
     )
-    frame[55:].assign(name="x", who=99).rename(columns=str.upper).iloc[:, ::-1].to_csv(
-        tmp_path / "b.csv", index=False
-    )
+    frame[55:].assign(name=[f"p{n}" for n in range(55, 60)], who=99).rename(columns=str.upper).iloc[
+        :, ::-1
+    ].to_csv(tmp_path / "b.csv", index=False)
     files = [f"data.path={tmp_path}/a.csv", f"data.test_path={tmp_path}/b.csv"]
-    assert (
-        run(*files, "data.target=outcome", "data.group=who", f"hydra.run.dir={tmp_path}/run") == 0
-    )
+    given = *files, "data.target=outcome", "data.group=who", f"hydra.run.dir={tmp_path}/run"
+    assert run(*given) == 2
+    assert "5 of the 5 test rows in b.csv copy a training row" in capsys.readouterr().err
+    other = pd.read_csv(tmp_path / "b.csv")
+    other.assign(AGE=other["AGE"] + 1).to_csv(tmp_path / "b.csv", index=False)
+    assert run(*given) == 2
+    assert "'billed' gives the target away" in capsys.readouterr().err
+    assert run(*given, "data.keep=billed") == 0
     printed, result = capsys.readouterr().out, result_in(tmp_path / "run")
     for part in (
         "65 rows in 31 groups",
@@ -232,12 +237,10 @@ def test_what_was_understood_is_printed_and_suspects_are_named(tmp_path, capsys)
         "dropped: name",
     ):
         assert part in printed
-    for part in ("'billed' seems to copy", "5 of the 5 test rows are also"):
-        assert part in " ".join(result["warnings"])
     assert (result["data"]["train_rows"], result["findings"]["removals"]) == (60, 30)
     with pytest.warns(UserWarning, match="a.csv") as caught:
         rs.load(tmp_path / "a.csv", target="outcome")
-    assert "'n' looks like an id" in " ".join(str(warning.message) for warning in caught)
+    assert "'billed' gives the target away" in " ".join(str(warning.message) for warning in caught)
     with pytest.warns(UserWarning, match="a.csv|also training"):
         train, test = rs.load_files(
             tmp_path / "a.csv", tmp_path / "b.csv", target="outcome", drop="who"
@@ -303,3 +306,17 @@ def test_one_accent_far_down_a_file_is_read_rightly(tmp_path, capsys, encoding, 
     (tmp_path / "t.csv").write_bytes(text.encode(encoding))
     assert rs.load(tmp_path / "t.csv", target="outcome").X["place"].iloc[-1] == word
     assert ("the encoding is a guess" in capsys.readouterr().out) == (encoding == "cp1252")
+
+
+def test_a_column_named_like_an_id_is_no_predictor_and_a_repeated_id_is_a_group(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"patient_id": np.arange(40) + 1001, "age": rng.normal(size=40)})
+    table.assign(who=np.arange(40) // 2, y=np.arange(40) < 20).to_csv(
+        path := tmp_path / "a.csv", index=False
+    )
+    with pytest.warns(UserWarning, match="Dropped the column 'patient_id'"):
+        data = rs.load(path, target="y", id="who")
+    assert (list(data.X), len(data.units), data.positions[0]) == (["age"], 20, 2)
+    assert "patient_id" in rs.load(path, target="y", id="who", keep="patient_id").X
+    with pytest.raises(rs.DataError, match="share its id or group"):
+        rs.load_files(path, path, target="y", id="who")

@@ -59,8 +59,8 @@ def holds_the_rows(data, names=NAMES, rows=ROWS):
     ],
 )
 def test_an_export_is_what_pandas_reads_once_told_its_layout(file, target, skipped, rows):
-    data = rs.load(CASES / file, target=target)
     expected = pd.read_csv(CASES / file, skiprows=skipped)
+    data = rs.load(CASES / file, target=target, keep=list(expected.filter(regex="ID$")))
     assert (len(data), list(data.y)) == (rows, list(expected.pop(target)))
     for name, column in expected.select_dtypes("number").items():
         assert list(data.X[name]) == list(column)
@@ -68,7 +68,7 @@ def test_an_export_is_what_pandas_reads_once_told_its_layout(file, target, skipp
 
 def test_the_parts_of_a_question_are_named_after_it():
     X = rs.load(CASES / "surveymonkey_repeats.csv", target=BACK).X
-    assert list(X)[1:4] == ["Do you smoke?", "Rate each - Food", "Rate each - Room"]
+    assert list(X)[:3] == ["Do you smoke?", "Rate each - Food", "Rate each - Room"]
     assert list(X["Rate each - Room"][:2]) == ["Fair", "Poor"]
 
 

@@ -83,8 +83,10 @@ def test_arff_tabs_weights_and_comments(tmp_path):
         "@attribute outcome {y,n}\n@data % rows\n0.5\t'5%, b'\ty % it's odd\n2, c ,n, {0.5}\n"
         "{0 3,1 c,2 n}, {2}\n"
     )
-    with pytest.warns(UserWarning, match="weights of 2 instances"):
-        data = rs.load(tmp_path / "t.arff")
+    with pytest.raises(rs.DataError, match="weights its instances"):
+        rs.load(path := tmp_path / "t.arff")
+    path.write_text(path.read_text().replace("{0.5}", "{1.0}").replace("{2}", "{1}"))
+    data = rs.load(path)
     assert data.X.to_dict("list") == {"a integer": [0.5, 2, 3], "s": ["5%, b", "c", "c"]}
     assert list(data.y) == ["y", "n", "n"]
 
@@ -143,18 +145,17 @@ def test_a_line_of_units_is_skipped_with_a_note(tmp_path):
     assert len(rs.load(tmp_path / "t.csv", target="outcome")) == 40
 
 
-def test_rows_without_a_target_are_dropped_only_on_request():
+def test_rows_without_a_target_are_dropped_only_on_request(tmp_path):
     with pytest.raises(rs.DataError, match="missing_target=drop"):
         case("missing_outcome.csv")
     with pytest.warns(UserWarning, match="Dropped 4 rows"):
         data = case("missing_outcome.csv", missing_target="drop")
     expected = pd.read_csv(CASES / "missing_outcome.csv").dropna()
     assert_array_equal(data.X, expected[["age", "dose"]])
-    path = CASES / "missing_outcome.csv"
-    assert list(map(len, rs.load_files(path, path, target="outcome", missing_target="drop"))) == [
-        36,
-        36,
-    ]
+    path, other = CASES / "missing_outcome.csv", tmp_path / "other.csv"
+    pd.read_csv(path).eval("dose = dose + 0.001").to_csv(other, index=False)
+    parts = rs.load_files(path, other, target="outcome", missing_target="drop")
+    assert list(map(len, parts)) == [36, 36]
 
 
 def test_stata_is_read_as_pandas_reads_it():
