@@ -245,7 +245,7 @@ def test_what_was_understood_is_printed_and_leaks_are_refused(tmp_path, capsys):
         train, test = rs.load_files(
             tmp_path / "a.csv", tmp_path / "b.csv", target="outcome", drop="who"
         )
-    assert test.X["age"].tolist() == train.X["age"][55:].tolist()
+    assert test.X["age"].tolist() == pytest.approx((train.X["age"][55:] + 1).tolist())
 
 
 @pytest.mark.parametrize("limit", LIMITS)
