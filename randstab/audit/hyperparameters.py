@@ -83,7 +83,8 @@ def _with_stability(
     case: Case, choice: Choice, removals: int, own: str | None, alone: Stability
 ) -> Choice:
     """On the audit's own split, so that one model has one stability. It does no choosing."""
-    table, plan = choice.table.copy(), Plan(removals=removals, draws=1, seed=case.seed)
+    table = choice.table.copy()
+    plan = Plan(removals=removals, draws=1, seed=case.seed)
     for key in table.index[table["failure"] == ""]:
         learner = algorithm_for(choice.selection.candidates[key], case.loss)
         try:

@@ -149,10 +149,8 @@ def budget_for(
             records = list(run("Timing", tasks, ONE_WORKER))
         costs = [Cost(*(float(f"{cost:.2g}") for cost in one["costs"])) for one in records]
         last_moment = started + _LAST_MOMENT * seconds
-    spent, least = (
-        time.monotonic() - started,
-        _FEWEST_FITS * costs[0].fit + FEWEST_REMOVALS * costs[0].refit,
-    )
+    spent = time.monotonic() - started
+    least = _FEWEST_FITS * costs[0].fit + FEWEST_REMOVALS * costs[0].refit
     if least > seconds:
         notes.append(
             f"A fit takes {plain(costs[0].fit)} s, so the first fits alone need about "

@@ -56,7 +56,8 @@ def what_can_be_promised(case: Case, measured: Measured) -> Verdict:
 
 
 def _verdict(case: Case, found: ErrorBounds, loss: Loss, scored: Performance) -> tuple[str, str]:
-    show, name = words.error_level(loss), words.error_name(loss)
+    show = words.error_level(loss)
+    name = words.error_name(loss)
     estimate = _estimate(found, loss, scored)
     if (best := found.best) is None:
         verdict = f"Nothing can be promised; as an estimate, the {estimate}."

@@ -21,7 +21,8 @@ _COLUMNS_SCREENED = 16
 
 def first_copies(X: Features, targets: Array) -> Rows:
     """For each row, the position of the first row that it is a copy of, or else its own."""
-    X, first = flattened(X), np.arange(len(targets))
+    X = flattened(X)
+    first = np.arange(len(targets))
     rows = _with_an_equal(X)
     if len(rows) == 0:
         return first

@@ -138,7 +138,8 @@ class Dataset:
         if isinstance(kind, pd.CategoricalDtype) and kind.ordered:
             coding = coding.in_order(kind.categories)
         coding = coding if positive is None else coding.with_positive(positive)
-        targets, positions = coding.encode(y), np.arange(rows)
+        targets = coding.encode(y)
+        positions = np.arange(rows)
         if ids is None:
             ids = _column("ids", X.index if isinstance(X, pd.DataFrame) else positions, X)
         elif not pd.Index(ids := _column("ids", ids, X)).is_unique and groups is None:

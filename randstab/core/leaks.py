@@ -110,7 +110,8 @@ def _are_plainly_innocent(X: pd.DataFrame, targets: Array, coding: Coding) -> Ar
 def _rows_to_screen(targets: Array, coding: Coding) -> Array:
     """As many of each class, so that a rare one is among them."""
     classes = np.zeros(len(targets), int) if coding.classes is None else coding.positions(targets)
-    present, rng = np.flatnonzero(np.bincount(classes)), generator(0, "screen")
+    present = np.flatnonzero(np.bincount(classes))
+    rng = generator(0, "screen")
     each = max(2, _ROWS_SCREENED // len(present))
     members = (np.flatnonzero(classes == one) for one in present)
     picked = [rng.choice(rows, min(each, len(rows)), replace=False) for rows in members]

@@ -54,7 +54,8 @@ def _on_block(
     tested: Rows,
     seed: int,
 ) -> Arrays:
-    train, test = data.take(data.units.select(fitted).rows), data.take_units(tested)
+    train = data.take(data.units.select(fitted).rows)
+    test = data.take_units(tested)
     return {"change": measure(Problem.seeded(algorithm, train, test.X, seed), test)}
 
 

@@ -38,7 +38,8 @@ class Bootstrap:
 def fit_bootstrap(
     algorithm: RandomizedAlgorithm, data: Dataset, resamples: int, seed: int, resources: Resources
 ) -> Bootstrap:
-    count, outputs = len(data.units), Outputs()
+    count = len(data.units)
+    outputs = Outputs()
     drawn = np.sort(generator(seed, "bootstrap").integers(count, size=(resamples, count)))
     problem = Problem.seeded(algorithm, data, data.X, seed)
     announce_cost(algorithm, data, resamples)

@@ -86,10 +86,8 @@ class ClassSupport(_ByUnit, Reducer[Support]):
 
     def reduce(self, refits: Refits) -> Support:
         labels = self.rule.coding.positions(self.targets[refits.held_out_rows.rows])
-        own, new = (
-            self._scores(refits.held_out)[np.arange(len(labels)), labels],
-            self._scores(refits.outputs),
-        )
+        own = self._scores(refits.held_out)[np.arange(len(labels)), labels]
+        new = self._scores(refits.outputs)
         # Scores that tie but for rounding count as tied, which keeps the class.
         counts = np.zeros(new.shape[1:], np.int64)
         for models, scores in self.batches(refits, own + 1e-9):

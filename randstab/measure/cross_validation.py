@@ -77,9 +77,11 @@ def over_folds(
     algorithm: RandomizedAlgorithm, data: Dataset, loss: Loss, design: Samples, resources: Resources
 ) -> OutOfFold:
     """Rows in no fold get the output 0, the loss NaN and the fold -1."""
-    held_out, folds = HeldOut(), RowSets.of(design.held_out, len(data))
+    held_out = HeldOut()
+    folds = RowSets.of(design.held_out, len(data))
     outcome = refit(Problem(algorithm, data, data.no_rows), design, [held_out], resources)
-    outputs, fold_of_row = np.zeros((len(data), *data.coding.output_shape)), np.full(len(data), -1)
+    outputs = np.zeros((len(data), *data.coding.output_shape))
+    fold_of_row = np.full(len(data), -1)
     outputs[folds.rows], fold_of_row[folds.rows] = outcome[held_out].held_out[0], folds.owners
     fold_of_unit = fold_of_row[data.units.first_rows]
     losses = np.where(fold_of_unit < 0, np.nan, data.unit_means(loss(outputs, data.targets)))

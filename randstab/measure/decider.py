@@ -69,7 +69,8 @@ class Decider:
         assert threshold is not None
         rule = DecisionRule(data.coding, "probabilities", threshold)
         if loss.builtin == "zero_one":
-            learner, rule = _at(of_risks, threshold), replace(rule, centre=threshold)
+            learner = _at(of_risks, threshold)
+            rule = replace(rule, centre=threshold)
         elif not (calibrated or loss.needs_probabilities) and (link := link_of(given, data)):
             learner, rule = given, replace(rule, link=link)  # the loss is of its own outputs
         else:

@@ -29,7 +29,9 @@ class LeftOutOutputs:
 
 
 def leave_each_out(problem: Problem, resources: Resources) -> LeftOutOutputs:
-    train, outputs, held_out = problem.train, Outputs(), HeldOut()
+    train = problem.train
+    outputs = Outputs()
+    held_out = HeldOut()
     design = Removals.of_all(train, "Leave-one-out refits")
     outcome = refit(problem, design, [outputs, held_out], resources)
     by_row = np.empty((len(train), *train.coding.output_shape))

@@ -122,7 +122,8 @@ class Probes:
 
     def is_linear(self, model: Model) -> bool:
         """Whether its coefficients give its outputs on the rows, and between them."""
-        stack, rng = ModelList(self.data, [model]), generator(self.seed, "linearity")
+        stack = ModelList(self.data, [model])
+        rng = generator(self.seed, "linearity")
         own = np.tile(self._sample[:, None], len(self.names))
         places = np.vstack([own, rng.integers(len(self._table), size=own.shape)])
         table = self._picked([column for _, column in self._table.items()], places)

@@ -39,7 +39,8 @@ def local_rademacher_score(
     The models are found by flipping some of the labels that the random signs would have wrong.
     `losses` are the plain fit's; measuring from them lowers the noise and not the mean.
     """
-    count, rng = len(losses), generator(seed, "local")
+    count = len(losses)
+    rng = generator(seed, "local")
     slack, gains = hoeffding_term(count, delta), []
     for signs in rng.choice([-1, 1], (_LOCAL_DRAWS, count)):
         gains.append(0.0)

@@ -152,10 +152,8 @@ class MarginalMeans:
         def less(mine: Array | None, theirs: Array | None) -> Array | None:
             return None if mine is None or theirs is None else mine - theirs
 
-        by_test, by_removal = (
-            less(self.by_test, other.by_test),
-            less(self.by_removal, other.by_removal),
-        )
+        by_test = less(self.by_test, other.by_test)
+        by_removal = less(self.by_removal, other.by_removal)
         terms = replace(self.terms, size=max(self.terms.size, other.terms.size)).signed
         if self.terms != SHARE and any(np.any(table) for table in (by_test, by_removal)):
             terms = replace(terms, size=0.0)  # the differences seen say more than the losses do

@@ -258,7 +258,8 @@ def _fit(
 ) -> Arrays:
     rng = generator(seed, "rows")
     train = _training_set(source, size, test, rng)
-    problem, changes = Problem.seeded(algorithm, train, test.X, seed, draws), OutputChanges(test)
+    problem = Problem.seeded(algorithm, train, test.X, seed, draws)
+    changes = OutputChanges(test)
     design = Removals(rng.permutation(len(train.units))[:removals], draws=1)
     squared = refit(problem, design, [changes], ONE_WORKER)[changes].squared
     return {"outputs": problem.outputs, "change": squared.by_refit.mean()}

@@ -76,10 +76,8 @@ def _calibration(found: Performance, bins: int) -> pd.DataFrame:
             assert predictions.risks is not None
             return scores.mean(targets > 0, np.searchsorted(edges, predictions.risks) == number, 1)
 
-        share, risk = (
-            found.estimate(observed),
-            every[np.searchsorted(edges, every) == number].mean(),
-        )
+        share = found.estimate(observed)
+        risk = every[np.searchsorted(edges, every) == number].mean()
         lines.append((risk, share.value, share.stderr, *(share.interval() or (None, None))))
     return pd.DataFrame(lines, columns=["risk", "observed", "stderr", "low", "high"], dtype=float)
 

@@ -294,10 +294,8 @@ def error_bounds(
         seed,
         None if unlabelled is None else new_rows_like(unlabelled, train, "unlabelled")[0],
     )
-    test, resources = (
-        None if test is None else train.conform_test(test),
-        Resources(n_jobs, memory_budget),
-    )
+    test = None if test is None else train.conform_test(test)
+    resources = Resources(n_jobs, memory_budget)
     evidence = Evidence(algorithm_for(algorithm, loss), train, test, loss, settings, resources)
     return bounds_from(evidence, names, delta)
 

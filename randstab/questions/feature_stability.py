@@ -82,7 +82,8 @@ class FeatureStability(Answer):
 
     def sentences(self) -> list[str]:
         table = self._by_effect
-        stable, signed = list(table.index[table["stable"]]), table["same_sign"].dropna()
+        stable = list(table.index[table["stable"]])
+        signed = table["same_sign"].dropna()
         sentences = [f"The largest effect is that of {table.index[0]}."]
         if len(signed):
             sentences[0] += (
@@ -194,13 +195,15 @@ def feature_stability(
     >>> list(table.index[table["stable"]])
     ['x0', 'x1', 'x3', 'x4']
     """
-    algorithm, resources = as_algorithm(algorithm), Resources(n_jobs)
+    algorithm = as_algorithm(algorithm)
+    resources = Resources(n_jobs)
     require_removable(require_dataset("data", data))
     check_integer("resamples", resamples, at_least=2)
     check_number("threshold", threshold, above=0.5, at_most=1)
     if top is not None:
         check_integer("top", top)
-    problem, probes = Problem.seeded(algorithm, data, data.no_rows, seed), Probes(data, seed)
+    problem = Problem.seeded(algorithm, data, data.no_rows, seed)
+    probes = Probes(data, seed)
     _ = probes.names
     with in_sequence():
         (model,) = problem.models
@@ -283,7 +286,9 @@ def _table(reducer: _Effects, full: Array, effects: Array) -> pd.DataFrame:
 
 def nogueira_index(selected: Array) -> Estimate:
     """From a table of runs by features (Nogueira, Sechidis and Brown 2018)."""
-    runs, shares, sizes = len(selected), selected.mean(0), selected.mean(1)
+    runs = len(selected)
+    shares = selected.mean(0)
+    sizes = selected.mean(1)
     if not (chance := (mean := sizes.mean()) * (1 - mean)):
         return Estimate(np.nan, note="every half selects all the features, or none: set top")
     index = 1 - runs / (runs - 1) * np.mean(shares * (1 - shares)) / chance

@@ -154,7 +154,8 @@ def flipping_rows(
     >>> found.rows.tolist(), round(found.before, 1), round(found.after, 1)
     ([4], 1.7, -1.0)
     """
-    algorithm, resources = as_algorithm(algorithm), Resources(n_jobs)
+    algorithm = as_algorithm(algorithm)
+    resources = Resources(n_jobs)
     require_removable(require_dataset("train", train))
     if (x is None) == (coefficient is None):
         raise ParameterError("Give either x, a row to predict, or the name of a coefficient.")

@@ -67,7 +67,8 @@ def leave_one_out(
     >>> round(float(((loo.held_out - train.y) ** 2).mean()), 1)  # the leave-one-out error
     0.3
     """
-    algorithm, resources = as_algorithm(algorithm), Resources(n_jobs, _MEMORY_BUDGET)
+    algorithm = as_algorithm(algorithm)
+    resources = Resources(n_jobs, _MEMORY_BUDGET)
     require_removable(require_dataset("train", train))
     if X_eval is None:
         X = train.no_rows

@@ -155,10 +155,8 @@ def memorization(
         np.tile(np.arange(count) < size, (resamples, 1)), axis=1
     )
     design = Samples.of_units("Subsets", train, [np.flatnonzero(units) for units in saw], seed)
-    problem, table = (
-        Problem(as_algorithm(algorithm), train, join_rows([train.X, test.X])),
-        Outputs(),
-    )
+    problem = Problem(as_algorithm(algorithm), train, join_rows([train.X, test.X]))
+    table = Outputs()
     outputs = refit(problem, design, [table], Resources(n_jobs))[table].outputs[0]
     kept, failures = design.fitted(problem, outputs)
     outputs, saw = outputs[kept], saw[kept]

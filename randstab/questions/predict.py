@@ -91,13 +91,12 @@ class NewRows(Answer):
         train = self._train
         if train.classes is None:
             size = float((table["upper"] - table["lower"]).mean())
-            metrics, sentence = (
-                {"mean_width": Estimate(size)},
-                f"Their intervals are {plain(size, 3)} wide on average.",
-            )
+            metrics = {"mean_width": Estimate(size)}
+            sentence = f"Their intervals are {plain(size, 3)} wide on average."
             table = table.drop(columns=["flip_rate", "seed_flip_rate"])
         else:
-            sizes, shaky = table["classes"].map(len), int((table["flip_rate"] > 0).sum())
+            sizes = table["classes"].map(len)
+            shaky = int((table["flip_rate"] > 0).sum())
             metrics = {"mean_set_size": Estimate(float(sizes.mean()))}
             sentence = (
                 f"{(sizes == 1).sum():,} get one class, {(sizes > 1).sum():,} several and "
@@ -324,22 +323,18 @@ class _Job:
     def __init__(
         self, algorithm: RandomizedAlgorithm, train: Dataset, request: Request, resources: Resources
     ) -> None:
-        self.algorithm, self.train, self.request, self.resources = (
-            algorithm,
-            train,
-            request,
-            resources,
-        )
+        self.algorithm = algorithm
+        self.train = train
+        self.request = request
+        self.resources = resources
         plan, units = request.plan, len(train.units)
         draws = 1 if algorithm.deterministic else plan.draws
         self.problem = Problem.seeded(algorithm, train, train.no_rows, plan.seed, draws)
         _ = self.problem.models
         quick = units <= _MOST_LOOPED or algorithm.refit_path(train).fast
         self.by_folds = request.method == "cv+" or (request.method == "auto" and not quick)
-        self.rule, self.rank = (
-            DecisionRule(train.coding, link_of(algorithm, train)),
-            rank_for(request.coverage, units),
-        )
+        self.rule = DecisionRule(train.coding, link_of(algorithm, train))
+        self.rank = rank_for(request.coverage, units)
         self.warnings: list[Caution] = []
 
     @cached_property
@@ -409,13 +404,13 @@ class _Job:
         )
 
     def lines(self, X: Features) -> pd.DataFrame:
-        problem, coding, moves = self.problem.on(X), self.train.coding, _RowMoves(self.rule)
+        problem = self.problem.on(X)
+        coding = self.train.coding
+        moves = _RowMoves(self.rule)
         (full, *_), others = problem.outputs, problem.outputs[1:]
         by_removal, removals, sets = self._refitted(problem, moves)
-        by_seed, seeds = (
-            moves.of(others, full),
-            len(others) or (1 if self.algorithm.deterministic else np.nan),
-        )
+        by_seed = moves.of(others, full)
+        seeds = len(others) or (1 if self.algorithm.deterministic else np.nan)
         table: dict[str, Any] = {"prediction": coding.decode(full)}
         chances = None
         if self._chances is not None:

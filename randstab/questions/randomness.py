@@ -165,7 +165,8 @@ def randomness(
     {'init': 1.0, 'order': 0.0, 'dropout': 0.0, 'bags': 0.0}
     """
     check_integer("draws", draws, at_least=2)
-    resources, test = Resources(n_jobs), require_dataset("train", train).conform(test, "test")
+    resources = Resources(n_jobs)
+    test = require_dataset("train", train).conform(test, "test")
     algorithm, train, test = preprocessed_once(as_algorithm(algorithm), train, test)
     named = _sources_of(algorithm, train)
     seeds = [one for pair in range(draws) for one in _crossed(seed, pair, named)]
@@ -234,7 +235,8 @@ def _ratio(above: Array, below: Array) -> Estimate:
     """Of their means, with the jackknife's error over the pairs."""
     if not below.any():
         return Estimate(0.0, note="r had no effect")
-    value, pairs = float(above.sum() / below.sum()), len(below)
+    value = float(above.sum() / below.sum())
+    pairs = len(below)
     if np.count_nonzero(below) < 2:
         return Estimate(value, note="only one pair differed, so its error is unknown")
     without_one = (above.sum() - above) / (below.sum() - below)

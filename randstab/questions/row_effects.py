@@ -295,7 +295,8 @@ def _figures(effects: RowEffects) -> tuple[dict[str, Estimate], dict[str, Estima
     """Of a removal, and of a new seed."""
     of_rows, of_seed = {"size": effects.size.estimate()}, {"size": effects.seed_size}
     if effects.data.classes is not None:
-        of_rows["flips"], of_seed["flips"] = effects.flips().estimate(), effects.seed_flips()
+        of_rows["flips"] = effects.flips().estimate()
+        of_seed["flips"] = effects.seed_flips()
     if (prevalence := effects.rule.prevalence) is not None:
         of_rows["flips_at_prevalence"] = effects.flips(at_prevalence=True).estimate()
         of_seed["flips_at_prevalence"] = effects.seed_flips(prevalence)

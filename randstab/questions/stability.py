@@ -150,10 +150,8 @@ class Stability(Answer, StabilityFigures):
         fragile = self.fragile_rows
         unit = train.unit_name
         fit = "residual" if train.classes is None else "margin"
-        held_out, moved = (
-            f"held_out_{fit}",
-            "output_change" if train.classes is None else "flip_rate",
-        )
+        held_out = f"held_out_{fit}"
+        moved = "output_change" if train.classes is None else "flip_rate"
         top_share = rows["output_change"][: max(1, len(rows) // 10)].sum()
         draws = f", with each of {self.draws} draws of r" if self.draws > 1 else ""
         summary = [
@@ -375,7 +373,9 @@ def planned_stability(
     resources: Resources,
     pool: Dataset | None = None,
 ) -> Stability:
-    algorithm, test, warnings = algorithm_for(learner, loss), train.conform_test(test), []
+    algorithm = algorithm_for(learner, loss)
+    test = train.conform_test(test)
+    warnings = []
     if pool is not None and plan.perturbation != "replace":
         raise ParameterError("replacements are for perturbation='replace'. Set that too.")
     if pool is not None:
@@ -405,7 +405,8 @@ def planned_stability(
 
 
 def _summarise(changes: Changes, resources: Resources, warnings: list[Caution]) -> Stability:
-    on_loss, on_outputs = movement_in_loss(changes), movement_in_outputs(changes)
+    on_loss = movement_in_loss(changes)
+    on_outputs = movement_in_outputs(changes)
     algorithm, train = changes.algorithm, changes.train
     floor = noise_floor(algorithm, train, on_loss, on_outputs, reordering_noise(changes))
     warnings += unconverged(changes.full_converged, "on the full training set")

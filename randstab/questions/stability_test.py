@@ -80,11 +80,9 @@ def stability_test(
     >>> found.certified, found.train_size, found.exceeded, found.blocks
     (True, 50, 0, 29)
     """
-    algorithm, data, resources = (
-        as_algorithm(algorithm),
-        require_dataset("data", data),
-        Resources(n_jobs),
-    )
+    algorithm = as_algorithm(algorithm)
+    data = require_dataset("data", data)
+    resources = Resources(n_jobs)
     found = kim_barber_test(algorithm, data, tolerance, seed, resources, share, train_size, delta)
     block = data.take_units(cut_blocks(data, found.train_size, seed)[0])
     return StabilityTest(**vars(found), **about(algorithm, block)).warned()

@@ -268,7 +268,8 @@ def compare_subagging(
 def _points(found: dict[Bags | None, Stability]) -> tuple[Point, ...]:
     """The single learner is a level line under those of the ensembles."""
     bagged = {key: one for key, one in found.items() if key is not None}
-    sizes, single = sorted({1, *(size for _, size in bagged)}), table_line(found[None])
+    sizes = sorted({1, *(size for _, size in bagged)})
+    single = table_line(found[None])
     lines = [{"line": "single", "members": size, **single} for size in sizes]
     lines += [
         {"line": f"subagged on {share:g}", "members": size, **table_line(one)}

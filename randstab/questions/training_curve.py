@@ -192,10 +192,8 @@ def training_curve(
     >>> table["step"].tolist(), table["weight_distance"].is_monotonic_increasing
     ([10, 20, 25], True)
     """
-    plan, resources = (
-        Plan(removals=removals, draws=draws, seed=seed),
-        Resources(n_jobs, memory_budget),
-    )
+    plan = Plan(removals=removals, draws=draws, seed=seed)
+    resources = Resources(n_jobs, memory_budget)
     loss = make_loss(loss, require_dataset("train", train).coding, margin, epsilon)
     require_removable(train)
     algorithm, train, test = preprocessed_once(
@@ -216,7 +214,8 @@ def training_curve(
     bounds, about_bound = sgd_bounds(
         algorithm, trajectories[0].models[-1], train, test, loss, steps
     )
-    reducers, distances = ChangeReducers(test, loss), _Distances()
+    reducers = ChangeReducers(test, loss)
+    distances = _Distances()
 
     def changes_at(stage: int, outcome: Outcome) -> Changes:
         full = FullFits(algorithm, plan, train, test, loss, on_train[:, stage], on_test[:, stage])

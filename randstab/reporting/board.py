@@ -26,7 +26,8 @@ EVENT_FILES = "events.out.tfevents.*.randstab"
 
 def write_events(folder: Path, result: ResultData, pictures: Mapping[str, bytes]) -> list[Path]:
     """Each line of a curve and each setting tried is a run below `folder`. Returns the runs."""
-    job, trial = _hparams(result), "/".join(folder.resolve().parts[-3:])
+    job = _hparams(result)
+    trial = "/".join(folder.resolve().parts[-3:])
     runs = curve_events(result.points)
     runs[""] += [event_at(summary) for summary in _overview(result, pictures)]
     for number, setting in enumerate(result.settings):

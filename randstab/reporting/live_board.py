@@ -78,10 +78,8 @@ class _LiveBoard:
                 folder = self._folder / run
                 self._made += [one for one in (self._folder, folder) if not one.exists()]
                 folder.mkdir(parents=True, exist_ok=True)
-                self._files[run], events = (
-                    folder / f"{board.event_file()}-live",
-                    board.opening() + events,
-                )
+                self._files[run] = folder / f"{board.event_file()}-live"
+                events = board.opening() + events
             with self._files[run].open("ab") as file:
                 file.write(board.records(events))
 

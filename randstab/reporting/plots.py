@@ -87,10 +87,8 @@ def _label(chart: Chart, ax: Axes) -> None:
     has_errors = any(s.stderr is not None and np.isfinite(s.stderr).any() for s in chart.series)
     sources = ", ".join("seeds" if name == "r" else name for name in chart.covers)
     over = f", over {sources}" if sources else ""
-    errors, dots = (
-        f"\n{fill(f'(± 1 standard error{over})', _LABEL)}" if has_errors else "",
-        chart.kind == "dots",
-    )
+    errors = f"\n{fill(f'(± 1 standard error{over})', _LABEL)}" if has_errors else ""
+    dots = chart.kind == "dots"
     if dots:
         ax.set_yticks(
             range(len(chart.names)),
@@ -139,7 +137,8 @@ def figure_of(chart: Chart) -> Figure:
 
 
 def png(chart: Chart) -> bytes:
-    figure, picture = figure_of(chart), io.BytesIO()
+    figure = figure_of(chart)
+    picture = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure.savefig(picture, format="png")

@@ -52,11 +52,9 @@ def show_progress() -> Iterator[None]:
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     bars = Progress(*columns, console=console, transient=True, redirect_stdout=False)
     chosen: Watcher = partial(_bar, bars) if console.is_terminal or console.is_jupyter else _lines
-    token, handler, before = (
-        watcher.set(chosen),
-        _EachOnce(console),
-        (notices.level, notices.propagate),
-    )
+    token = watcher.set(chosen)
+    handler = _EachOnce(console)
+    before = (notices.level, notices.propagate)
     notices.addHandler(handler)
     notices.setLevel(logging.INFO)
     notices.propagate = False

@@ -28,7 +28,8 @@ class Change:
     @classmethod
     def of(cls, sizes: Array, weights: Array) -> "Change":
         """It overwrites `sizes`."""
-        absolute, largest = Totals.of(sizes, weights), sizes.max(0)
+        absolute = Totals.of(sizes, weights)
+        largest = sizes.max(0)
         return cls(absolute, Totals.of(np.square(sizes, out=sizes), weights), largest)
 
 

@@ -216,7 +216,8 @@ def mean_distances(coding: Coding, by_draw: Array) -> Array:
 
 class ChangeReducers:
     def __init__(self, test: Dataset, loss: Loss, rule: DecisionRule | None = None) -> None:
-        self.held_out, self.in_loss = HeldOut(), LossChanges(test, loss)
+        self.held_out = HeldOut()
+        self.in_loss = LossChanges(test, loss)
         self.in_outputs = OutputChanges(test)
         self.flips = None if test.classes is None else Flips(test)
         self.moves = None if rule is None else DecisionChanges(test, rule)

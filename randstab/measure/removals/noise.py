@@ -49,10 +49,8 @@ def reordering_noise(changes: Changes) -> Noise:
     draws = [algorithm.draw(train, seed_of_draw(seed, number)) for number in range(count)]
     reordered = train.take(generator(seed, "reordered").permutation(len(train)))
     try:
-        after, before = (
-            Problem(algorithm, reordered, test.X, draws).outputs,
-            changes.on_test[:count],
-        )
+        after = Problem(algorithm, reordered, test.X, draws).outputs
+        before = changes.on_test[:count]
     except FitError:  # it needs its rows in order
         return NO_NOISE
     moved = output_change(train.coding, after, before)

@@ -227,7 +227,8 @@ def cross_fitted_effects(
 
 def _first_turns(data: Dataset, folds: Sequence[Rows], seed: int) -> Rows:
     """For each row, the fold whose model it is removed from first. They are dealt out evenly."""
-    unit_of_row, turns = data.to_rows(np.arange(len(data.units))), np.zeros(len(data.units), int)
+    unit_of_row = data.to_rows(np.arange(len(data.units)))
+    turns = np.zeros(len(data.units), int)
     for number, fold in enumerate(folds):
         units = generator(seed, "turns", number).permutation(np.unique(unit_of_row[fold]))
         turns[units] = (number + 1 + np.arange(len(units)) % (len(folds) - 1)) % len(folds)

@@ -21,7 +21,8 @@ def label_doubt(data: Dataset, rule: DecisionRule, unseen_outputs: Array) -> tup
     That is a likelihood ratio, so a rare event is not doubted for being rare. For values it is
     the residual, in robust standard deviations.
     """
-    doubt, suspect = np.full(len(data), np.nan), np.zeros(len(data), bool)
+    doubt = np.full(len(data), np.nan)
+    suspect = np.zeros(len(data), bool)
     known = ~np.isnan(unseen_outputs.reshape(len(data), -1)).any(1)
     outputs, targets = unseen_outputs[known], data.targets[known]
     if len(targets) < _FEWEST_ROWS:

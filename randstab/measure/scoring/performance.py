@@ -207,7 +207,8 @@ def cross_validated(
     """`design` is (folds, repeats). The same seed gives every learner the same folds."""
     count, repeats, converged = design[0], [], True
     for repeat in range(design[1]):
-        own_seed, held_out = seed_of_draw(seed, repeat), HeldOut()
+        own_seed = seed_of_draw(seed, repeat)
+        held_out = HeldOut()
         folds = balanced_folds(data, count, own_seed)
         problem = Problem(algorithm, data, data.no_rows)
         outcome = refit(problem, Samples.of_folds(data, folds, own_seed), [held_out], resources)
