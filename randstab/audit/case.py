@@ -73,7 +73,7 @@ class Case:
 
     @cached_property
     def columns(self) -> int:
-        """After encoding."""
+        """How many columns the learner sees, after any encoding."""
         given, train = self.decider.given, self.train
         return (given.encoded(train)[1] if isinstance(given, Preprocessed) else train).n_features
 
@@ -106,7 +106,7 @@ class Case:
         removals: int,
         rule: DecisionRule | None = None,
     ) -> Stability:
-        """Of a learner of the encoded rows."""
+        """The stability of another learner on the audit's split."""
         _, train, test = self.encoded
         plan = Plan(removals=removals, draws=draws, seed=self.seed, rule=rule)
         return planned_stability(algorithm, train, test, self.loss, plan, self.resources)

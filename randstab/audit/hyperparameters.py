@@ -82,7 +82,7 @@ def which_hyperparameters(case: Case, found: Measured) -> Verdict:
 def _with_stability(
     case: Case, choice: Choice, removals: int, own: str | None, alone: Stability
 ) -> Choice:
-    """On the audit's own split, so that one model has one stability. It does no choosing."""
+    """The choice with each candidate's stability on the audit's split, which chooses nothing."""
     table = choice.table.copy()
     plan = Plan(removals=removals, draws=1, seed=case.seed)
     for key in table.index[table["failure"] == ""]:

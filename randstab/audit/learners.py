@@ -37,12 +37,12 @@ class Entry:
 
     @property
     def stability(self) -> MarginalMeans:
-        """On a scale that every learner has: decisions, or the target's units."""
+        """A row's effect, on a scale that every learner has: decisions, or the target's units."""
         return self.effects.size if self.effects.data.classes is None else self.effects.flips()
 
 
 def which_learner(case: Case, found: Measured) -> Verdict | None:
-    """The first learner's figures are those of the other questions."""
+    """Compares the learners. The first keeps the figures that the other steps gave it."""
     deciders = case.deciders
     scored = found.scores
     effects = found.ranking.effects

@@ -50,7 +50,7 @@ def plan_performance(case: Case, deciders: list[Decider]) -> Design:
 
 
 def measure_performance(case: Case, design: Design, effects: RowEffects) -> Scores:
-    """It falls back on the models that ranked the rows, or else on the split's test rows."""
+    """The scores in this design; else of the models that ranked the rows, or of the split."""
     decider, budget = case.decider, case.budget
     if design is not None:
         try:

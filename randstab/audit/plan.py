@@ -97,7 +97,7 @@ class Budget:
         self.seconds = max(0.0, self.seconds - seconds)
 
     def attempt(self, step: str, seconds: float, work: Callable[[], Found]) -> Found | None:
-        """None if it was given up. A step may overrun, but not into the time of those to come."""
+        """The step's result, or None if it was given up. It may not take later steps' time."""
         self.spend(seconds)
         if step in self.skipped:
             return None
@@ -171,7 +171,7 @@ def budget_for(
 
 
 def _unless_it_fails(timing: Callable[[], Arrays]) -> Arrays:
-    """The comparison reports a rival's failure, and goes on."""
+    """A rival's costs, or the least possible if it fails, which the comparison then reports."""
     try:
         return timing()
     except FitError:
@@ -180,7 +180,7 @@ def _unless_it_fails(timing: Callable[[], Arrays]) -> Arrays:
 
 def _timed(decider: Decider, train: Dataset, test: Dataset, loss: Loss, seconds: float) -> Arrays:
     def least_of_two(work: Callable[[], Any]) -> float:
-        """The first may compile."""
+        """The shorter of two timings, since the first may include compiling."""
         return min(_seconds(work), _seconds(work))
 
     def fit_anew() -> None:

@@ -53,7 +53,7 @@ def _plan_folds(case: Case, most_draws: int) -> FoldPlan:
 
 
 def measure_rows(case: Case, found: Stability) -> RowEffects:
-    """Over all the rows if that can be afforded, and else on the split."""
+    """Each row's effect: over all the rows if that can be afforded, and else on the split."""
     on_split = RowEffects.on_test_rows(case.train, case.rule, found._changes)
     if (whole := case.whole) is None or len(whole.units) < FEWEST_UNITS:
         return on_split

@@ -17,7 +17,7 @@ STABLE_FLIPS, STABLE_MOVE = 0.01, 0.02
 
 
 def measure_stability(case: Case) -> Stability:
-    """On the split. Draws are given up, down to two, before rows are."""
+    """The stability on the split. A short budget gives up draws, down to two, before removals."""
     budget, algorithm = case.budget, case.encoded[0]
     share = 0.45 if case.whole is None else 0.25
 
@@ -98,7 +98,7 @@ def _line_for_moves(case: Case) -> float | None:
 
 
 def _is_small(case: Case, figures: dict[str, Estimate]) -> bool | None:
-    """None if an interval straddles its line."""
+    """Whether every figure is below its line for "stable"; None if an interval straddles one."""
     sides = []
     for name, estimate in figures.items():
         if line := _line_for_moves(case) if name == "size" else STABLE_FLIPS:

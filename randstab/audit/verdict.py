@@ -38,7 +38,7 @@ def unanswered(reason: str, advice: str) -> Verdict:
 
 
 def too_slow(seconds: float | None = None) -> Verdict:
-    """With no `seconds`, the step was given up or skipped."""
+    """The verdict of a step that needs `seconds` more, or with None was given up or skipped."""
     if seconds is None:
         return unanswered("it ran out of time, or is in skip.", "Raise time_budget.")
     return unanswered(

@@ -54,7 +54,7 @@ def _with_an_equal(X: Features) -> Rows:
 
 
 def _are_beyond_chance(X: Features, targets: Array, rows: Rows, sizes: Array) -> Array:
-    """For rows that stand `sizes` times in the table."""
+    """Whether chance fails to explain that each of these rows stands `sizes` times in the table."""
     total = len(targets)
     expected = _times_seen(targets)[rows] - 1.0  # equal rows, if the columns were independent
     has_own_value = np.zeros(len(rows), bool)

@@ -256,7 +256,7 @@ class Dataset:
         return names if self.groups is None else names | {"group": self.groups[rows]}
 
     def name_units(self, units: Rows, most: int = 8) -> str:
-        """For a sentence, which may be passed on, and so holds no ids."""
+        """These units in words, by position: a sentence may be passed on, and so holds no ids."""
         rows = listing(self.positions[self.units.first_rows[units]], most)
         plural = "" if len(units) == 1 else "s"
         whose = "" if self.groups is None else f"the group{plural} of "
@@ -483,7 +483,7 @@ class Dataset:
         Examples
         --------
         >>> train, test = rs.load("iris").split(0.2, stratify=True)
-        >>> len(train), len(test), int((test.y == 0).sum())
+        >>> len(train), len(test), int((test.y == "setosa").sum())
         (120, 30, 10)
         """
         check_flag("stratify", stratify)

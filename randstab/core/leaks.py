@@ -108,7 +108,7 @@ def _are_plainly_innocent(X: pd.DataFrame, targets: Array, coding: Coding) -> Ar
 
 
 def _rows_to_screen(targets: Array, coding: Coding) -> Array:
-    """As many of each class, so that a rare one is among them."""
+    """A small sample with as many rows of each class, so that a rare class is in it."""
     classes = np.zeros(len(targets), int) if coding.classes is None else coding.positions(targets)
     present = np.flatnonzero(np.bincount(classes))
     rng = generator(0, "screen")

@@ -89,7 +89,7 @@ def oneto_blocks(
 
 @dataclass(frozen=True, eq=False)
 class BlockTest:
-    """It speaks of training sets of `train_size` rows. No test can certify the full size."""
+    """A test of stability on `train_size` rows. No test can certify the table's full size."""
 
     certified: bool
     p_value: float

@@ -21,7 +21,7 @@ def rank_for(coverage: float, units: int) -> int:
 
 
 def _smallest(first: Array, second: Array) -> Array:
-    """Of each row's values in both, as many as `first` holds."""
+    """The smallest of each row's values in both tables, as many as `first` holds."""
     both, count = np.concatenate([first, second], axis=1), first.shape[1]
     both.partition(count - 1, axis=1)
     return both[:, :count]
@@ -79,7 +79,7 @@ class ClassSupport(_ByUnit, Reducer[Support]):
         self.rule = rule
 
     def _scores(self, outputs: Array) -> Array:
-        """With a last axis of classes: minus the probability, or else minus the output."""
+        """How badly each class conforms: minus its probability, or else minus its output."""
         if self.rule.link is not None:
             return -class_chances(self.rule, outputs)
         return -outputs if self.rule.coding.multiclass else np.stack([outputs, -outputs], -1)

@@ -54,7 +54,7 @@ def _unwrapped(model: Model) -> tuple[Any, list[Transform]]:
 
 
 def _mean_correlation(errors: Array) -> tuple[float, Array] | None:
-    """With each row's influence on it, from which its standard error follows."""
+    """The mean correlation, and each row's influence on it, which gives its standard error."""
     errors = errors[np.ptp(errors, axis=1) > 0]
     if (members := len(errors)) < 2:
         return None

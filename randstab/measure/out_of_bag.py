@@ -31,7 +31,7 @@ class OutOfBag:
         return self.data.coding.votes(outputs) if self.bags.vote else outputs
 
     def losses(self, loss: Loss) -> Array:
-        """For each row or group, of the members that lack it. NaN if there are none."""
+        """Each unit's loss under the members that lack it; NaN if there are none."""
         counts = self.unseen.sum(0)
         totals = np.einsum("tn,tn...->n...", self.unseen * 1.0, self.ballots(self.outputs))
         means = (totals.T / np.maximum(counts, 1)).T

@@ -87,7 +87,7 @@ class Probes:
 
     @cached_property
     def spreads(self) -> Array:
-        """Of each term."""
+        """The standard deviation of each term."""
         return pd.DataFrame(self._all_terms).std().fillna(0).to_numpy()
 
     def covariance(self, terms: Rows) -> Array:

@@ -56,7 +56,7 @@ class Terms:
 
     @property
     def signed(self) -> "Terms":
-        """Of the difference between two of them."""
+        """The terms of a difference between two such means."""
         return replace(self, least=-self.most, missed_ratio=1.0)
 
     @property
@@ -80,7 +80,7 @@ class Source:
 
     @classmethod
     def of(cls, name: str, means: Array, factor: float = 1.0, missed_term: float = 0.0) -> "Source":
-        """From the mean at each of a few independent values."""
+        """A source with a few independent values, from the mean at each."""
         if len(means) < 2:
             return cls(name, 0.0, 0)
         variance = float(means.var(ddof=1)) / len(means) if np.ptp(means) else 0.0
@@ -88,7 +88,7 @@ class Source:
 
     @classmethod
     def of_rows(cls, name: str, means: Array, unseen: float, factor: float = 1.0) -> "Source":
-        """From a sample of rows, which may have missed one whose mean is `unseen`."""
+        """A source that is a sample of rows, which may have missed one whose mean is `unseen`."""
         missed_term = max(float(np.abs(means).max()), unseen) / len(means)
         return replace(cls.of(name, means, factor), missed_term=missed_term, few=False)
 

@@ -34,17 +34,17 @@ class Answer(ABC):
     def report(self) -> Result: ...
 
     def _result(self, study: str, sentences: Iterable[str], **parts: Any) -> Result:
-        """With this answer's figures, path and warnings."""
+        """A report with this answer's figures, path and warnings."""
         parts.setdefault("metrics", self.metrics())
         return Result(study, (*sentences, str(self.path)), warnings=self.warnings, **parts)
 
     def warned(self) -> Self:
-        """For an answer that programs take apart, and so seldom print."""
+        """Gives its warnings as Python's too, for an answer that programs seldom print."""
         warn(*self.warnings)
         return self
 
     def metrics(self) -> dict[str, Estimate]:
-        """By default, the fields that are estimates."""
+        """The figures by name; by default, the fields that are estimates."""
         return {name: value for name, value in vars(self).items() if isinstance(value, Estimate)}
 
     def to_frame(self) -> pd.DataFrame:

@@ -226,7 +226,7 @@ def bias_variance(
 
 
 def decomposition(outputs: Array, targets: Array) -> dict[str, Array]:
-    """For each test row, from outputs of shape (training sets, draws, rows)."""
+    """Each test row's parts of the error, from outputs of shape (training sets, draws, rows)."""
     sets, draws, _ = outputs.shape
     by_seed = outputs.var(1, ddof=1).mean(0) if draws > 1 else np.zeros(len(targets))
     between = outputs.mean(1).var(0, ddof=1)

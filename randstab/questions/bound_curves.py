@@ -183,7 +183,7 @@ def bound_curves(
 
 
 def _figures(found: ErrorBounds) -> dict[str, float]:
-    """The kind is in the name, so that a curve cannot mix kinds up."""
+    """The bounds by kind and name, so that a curve cannot mix kinds up; and the test error."""
     figures = {f"{b.kind}/{b.name}": b.value for b in found.bounds if np.isfinite(b.value)}
     return figures | {"test_error": found.test_error.value}
 

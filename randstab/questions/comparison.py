@@ -28,7 +28,7 @@ Measure: TypeAlias = Callable[[RandomizedAlgorithm], Stability]
 
 
 def paired_measure(train: Dataset, test: Dataset, options: dict[str, Any]) -> Measure:
-    """On the same test rows and the same removals, so that differences are paired."""
+    """Measures any learner on the same test rows and removals, so that differences are paired."""
     if options.get("time_budget") or options.get("target_stderr"):
         raise ParameterError("Stopping early would unpair the comparison. Set removals instead.")
     return partial(stability, train=train, test=test, **options_of(stability, options))

@@ -38,7 +38,7 @@ _SHARED_SCALE = Doubt(CONDITIONAL, "the effects are ranked on a scale taken from
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FeatureStability(Answer):
-    """The ranges are over half-samples of this table. They are no confidence intervals."""
+    """Each feature's effect, with its range over half-samples, which is no confidence interval."""
 
     table: pd.DataFrame
     linear: bool
@@ -120,7 +120,7 @@ class FeatureStability(Answer):
         --------
         >>> from sklearn.linear_model import Ridge
         >>> rs.feature_stability_study(Ridge(0.1), rs.load("diabetes"), top=3).findings
-        {'stable': ['x2', 'x8', 'x3']}
+        {'stable': ['bmi', 's5', 'bp']}
         """
         table = self._by_effect
         return self._result(
@@ -285,7 +285,7 @@ def _table(reducer: _Effects, full: Array, effects: Array) -> pd.DataFrame:
 
 
 def nogueira_index(selected: Array) -> Estimate:
-    """From a table of runs by features (Nogueira, Sechidis and Brown 2018)."""
+    """How alike the runs' selections are (Nogueira, Sechidis and Brown 2018). A line is a run."""
     runs = len(selected)
     shares = selected.mean(0)
     sizes = selected.mean(1)

@@ -48,7 +48,7 @@ def _as_frame(X: Features) -> pd.DataFrame:
 
 
 def _described(rows: pd.DataFrame, usual: pd.DataFrame) -> list[str]:
-    """Of a wide table, the values that the fewest other rows come near."""
+    """Each row's values as text; in a wide table, only those that few other rows come near."""
     chosen = np.tile(np.arange(rows.shape[1]), (len(rows), 1))
     if rows.shape[1] > _MOST_VALUES:
         numeric = np.array([kind.kind in "iuf" for kind in rows.dtypes])

@@ -87,7 +87,7 @@ class _LeadsRecord:
 
 @dataclass(eq=False)
 class _Conclusion(Reducer[_LeadsRecord]):
-    """It is overturned as its lead over some rival falls to 0."""
+    """A prediction or a sign, which is overturned when its lead over some rival falls to 0."""
 
     name: str
     outputs_of: Callable[[ModelStack], Array]
@@ -285,7 +285,7 @@ class _Search:
         return self.train.without(self.train.units.select(units).rows)
 
     def without(self, units: Rows) -> Array:
-        """From a real refit."""
+        """The conclusion's outputs after a real refit without these units."""
         with in_sequence():
             model = checked_fit(self.algorithm, self._rest(units), self.r)
             return self.conclusion.outputs_of(ModelList(self.train, [model]))

@@ -163,6 +163,10 @@ def performance(
           `calibration_intercept`, `sensitivity` and `specificity`. For values they are `rmse`,
           `mae` and `r2`.
         - `headline`: the main scores in one sentence.
+        - `unseen`, `apparent`: the predictions behind the scores, out of sample and on the rows
+          that were fitted.
+        - `design`: the folds and repeats, or None with `test`.
+        - `decider`: the learner with its threshold.
 
     Examples
     --------
@@ -187,7 +191,7 @@ def score(
     resources: Resources,
     known: Performance | None = None,
 ) -> Scores:
-    """On folds and repeats, or on test rows. `known` is the learner's own performance on those."""
+    """Scores on folds and repeats, or on test rows. `known` saves scoring the learner again."""
 
     def of(learner: RandomizedAlgorithm, rule: DecisionRule) -> tuple[Performance, Performance]:
         problem = Problem.seeded(learner, data, data.X, seed)

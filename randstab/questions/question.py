@@ -86,7 +86,7 @@ def question(function: Callable[_Arguments, _Found]) -> Callable[_Arguments, _Fo
 def in_place_of(
     ask: Callable[..., Answer],
 ) -> Callable[[Callable[..., _Found]], Callable[..., _Found]]:
-    """For a function that hands its arguments to a question, and returns a part of the answer.
+    """Decorates a function that hands its arguments to a question, and returns part of the answer.
 
     It gets the question's signature and text. Its own docstring has the Returns and Examples.
     """

@@ -49,7 +49,7 @@ class Randomness(Answer):
         return pd.DataFrame.from_dict(lines, orient="index").rename_axis("source")
 
     def metrics(self) -> dict[str, Estimate]:
-        """Those that are known."""
+        """The figures that are known."""
         every = {"churn": self.churn, "output_variance": self.output_variance} | {
             f"{source}_{name}": figure
             for source, figures in self.sources.items()
@@ -196,7 +196,7 @@ def randomness(
 
 
 def _sources_of(algorithm: RandomizedAlgorithm, train: Dataset) -> list[str]:
-    """Those that one fit asks for."""
+    """The sources of randomness that one fit asks for."""
     listening = Streams.of(0, {})
     with in_sequence():
         checked_fit(algorithm, train, algorithm.draw(train, listening))
@@ -232,7 +232,7 @@ def _effects(test: Dataset, first: Array, second: Array, mixed: Array) -> dict[s
 
 
 def _ratio(above: Array, below: Array) -> Estimate:
-    """Of their means, with the jackknife's error over the pairs."""
+    """The ratio of their means, with the jackknife's error over the pairs."""
     if not below.any():
         return Estimate(0.0, note="r had no effect")
     value = float(above.sum() / below.sum())

@@ -33,7 +33,7 @@ _GRID = np.linspace(0, 1, 21)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RiskInstability(Answer):
-    """As in their paper, every model predicts the rows that the original was fitted on."""
+    """Risks over bootstrap refits. As in the paper, each model predicts the original's rows."""
 
     original: Array
     """(rows,): the risks of the model of all the rows."""

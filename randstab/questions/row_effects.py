@@ -170,6 +170,7 @@ def row_effects(
           most influential first. It has the mean `output_change`, and where they exist the
           `risk_change` and `flip_share`; `label_doubt`; and `suspect`.
         - `fragile_rows`: a DataFrame with a line for each row, and how often its decision changed.
+        - `effects`, `units`: the removals behind those, and how many units there were to rank.
         - `metrics()`: `row_flips` and `seed_flips`, the share of the decisions that a removal or a
           new seed changes; `row_risk_change` and `seed_risk_change`, or else
           `row_prediction_change` and `seed_prediction_change`, how far they move a risk or an
@@ -218,7 +219,7 @@ def _influential(effects: RowEffects, among: str) -> str:
 
 
 def _fragile_table(effects: RowEffects) -> Table:
-    """Only rows whose decision did change, or whose prediction moved, are shown."""
+    """The table of fragile rows. It shows only those whose decision or prediction did change."""
     rows = effects.fragile_rows
     if effects.data.classes is None:
         count = int((rows["output_change"] > 0).sum())
@@ -292,7 +293,7 @@ def _by_rank(effects: RowEffects) -> Chart:
 
 
 def _figures(effects: RowEffects) -> tuple[dict[str, Estimate], dict[str, Estimate]]:
-    """Of a removal, and of a new seed."""
+    """The size of a change and the share of flips: from a removal, and from a new seed."""
     of_rows, of_seed = {"size": effects.size.estimate()}, {"size": effects.seed_size}
     if effects.data.classes is not None:
         of_rows["flips"] = effects.flips().estimate()

@@ -54,7 +54,7 @@ class Choice(Answer):
 
     @cached_property
     def error(self) -> Estimate:
-        """On the test rows; with none, over outer folds that each repeat the whole selection."""
+        """The winner's error on the test rows; else over outer folds that each choose anew."""
         loss, test = self.selection.loss_for(self._train), self._test
         if test is None:
             seed = derive_seed(self._r.seed, "outer folds")

@@ -96,7 +96,7 @@ class Stability(Answer, StabilityFigures):
 
     @property
     def _among(self) -> str:
-        """For a ranking that may have missed its top."""
+        """Words for a title, if the ranking is of a sample and may have missed its top."""
         if self._changes.complete:
             return ""
         train = self._changes.train
@@ -111,7 +111,7 @@ class Stability(Answer, StabilityFigures):
 
     @cached_property
     def influential_rows(self) -> pd.DataFrame:
-        """Of the rows that were removed, which may be a sample: `attrs` has both counts."""
+        """The removed rows by influence. They may be a sample: `attrs` has both counts."""
         table = influential_rows(self._changes)
         table.attrs |= {"ranked": self.removals, "of": len(self._changes.train.units)}
         return table
@@ -343,10 +343,10 @@ def stability(
     >>> found.removals, found.hypothesis.value < 0.01, found.seed_sensitivity.value
     (398, True, 0.0)
     >>> found.influential_rows[["id", "label", "output_change"]].head(3).round(2)
-        id  label  output_change
-    0  167      0           0.06
-    1   29      0           0.06
-    2  566      0           0.06
+        id      label  output_change
+    0  167  malignant           0.06
+    1   29  malignant           0.06
+    2  566  malignant           0.06
 
     For a small forest, the seed matters more than the average row.
 

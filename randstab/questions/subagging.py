@@ -62,7 +62,7 @@ class Subagging(Answer):
 
     @property
     def smallest_visible(self) -> dict[str, float] | None:
-        """The least fall in each figure that would have shown, if some setting is open."""
+        """The least fall in each figure that would have shown, if some setting is undecided."""
         found = [self.differences[key] for key, one in self.verdicts.items() if one == CANNOT_TELL]
         if not found:
             return None
@@ -73,7 +73,7 @@ class Subagging(Answer):
 
     @property
     def best(self) -> Bags:
-        """By leave-one-out error: among the settings with the best gain, or else among all."""
+        """The setting of least leave-one-out error, among those with the best gain if any gains."""
         gains = self.verdict in (HELPS, TRADE_OFF)
         settings = (key for key, one in self.verdicts.items() if one == self.verdict or not gains)
         return min(settings, key=lambda key: self.bagged[key].loo_error.value)
@@ -266,7 +266,7 @@ def compare_subagging(
 
 
 def _points(found: dict[Bags | None, Stability]) -> tuple[Point, ...]:
-    """The single learner is a level line under those of the ensembles."""
+    """Curves over the number of members, with the single learner as a level line."""
     bagged = {key: one for key, one in found.items() if key is not None}
     sizes = sorted({1, *(size for _, size in bagged)})
     single = table_line(found[None])

@@ -22,7 +22,7 @@ def percent(share: float) -> str:
 
 
 def exactly(share: float) -> str:
-    """For a share that the user set."""
+    """A share as a percentage with all its digits, for one that the user set."""
     return f"{100 * share:g}%"
 
 
@@ -43,7 +43,7 @@ def with_interval(estimate: Estimate, show: Callable[[float], str] = plain) -> s
 
 
 def covered(estimate: Estimate, show: Callable[[float], str] = plain) -> str:
-    """With its interval, and what that covers."""
+    """An estimate with its interval, and what that covers."""
     if estimate.interval() is None:
         return show(estimate.value)
     sources = " and ".join("seeds" if name == "r" else name for name in estimate.covers)
@@ -72,7 +72,7 @@ def moved(rule: DecisionRule) -> tuple[str, Callable[[float], str]]:
 
 
 def unit_of_moves(rule: DecisionRule) -> tuple[str, float]:
-    """For an axis: its name, and the factor."""
+    """The unit of a change on an axis: its name, and the factor to it."""
     if rule.link is not None:
         return "points of predicted risk", 100.0
     return ("the target's units" if rule.coding.classes is None else "the model's score"), 1.0

@@ -29,7 +29,7 @@ _MOST_FAILURES = 0.1
 class Design(Protocol):
     @property
     def label(self) -> str:
-        """For the progress bar."""
+        """What the progress bar calls these refits."""
 
     def __len__(self) -> int:
         """How many refits there are, for one draw of r."""

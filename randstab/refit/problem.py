@@ -27,7 +27,7 @@ DIVERGED = (
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """The full models, one for each of `draws`, are fitted when they are first needed."""
+    """What is refitted. The full models, one for each draw, are fitted when first needed."""
 
     algorithm: RandomizedAlgorithm
     train: Dataset
@@ -45,7 +45,7 @@ class Problem:
         return cls(algorithm, train, X, [algorithm.draw(train, one) for one in seeds])
 
     def on(self, X: Features) -> "Problem":
-        """With other rows to predict, and the same full models."""
+        """The same problem and full models, with other rows to predict."""
         other = replace(self, X=X)
         vars(other)["refitters"] = self.refitters
         return other
@@ -96,7 +96,7 @@ def algorithm_for(learner: Any, loss: Loss) -> RandomizedAlgorithm:
 
 
 def seed_of_draw(seed: int, draw: int) -> int:
-    """The first draw is the one that `algorithm.draw(data, seed)` gives."""
+    """The seed of a numbered draw. The first is the seed itself."""
     return seed if draw == 0 else derive_seed(seed, "draw", draw)
 
 

@@ -79,7 +79,7 @@ def _perform(work: Callable[[], Arrays]) -> Arrays:
 
 
 def _with_its_count(work: Callable[[], Arrays]) -> Arrays:
-    """The count travels in the record, from a worker or through a checkpoint."""
+    """A task's record with its count of refits, which so returns from a worker or a checkpoint."""
     with counting() as count:
         record = work()
     return record | {_COUNTS: np.array([count.refits, count.looped]), _WHY: np.array(count.why)}

@@ -68,7 +68,7 @@ def records(events: Iterable[Event]) -> bytes:
 
 
 def curve_events(points: Iterable[Point]) -> dict[str, list[Event]]:
-    """By run. Lines with one tag in different runs are drawn over each other."""
+    """The points' events, by run. Lines with one tag in different runs are drawn together."""
     runs = defaultdict(list)
     for point in sorted(points, key=lambda point: point.step):
         summary = scalars(f"along_{point.axis}", point.figures)

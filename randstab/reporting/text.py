@@ -16,7 +16,7 @@ _UNSAFE_IN_NAMES, _LONGEST_NAME = re.compile(r'[/\\:*?"<>|]'), 150
 
 
 def printable(text: Any) -> str:
-    """Without the control characters that would drive a terminal."""
+    """The text without the control characters that would drive a terminal."""
     return _CONTROL.sub(" ", str(text))
 
 
@@ -46,7 +46,7 @@ def figures_table(result: ResultData) -> pd.DataFrame:
 
 
 def printed_tables(result: ResultData) -> list[tuple[str, pd.DataFrame]]:
-    """By title. A result in sections leaves its many tables to the page."""
+    """The tables to print, with their titles. A result in sections leaves them to the page."""
     tables = [(table.title, table.preview) for table in result.tables.values()]
     every = [] if result.sections else [("Figures", figures_table(result)), *tables]
     return [(title, frame) for title, frame in every if len(frame)]

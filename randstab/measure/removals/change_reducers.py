@@ -14,7 +14,7 @@ from randstab.refit.reducers import Reducer, Refits, Totals
 
 
 def output_change(coding: Coding, first: Array, second: Array) -> Array:
-    """For over two classes, the largest change among the classes' outputs."""
+    """The absolute change in each output; for over two classes, the largest among the classes."""
     change = np.abs(first - second)
     return change.max(-1) if coding.multiclass else change
 
@@ -27,7 +27,7 @@ class Change:
 
     @classmethod
     def of(cls, sizes: Array, weights: Array) -> "Change":
-        """It overwrites `sizes`."""
+        """The totals of a table of changes. It overwrites `sizes`."""
         absolute = Totals.of(sizes, weights)
         largest = sizes.max(0)
         return cls(absolute, Totals.of(np.square(sizes, out=sizes), weights), largest)

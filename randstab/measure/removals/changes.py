@@ -65,7 +65,7 @@ class Plan:
             check_number("target_stderr", self.target_stderr, above=0)
 
     def units_of(self, train: Dataset) -> Rows:
-        """Those to remove, in an order whose start is a fair sample unless `order` is given."""
+        """The units to remove, in an order whose start is a fair sample unless `order` is given."""
         units = generator(self.seed, "removals").permutation(len(train.units))
         return (units if self.order is None else self.order)[: self.removals]
 
@@ -83,7 +83,7 @@ class Plan:
 
 @dataclass(frozen=True, eq=False)
 class FullFits:
-    """The first axis of each array is the draw."""
+    """The models of all the training rows. The first axis of each array is the draw of r."""
 
     algorithm: RandomizedAlgorithm
     plan: Plan
@@ -148,7 +148,7 @@ class Changes(FullFits):
         return self.means(terms, totals.by_row / len(self.units), totals.by_refit)
 
     def loss_terms(self, seen: Array) -> Terms:
-        """For changes in the loss. If none was seen, one may be as large as a loss itself."""
+        """The range of a change in the loss. If none was seen, one may be as large as a loss."""
         return Terms.of(self.loss, seen, np.abs(self.test_losses()).max(initial=0))
 
     def output_terms(self, seen: Array) -> Terms:

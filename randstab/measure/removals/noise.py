@@ -39,7 +39,7 @@ class NoiseFloor:
 
 
 def reordering_noise(changes: Changes) -> Noise:
-    """From fits with the same r on the same rows in another order. That shows both randomness
+    """How far a fit moves with the same r and the same rows in another order. That shows randomness
     that goes by position, and training that amplifies rounding.
     """
     algorithm, train, test, seed = changes.algorithm, changes.train, changes.test, changes.plan.seed

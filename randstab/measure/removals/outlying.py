@@ -10,7 +10,7 @@ _DEVIATIONS = 4
 
 
 def outlying_units(data: Dataset) -> Rows:
-    """Those with a value far from its column's mean, the farthest first.
+    """The units with a value far from its column's mean, the farthest first.
 
     One such row can set a column's scale, or pull a fit, more than all the others together.
     """

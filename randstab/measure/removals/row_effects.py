@@ -47,7 +47,7 @@ class Part:
 
     @property
     def removed_rows(self) -> Rows:
-        """The first of each removal."""
+        """The position of each removal's first row."""
         return self.train_rows[self.changes.removed.first_rows]
 
 
@@ -67,7 +67,7 @@ class RowEffects:
 
     @property
     def move_column(self) -> str:
-        """Of `influential_rows`, on the scale of `size`."""
+        """The column of `influential_rows` that is on the scale of `size`."""
         return "output_change" if self.rule.link is None else "risk_change"
 
     @property
@@ -90,7 +90,7 @@ class RowEffects:
 
     @cached_property
     def seed_size(self) -> Estimate:
-        """As `size`, for a new r in place of a removal."""
+        """How far a new r moves a risk, or else an output."""
         apart = self._between_draws(self.data.coding, self.rule.values)
         return self._over_pairs(apart, self._terms(apart.max()))
 
@@ -125,7 +125,7 @@ class RowEffects:
 
     @cached_property
     def unseen_outputs(self) -> Array:
-        """For each row of `data`, of a model that lacked it. NaN where there was none."""
+        """Each row's output from a model that lacked it; NaN where there was none."""
         outputs = np.full((len(self.data), *self.data.coding.output_shape), np.nan)
         for part in self.parts:
             if part.test_rows is None:
@@ -136,7 +136,7 @@ class RowEffects:
 
     @cached_property
     def influential_rows(self) -> pd.DataFrame:
-        """As a Stability's, averaged over the models that a unit was removed from. The index is
+        """Each unit's effect, averaged over the models that it was removed from. The index is
         the unit's number.
         """
         unit_of_row, frames = self.data.to_rows(np.arange(len(self.data.units))), []
@@ -202,7 +202,7 @@ def difference(first: MarginalMeans, second: MarginalMeans) -> Estimate:
 
 
 def removals_to_rank_all(units: int) -> int:
-    """From each fold's model, so that every unit is removed from one at least."""
+    """How many removals from each fold's model remove every unit from one at least."""
     return -(-units // FOLDS) + FOLDS
 
 

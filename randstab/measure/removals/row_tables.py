@@ -81,7 +81,7 @@ def rank_agreement(changes: Changes) -> Estimate | None:
 def _over_draws(
     name: str, means: Array, squares: Array | None = None, factor: float = 0
 ) -> dict[str, Array]:
-    """The error covers r; and given mean `squares`, also the sample that each mean is over.
+    """A column of means and its standard error, which covers r and, given `squares`, the sample.
 
     It is NaN where there is nothing to cover.
     """

@@ -150,7 +150,7 @@ def _of_risks(score: Callable[[Array, Array], Score]) -> Scorer:
 
 
 def auc(predictions: Predictions, targets: Array) -> Score:
-    """For over two classes, the mean of each one's against the rest."""
+    """The AUC; for over two classes, the mean of each one's against the rest."""
     outputs, folds = predictions.outputs, predictions.folds
     if outputs.ndim == 1:
         return scores.auc(outputs, targets > 0, folds)
@@ -189,7 +189,7 @@ def of_one_model(data: Dataset, rule: DecisionRule, outputs: Array) -> Performan
 
 
 def of_folds(effects: RowEffects) -> Performance:
-    """From the models that ranked the rows, with no further fit."""
+    """The performance of the models that ranked the rows, which needs no further fit."""
     folds = np.zeros(len(effects.data), np.int64)
     for number, part in enumerate(effects.parts):
         folds[part.test_rows] = number

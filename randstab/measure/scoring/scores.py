@@ -28,7 +28,7 @@ class Score:
 
 
 def mean(terms: Array, among: Array | None = None, largest: float | None = None) -> Score:
-    """Over the rows of the mask `among`. `largest` is the most that a term can be."""
+    """The mean over the rows of the mask `among`. `largest` is the most that a term can be."""
     among = np.ones(len(terms), bool) if among is None else among
     if not (count := among.sum()):
         return Score.undefined(len(terms))
@@ -38,7 +38,7 @@ def mean(terms: Array, among: Array | None = None, largest: float | None = None)
 
 
 def auc(scores: Array, events: Array, folds: Rows) -> Score:
-    """Over the pairs that share a fold, and so a model. Pooling folds would bias it low."""
+    """The AUC over the pairs that share a fold, and so a model. Pooling folds would bias it low."""
     wins, pairs = np.zeros(len(scores)), np.zeros(len(scores))
     for fold in np.unique(folds):
         rows = np.flatnonzero(folds == fold)
@@ -94,7 +94,7 @@ def _logistic(design: Array, offset: Array, events: Array) -> Score:
 
 
 def net_benefit(risks: Array, events: Array, threshold: float) -> Score:
-    """Of treating the rows whose risk reaches the threshold (Vickers and Elkin 2006)."""
+    """The benefit of treating rows whose risk reaches the threshold (Vickers and Elkin 2006)."""
     gains = np.where(events, 1.0, -threshold / (1 - threshold))
     return mean(reaches(risks, threshold) * gains)
 
