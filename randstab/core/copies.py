@@ -47,7 +47,8 @@ def _with_an_equal(X: Features) -> Rows:
         for _, column in few.select_dtypes(np.float64).items():
             hashes = (hashes ^ column.to_numpy().view(np.uint64)) * np.uint64(MIX_VALUE)
             hashes ^= hashes >> np.uint64(32)
-        rows = rows[pd.Index(hashes).duplicated(keep=False)]
+        ordered = np.sort(hashes)
+        rows = rows[np.isin(hashes, ordered[1:][ordered[1:] == ordered[:-1]])]
     if len(rows) == 0:
         return rows
     return rows[pd.Index(fingerprints(take_rows(X, rows))).duplicated(keep=False)]

@@ -584,7 +584,7 @@ def _column(name: str, values: Any, X: Features) -> Array:
             f"The index of {name} differs from that of X, so their rows may not correspond. Give "
             f"{name}.loc[X.index] to match them by index, or {name}.to_numpy() to match by order."
         )
-    if (missing := pd.isna(column)).any():
+    if (missing := np.ravel(pd.isna(values if isinstance(values, pd.Series) else column))).any():
         raise DataError(
             f"{name} is missing (NaN) at row {missing.argmax()}, {missing.sum()} in all. "
             "Fill in or drop those rows."

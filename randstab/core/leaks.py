@@ -85,7 +85,7 @@ def _are_plainly_innocent(X: pd.DataFrame, targets: Array, coding: Coding) -> Ar
     """Columns that a few rows clear all at once, which keeps a wide table quick."""
     rows = _rows_to_screen(targets, coding)
     table, y = X.iloc[rows], targets[rows]
-    is_number = np.array([kind.kind in "biuf" for kind in X.dtypes])
+    is_number = np.array([kind.kind in "biuf" for kind in X.dtypes.tolist()])
     x = np.empty(table.shape)
     x[:, is_number] = table.iloc[:, is_number].to_numpy(float, na_value=np.nan)
     for number in np.flatnonzero(~is_number):
@@ -102,9 +102,9 @@ def _are_plainly_innocent(X: pd.DataFrame, targets: Array, coding: Coding) -> Ar
     far &= np.minimum((steps > 0).sum(0), (steps < 0).sum(0)) > 0.05 * (steps != 0).sum(0)
     disagreeing = (tied & (steps != 0)).sum(0) > 0.1 * tied.sum(0)
     varied = (~tied).sum(0) > len(y) / 2
-    named = np.array([is_named_like_an_id(name) for name in X.columns.tolist()])
-    constant = tied.all(0)
-    return constant | (far & ~named & (disagreeing | (fractional & varied)))
+    named = np.zeros(X.shape[1], bool)
+    named[~fractional] = [is_named_like_an_id(name) for name in X.columns[~fractional].tolist()]
+    return tied.all(0) | (far & ~named & (disagreeing | (fractional & varied)))
 
 
 def _rows_to_screen(targets: Array, coding: Coding) -> Array:

@@ -55,7 +55,7 @@ def read_table(
     numbers = {target} if task == "regression" else set()
     columns = Converter(raw, reading).convert(names, texts, numbers)
     kept = ~pd.isna(columns[target])
-    if reading.missing_target != "drop":
+    if reading.missing_target != "drop" and not kept.all():
         remedy = "set missing_target=drop (data.missing_target)"
         _require_filled(raw, target, columns[target], True, remedy)
     for name in names:
@@ -66,7 +66,7 @@ def read_table(
         raw.lines = raw.lines[kept]
     y = _labels(raw, pd.Series(columns[target], raw.lines, columns[target].dtype), target, task)
     positive = label_of(positive, raw.labels.get(target, {}) if y.dtype.kind == "O" else {})
-    gaps = {name: int(np.count_nonzero(pd.isna(column))) for name, column in columns.items()}
+    gaps = {n: 0 if n in roles else np.count_nonzero(pd.isna(c)) for n, c in columns.items()}
     keep = {_column(raw, name, "keep") for name in reading.keep}
     features = {
         name: column
