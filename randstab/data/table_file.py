@@ -66,7 +66,7 @@ def read_table(
         raw.lines = raw.lines[kept]
     y = _labels(raw, pd.Series(columns[target], raw.lines, columns[target].dtype), target, task)
     positive = label_of(positive, raw.labels.get(target, {}) if y.dtype.kind == "O" else {})
-    gaps = {n: 0 if n in roles else np.count_nonzero(pd.isna(c)) for n, c in columns.items()}
+    gaps = {n: int(n not in roles and np.count_nonzero(pd.isna(c))) for n, c in columns.items()}
     keep = {_column(raw, name, "keep") for name in reading.keep}
     features = {
         name: column
