@@ -7,26 +7,33 @@ from typing import Any
 import numpy as np
 
 from randstab.bounds.making import BLIND_BAGS, INDEPENDENT, Known, check, fed, kl_inverse, number
+from randstab.bounds.parameters import PARAMETERS
 from randstab.core.arrays import Array
 from randstab.core.bound import ESTIMATE, Bound
 from randstab.core.checks import check_integer
+from randstab.core.docstrings import shared_parameters
 from randstab.core.errors import ParameterError
 
+_documented = shared_parameters(f"""{PARAMETERS}\
+    k : int
+        The size of a bag.
+    base : callable
+        `base(d)` is the stability of a member's outputs on d rows: a float, a Bound or an Estimate.
+    lipschitz : float
+        The Lipschitz constant of the loss in the output. At 1 the result also holds for the
+        outputs.
+    divergence : float
+        The divergence of the T members' weights w from equal ones: the sum of `w ln(T w)`. The
+        weights may depend on the rows.
+""")
 
+
+@_documented
 def inclusion_probability(m: int, k: int, bootstrap: bool) -> float:
     """Give the chance that a given row is in a bag.
 
     It is `1 - (1 - 1 / m)^k` with replacement, and k / m without. The often quoted 0.632 k / m is
     right only near k = m.
-
-    Parameters
-    ----------
-    m : int
-        The number of training rows.
-    k : int
-        The size of a bag.
-    bootstrap : bool
-        Whether a bag is drawn with replacement.
 
     Returns
     -------
@@ -43,6 +50,7 @@ def inclusion_probability(m: int, k: int, bootstrap: bool) -> float:
     return -math.expm1(k * math.log1p(-1 / m)) if bootstrap else k / m
 
 
+@_documented
 def distinct_rows(m: int, k: int) -> Array:
     """Give the distribution of the number of distinct rows in a bag drawn with replacement.
 
@@ -54,8 +62,6 @@ def distinct_rows(m: int, k: int) -> Array:
     ----------
     m : int
         The number of training rows, 2 or more.
-    k : int
-        The size of a bag.
 
     Returns
     -------
@@ -75,6 +81,7 @@ def distinct_rows(m: int, k: int) -> Array:
     return chances
 
 
+@_documented
 def bagging_stability(
     base: Callable[[int], Known], m: int, k: int, bootstrap: bool, lipschitz: float = 1.0
 ) -> Bound:
@@ -92,20 +99,6 @@ def bagging_stability(
 
     For a stability that also holds at m - 1 rows, as `polynomial_loo` needs, let `base(d)` be the
     larger of the members' stabilities at d and d - 1 rows.
-
-    Parameters
-    ----------
-    base : callable
-        `base(d)` is the stability of a member's outputs on d rows: a float, a Bound or an Estimate.
-    m : int
-        The number of training rows.
-    k : int
-        The size of a bag.
-    bootstrap : bool
-        Whether a bag is drawn with replacement.
-    lipschitz : float, default=1.0
-        The Lipschitz constant of the loss in the output. At 1 the result also holds for the
-        outputs.
 
     Returns
     -------
@@ -128,6 +121,7 @@ def bagging_stability(
     return fed(Bound("bagging_stability", value, target="stability", assumptions=needs), *given)
 
 
+@_documented
 def bagging_shortcut(
     base: Callable[[int], Known], m: int, k: int, bootstrap: bool, lipschitz: float = 1.0
 ) -> Bound:
@@ -135,20 +129,6 @@ def bagging_shortcut(
 
     This is the '0.632' form of `bagging_stability` (Elisseeff, Evgeniou and Pontil 2005). With p
     the `inclusion_probability`, it is `lipschitz p base(round(m p))`.
-
-    Parameters
-    ----------
-    base : callable
-        `base(d)` is the stability of a member's outputs on d rows: a float, a Bound or an Estimate.
-    m : int
-        The number of training rows.
-    k : int
-        The size of a bag.
-    bootstrap : bool
-        Whether a bag is drawn with replacement.
-    lipschitz : float, default=1.0
-        The Lipschitz constant of the loss in the output. At 1 the result also holds for the
-        outputs.
 
     Returns
     -------
@@ -166,6 +146,7 @@ def bagging_shortcut(
     return Bound("bagging_shortcut", value, ESTIMATE, "stability", ("every bag has the mean size",))
 
 
+@_documented
 def bagging_mean_square(m: int, k: int, bootstrap: bool) -> Bound:
     """Bound the mean square change that a removal makes to any bagged learner's output.
 
@@ -178,15 +159,6 @@ def bagging_mean_square(m: int, k: int, bootstrap: bool) -> Bound:
 
     Here p is the `inclusion_probability`, and `q = (1 - 1 / m)^(2 k) - (1 - 2 / m)^k`. It bounds
     neither uniform nor pointwise stability, nor the change in a decision.
-
-    Parameters
-    ----------
-    m : int
-        The number of training rows.
-    k : int
-        The size of a bag.
-    bootstrap : bool
-        Whether a bag is drawn with replacement.
 
     Returns
     -------
@@ -218,6 +190,7 @@ def bagging_mean_square(m: int, k: int, bootstrap: bool) -> Bound:
     )
 
 
+@_documented
 def soloff_barber_willett(
     m: int,
     k: int,
@@ -240,12 +213,6 @@ def soloff_barber_willett(
 
     Parameters
     ----------
-    m : int
-        The number of training rows.
-    k : int
-        The size of a bag.
-    bootstrap : bool
-        Whether a bag is drawn with replacement.
     delta : float, default=0.05
         The share of the removals that may move the output further.
     members : int, optional
@@ -303,6 +270,7 @@ def _vote(name: str, times: int, error: float, n: int, divergence: float, delta:
     )
 
 
+@_documented
 def out_of_bag_first_order(
     error: float, n: int, delta: float = 0.05, divergence: float = 0.0
 ) -> Bound:
@@ -321,11 +289,6 @@ def out_of_bag_first_order(
         The weighted mean over the members of each one's error on the rows outside its bag.
     n : int
         The fewest rows outside any bag. At 0 the bound is vacuous.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    divergence : float, default=0.0
-        The divergence of the T members' weights w from equal ones: the sum of `w ln(T w)`. The
-        weights may depend on the rows.
 
     Returns
     -------
@@ -340,6 +303,7 @@ def out_of_bag_first_order(
     return _vote("out_of_bag_first_order", 2, error, n, divergence, delta)
 
 
+@_documented
 def out_of_bag_tandem(error: float, n: int, delta: float = 0.05, divergence: float = 0.0) -> Bound:
     """Bound the 0-1 risk of the members' vote by how often two of them err together.
 
@@ -356,11 +320,6 @@ def out_of_bag_tandem(error: float, n: int, delta: float = 0.05, divergence: flo
         all ordered pairs of members. Each member is paired with itself too.
     n : int
         The fewest rows outside both bags of any pair. At 0 the bound is vacuous.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    divergence : float, default=0.0
-        The divergence of the T members' weights w from equal ones: the sum of `w ln(T w)`. The
-        weights may depend on the rows.
 
     Returns
     -------

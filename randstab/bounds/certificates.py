@@ -17,11 +17,13 @@ from randstab.bounds.making import (
     fed,
     kl_inverse,
 )
+from randstab.bounds.parameters import documented
 from randstab.core.bound import Bound
 from randstab.core.checks import check_flag, check_integer, check_number
 from randstab.core.errors import ParameterError
 
 
+@documented
 def support(k: int, m: int, delta: float = 0.05) -> Bound:
     """Bound the 0-1 risk of a model that rests on k of its m rows.
 
@@ -40,8 +42,6 @@ def support(k: int, m: int, delta: float = 0.05) -> Bound:
         The number of rows kept.
     m : int
         The number of rows that they were kept from.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
 
     Returns
     -------
@@ -71,6 +71,7 @@ def support(k: int, m: int, delta: float = 0.05) -> Bound:
     return replace(bound, value=-math.expm1(-rate))
 
 
+@documented
 def out_of_bag_mean(error: float, n: int, delta: float = 0.05, B: float = 1.0) -> Bound:
     """Bound the mean risk of an ensemble's members, however many and however dependent.
 
@@ -88,10 +89,6 @@ def out_of_bag_mean(error: float, n: int, delta: float = 0.05, B: float = 1.0) -
         ensemble's out-of-bag error.
     n : int
         The fewest rows outside any bag.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -111,6 +108,7 @@ def out_of_bag_mean(error: float, n: int, delta: float = 0.05, B: float = 1.0) -
     )
 
 
+@documented
 def nearest_neighbors_sharp(
     loo_error: Known, m: int, k: int, delta: float = 0.05, *, two_classes: bool = False
 ) -> Bound:
@@ -126,14 +124,10 @@ def nearest_neighbors_sharp(
 
     Parameters
     ----------
-    loo_error : float, Bound or Estimate
-        The leave-one-out error.
     m : int
         The number of training rows, k + 2 or more.
     k : int
         The number of neighbours.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
     two_classes : bool, default=False
         Whether there are two classes, and the neighbours have equal votes.
 
@@ -168,6 +162,7 @@ def neighbour_constants(k: int, two_classes: bool) -> tuple[int, float]:
     return h, h * math.comb(k + 1, h) / 2 ** (k + 1)
 
 
+@documented
 def inflated_argmax(
     m: int, k: int, bootstrap: bool, classes: int, inflation: float, members: int | None = None
 ) -> Bound:
@@ -184,12 +179,8 @@ def inflated_argmax(
 
     Parameters
     ----------
-    m : int
-        The number of training rows.
     k : int
         The size of a bag.
-    bootstrap : bool
-        Whether a bag is drawn with replacement.
     classes : int
         The number of classes.
     inflation : float

@@ -5,10 +5,12 @@ import math
 from scipy.special import bdtr
 
 from randstab.bounds.making import INDEPENDENT, Known, check, fed, kl_inverse, number
+from randstab.bounds.parameters import documented
 from randstab.core.bound import CONDITIONAL, Bound
 from randstab.core.checks import check_integer, check_number
 
 
+@documented
 def oneto(
     loo_error: Known,
     m: int,
@@ -31,18 +33,10 @@ def oneto(
 
     Parameters
     ----------
-    loo_error : float, Bound or Estimate
-        The leave-one-out error.
     m : int
         The number of training rows, 16 or more.
     block_stability : float
         The mean over the blocks of the hypothesis stability measured in each.
-    blocks : int
-        The number of blocks.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -63,6 +57,7 @@ def oneto(
     return fed(Bound("oneto", value, CONDITIONAL, "risk", needs, delta, B), loo_error)
 
 
+@documented
 def block_stability(mean: float, blocks: int, delta: float = 0.05, B: float = 1.0) -> Bound:
     """Bound the stability on a small training set by its mean over disjoint blocks.
 
@@ -77,12 +72,6 @@ def block_stability(mean: float, blocks: int, delta: float = 0.05, B: float = 1.
     ----------
     mean : float
         The mean over the blocks of the absolute change that a removal makes to the loss.
-    blocks : int
-        The number of blocks.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -108,6 +97,7 @@ def block_stability(mean: float, blocks: int, delta: float = 0.05, B: float = 1.
     )
 
 
+@documented
 def kim_barber_p_value(exceeded: int, blocks: int, share: float) -> float:
     """Give the p-value of Kim and Barber's (2023) black-box test of stability.
 
@@ -122,8 +112,6 @@ def kim_barber_p_value(exceeded: int, blocks: int, share: float) -> float:
     ----------
     exceeded : int
         In how many blocks the output moved too far.
-    blocks : int
-        The number of blocks.
     share : float
         The largest chance of that which counts as stable.
 

@@ -15,6 +15,7 @@ from randstab.bounds.making import (
     losses_within,
     number,
 )
+from randstab.bounds.parameters import documented
 from randstab.core.bound import CONDITIONAL, ESTIMATE, Bound
 from randstab.core.checks import check_integer
 from randstab.core.errors import ParameterError
@@ -23,6 +24,7 @@ _UNSEEN = (INDEPENDENT, "the test rows played no part in making or choosing the 
 _FOLDS = (INDEPENDENT, "the folds were dealt at random")
 
 
+@documented
 def holdout_clopper_pearson(errors: int, n: int, delta: float = 0.05) -> Bound:
     """Bound the 0-1 risk by the exact binomial limit on test rows.
 
@@ -37,10 +39,6 @@ def holdout_clopper_pearson(errors: int, n: int, delta: float = 0.05) -> Bound:
     ----------
     errors : int
         How many test rows the model gets wrong: a count, not a share.
-    n : int
-        The number of test rows.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
 
     Returns
     -------
@@ -60,6 +58,7 @@ def holdout_clopper_pearson(errors: int, n: int, delta: float = 0.05) -> Bound:
     return Bound("holdout_clopper_pearson", value, assumptions=_UNSEEN, delta=delta, limit=1)
 
 
+@documented
 def holdout_kl(error: float, n: int, delta: float = 0.05, B: float = 1.0) -> Bound:
     """Bound the risk in any bounded loss by the test error, through the kl divergence.
 
@@ -73,12 +72,6 @@ def holdout_kl(error: float, n: int, delta: float = 0.05, B: float = 1.0) -> Bou
     ----------
     error : float
         The mean loss on the test rows.
-    n : int
-        The number of test rows.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -96,6 +89,7 @@ def holdout_kl(error: float, n: int, delta: float = 0.05, B: float = 1.0) -> Bou
     return Bound("holdout_kl", value, assumptions=_UNSEEN, delta=delta, limit=B)
 
 
+@documented
 def holdout_hoeffding(error: float, n: int, delta: float = 0.05, B: float = 1.0) -> Bound:
     """Bound the risk in any bounded loss by the test error plus a fixed term.
 
@@ -109,12 +103,6 @@ def holdout_hoeffding(error: float, n: int, delta: float = 0.05, B: float = 1.0)
     ----------
     error : float
         The mean loss on the test rows.
-    n : int
-        The number of test rows.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -132,6 +120,7 @@ def holdout_hoeffding(error: float, n: int, delta: float = 0.05, B: float = 1.0)
     return Bound("holdout_hoeffding", value, assumptions=_UNSEEN, delta=delta, limit=B)
 
 
+@documented
 def holdout_bernstein(losses: Any, delta: float = 0.05, B: float = 1.0) -> Bound:
     """Bound the risk in any bounded loss by the mean and the variance of the test losses.
 
@@ -146,10 +135,6 @@ def holdout_bernstein(losses: Any, delta: float = 0.05, B: float = 1.0) -> Bound
     ----------
     losses : array of shape (n,)
         The loss on each of two or more test rows, from 0 to B.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -170,6 +155,7 @@ def holdout_bernstein(losses: Any, delta: float = 0.05, B: float = 1.0) -> Bound
     return Bound("holdout_bernstein", float(value), assumptions=_UNSEEN, delta=delta, limit=B)
 
 
+@documented
 def kfold_union(
     folds: Sequence[Any], delta: float = 0.05, B: float = 1.0, *, binary: bool = False
 ) -> Bound:
@@ -182,10 +168,6 @@ def kfold_union(
     ----------
     folds : sequence of arrays
         For each fold, the losses on its rows of the model that was fitted without it.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
     binary : bool, default=False
         True says that the loss can only be 0 or 1, which allows Clopper-Pearson.
 
@@ -217,6 +199,7 @@ def kfold_union(
     )
 
 
+@documented
 def kfold_hoeffding(error: float, m: int, folds: int, delta: float = 0.05, B: float = 1.0) -> Bound:
     """Bound the mean risk of the folds' models as if one fold had been held out.
 
@@ -232,10 +215,6 @@ def kfold_hoeffding(error: float, m: int, folds: int, delta: float = 0.05, B: fl
         The number of rows in all the folds together.
     folds : int
         The number of folds.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -295,18 +274,12 @@ def kfold_asymptotic(losses: Any, delta: float = 0.05, B: float = math.inf) -> B
     return Bound("kfold_asymptotic", float(value), CONDITIONAL, "fold_risk", needs, delta, B)
 
 
+@documented
 def bootstrap_632(train_error: float, out_of_sample: float) -> Bound:
     """Estimate the risk by the .632 bootstrap.
 
     It is `0.368 train_error + 0.632 out_of_sample` (Efron 1983). That is too low for a learner that
     fits its training rows exactly: see `bootstrap_632_plus`. `rs.bootstrap_error` makes the fits.
-
-    Parameters
-    ----------
-    train_error : float
-        The error on the training rows.
-    out_of_sample : float
-        The mean over the rows of each one's mean loss under the bootstrap models that lack it.
 
     Returns
     -------
@@ -325,6 +298,7 @@ def bootstrap_632(train_error: float, out_of_sample: float) -> Bound:
     return Bound("bootstrap_632", value, ESTIMATE)
 
 
+@documented
 def bootstrap_632_plus(train_error: float, out_of_sample: float, no_information: float) -> Bound:
     """Estimate the risk by the .632+ bootstrap, which allows for overfitting.
 
@@ -336,10 +310,6 @@ def bootstrap_632_plus(train_error: float, out_of_sample: float, no_information:
 
     Parameters
     ----------
-    train_error : float
-        The error on the training rows.
-    out_of_sample : float
-        The mean over the rows of each one's mean loss under the bootstrap models that lack it.
     no_information : float
         The mean loss when every training row's output is paired with every target.
 

@@ -19,6 +19,7 @@ from randstab.bounds.making import (
     kl_inverse,
     number,
 )
+from randstab.bounds.parameters import documented
 from randstab.core.bound import CONDITIONAL, KINDS, Bound
 from randstab.core.checks import check_integer, check_number
 from randstab.core.errors import ParameterError
@@ -35,6 +36,7 @@ def _risk(name: str, value: float, delta: float, **details: float) -> Bound:
     )
 
 
+@documented
 def vc(train_error: float, m: int, dimension: int, delta: float = 0.05) -> Bound:
     """Bound the 0-1 risk by the training error and the VC dimension of the class.
 
@@ -44,15 +46,9 @@ def vc(train_error: float, m: int, dimension: int, delta: float = 0.05) -> Bound
 
     Parameters
     ----------
-    train_error : float
-        The share of the training rows that the model gets wrong.
-    m : int
-        The number of training rows.
     dimension : int
         The VC dimension, at most m. It is d + 1 for linear classifiers with an intercept on d
         features.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
 
     Returns
     -------
@@ -71,6 +67,7 @@ def vc(train_error: float, m: int, dimension: int, delta: float = 0.05) -> Bound
     return _risk("vc", train_error + math.sqrt((growth + math.log(4 / delta)) / m) + 1 / m, delta)
 
 
+@documented
 def rademacher(train_error: float, m: int, least_error: Known, delta: float = 0.05) -> Bound:
     """Bound the 0-1 risk by how well the class can fit random labels.
 
@@ -81,10 +78,6 @@ def rademacher(train_error: float, m: int, least_error: Known, delta: float = 0.
 
     Parameters
     ----------
-    train_error : float
-        The share of the training rows that the model gets wrong.
-    m : int
-        The number of training rows.
     least_error : float or Estimate
         The least training error in the class when fair coins give the labels, averaged over any
         number of tosses. A learner's own fit to them is not the least: give that as an Estimate.
@@ -114,6 +107,7 @@ def rademacher(train_error: float, m: int, least_error: Known, delta: float = 0.
     return fed(_risk("rademacher", value, delta), least_error)
 
 
+@documented
 def maximal_discrepancy(
     train_error: float, m: int, least_error: Known, delta: float = 0.05
 ) -> Bound:
@@ -126,15 +120,11 @@ def maximal_discrepancy(
 
     Parameters
     ----------
-    train_error : float
-        The share of the training rows that the model gets wrong.
     m : int
         The number of training rows, which must be even.
     least_error : float or Estimate
         The least training error in the class once a random half of the labels is flipped. A
         learner's own fit to them is not the least: give that as an Estimate.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
 
     Returns
     -------
@@ -151,6 +141,7 @@ def maximal_discrepancy(
     return replace(rademacher(train_error, m, least_error, delta), name="maximal_discrepancy")
 
 
+@documented
 def margin(
     ramp_error: float, m: int, trace: float, radius: float, margin: float, delta: float = 0.05
 ) -> Bound:
@@ -167,16 +158,10 @@ def margin(
     ----------
     ramp_error : float
         The mean over the training rows of `clip(1 - y f(x) / margin, 0, 1)`.
-    m : int
-        The number of training rows.
-    trace : float
-        The sum of K(x, x) over the training rows.
     radius : float
         The limit on the norm of f.
     margin : float
         The width of the ramp, also fixed beforehand.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
 
     Returns
     -------
@@ -195,6 +180,7 @@ def margin(
     return _risk("margin", ramp_error + penalty + 3 * hoeffding_term(m, delta), delta)
 
 
+@documented
 def marg(margins: Any, norm: float, trace: float, delta: float = 0.05) -> Bound:
     """Bound the 0-1 risk of a kernel classifier by its margins, using its fitted norm.
 
@@ -204,14 +190,8 @@ def marg(margins: Any, norm: float, trace: float, delta: float = 0.05) -> Bound:
 
     Parameters
     ----------
-    margins : array of shape (rows,)
-        y f(x) for each training row, with y as -1 or +1.
     norm : float
         The norm of the fitted f in the kernel's space.
-    trace : float
-        The sum of K(x, x) over the training rows.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
 
     Returns
     -------
@@ -234,6 +214,7 @@ def marg(margins: Any, norm: float, trace: float, delta: float = 0.05) -> Bound:
         j += 1
 
 
+@documented
 def local_rademacher(
     train_error: float, m: int, complexity: Callable[[float], float], delta: float = 0.05
 ) -> Bound:
@@ -251,15 +232,9 @@ def local_rademacher(
 
     Parameters
     ----------
-    train_error : float
-        The error on the training rows.
-    m : int
-        The number of training rows.
     complexity : callable
         `complexity(s)` bounds the Rademacher average, on the training rows, of the class's losses
         that have a mean square of at most s there, each scaled by any factor from 0 to 1.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
 
     Returns
     -------
@@ -324,6 +299,7 @@ def _fixed_point(function: Callable[[float], float], start: float) -> float:
     return start
 
 
+@documented
 def pac_bayes(gibbs_error: float, m: int, divergence: float, delta: float = 0.05) -> Bound:
     """Bound the risk of a classifier that is drawn at random from a posterior.
 
@@ -342,8 +318,6 @@ def pac_bayes(gibbs_error: float, m: int, divergence: float, delta: float = 0.05
         The number of training rows, 8 or more.
     divergence : float
         The Kullback-Leibler divergence of the posterior from the prior, in nats.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
 
     Returns
     -------
@@ -363,6 +337,7 @@ def pac_bayes(gibbs_error: float, m: int, divergence: float, delta: float = 0.05
     )
 
 
+@documented
 def pac_bayes_kernel(cosines: Any, delta: float = 0.05) -> tuple[Bound, Bound]:
     """Bound the 0-1 risk of a kernel classifier through a Gaussian posterior around it.
 
@@ -379,8 +354,6 @@ def pac_bayes_kernel(cosines: Any, delta: float = 0.05) -> tuple[Bound, Bound]:
     ----------
     cosines : array of shape (rows,)
         `y f(x) / (|f| sqrt(K(x, x)))` for each of 8 or more training rows.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
 
     Returns
     -------
@@ -410,6 +383,7 @@ def pac_bayes_kernel(cosines: Any, delta: float = 0.05) -> tuple[Bound, Bound]:
     return gibbs, _risk("pac_bayes", 2 * gibbs.value, delta)
 
 
+@documented
 def compression(kept: int, errors: int, m: int, delta: float = 0.05) -> Bound:
     """Bound the 0-1 risk of a model that a few of its training rows reproduce.
 
@@ -428,10 +402,6 @@ def compression(kept: int, errors: int, m: int, delta: float = 0.05) -> Bound:
         The number of rows that reproduce the model.
     errors : int
         How many of the other rows the model gets wrong.
-    m : int
-        The number of training rows.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
 
     Returns
     -------
@@ -466,6 +436,7 @@ def _log_choose(n: int, k: Any) -> Any:
     return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
 
 
+@documented
 def counting(train_error: float, m: int, class_size: int, delta: float = 0.05) -> Bound:
     """Bound the risk of any model from a finite class, however it was found.
 
@@ -477,14 +448,8 @@ def counting(train_error: float, m: int, class_size: int, delta: float = 0.05) -
 
     Parameters
     ----------
-    train_error : float
-        The error on the training rows.
-    m : int
-        The number of training rows.
     class_size : int
         The number of models in the class, such as `quantized_class_size` gives.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
 
     Returns
     -------

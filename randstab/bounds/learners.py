@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from randstab.bounds.making import FIXED_METRIC, INDEPENDENT, number
+from randstab.bounds.parameters import documented
 from randstab.core.bound import CONDITIONAL, Bound
 from randstab.core.checks import check_integer, check_number
 from randstab.core.errors import ParameterError
@@ -13,6 +14,7 @@ from randstab.core.errors import ParameterError
 CONVEX_MACHINE = "the machine has no intercept, a fixed kernel and a converged solver"
 
 
+@documented
 def uniform_stability(C: float, kappa: float, lipschitz: float = 1.0) -> Bound:
     """Bound how far a removal can move any output of a kernel machine.
 
@@ -27,10 +29,6 @@ def uniform_stability(C: float, kappa: float, lipschitz: float = 1.0) -> Bound:
 
     Parameters
     ----------
-    C : float
-        The weight of the summed loss in the objective.
-    kappa : float
-        The largest K(x, x) over every possible row: 1 for the RBF kernel.
     lipschitz : float, default=1.0
         The Lipschitz constant of the loss that is minimised: 1 for the hinge, logistic and
         epsilon-insensitive losses, and twice `ridge_residual_range` for the squared loss.
@@ -51,6 +49,7 @@ def uniform_stability(C: float, kappa: float, lipschitz: float = 1.0) -> Bound:
     )
 
 
+@documented
 def hinge_range(C: float, m: int, kappa: float) -> float:
     """Give a limit on the hinge loss of an SVM without intercept, on any possible row.
 
@@ -59,12 +58,8 @@ def hinge_range(C: float, m: int, kappa: float) -> float:
 
     Parameters
     ----------
-    C : float
-        The weight of the summed loss in the objective.
     m : int
         The number of training rows. The result holds for fewer too.
-    kappa : float
-        The largest K(x, x) over every possible row: 1 for the RBF kernel.
 
     Returns
     -------
@@ -79,6 +74,7 @@ def hinge_range(C: float, m: int, kappa: float) -> float:
     return 1 + math.sqrt(number("kappa", kappa) * number("C", C) * number("m", m))
 
 
+@documented
 def ridge_residual_range(alpha: float, m: int, kappa: float, target_bound: float) -> float:
     """Give a limit on the residual of kernel ridge without intercept, on any possible row.
 
@@ -94,8 +90,6 @@ def ridge_residual_range(alpha: float, m: int, kappa: float, target_bound: float
         The weight of `|f|^2` beside the summed squared loss. It is 1 / (2 C).
     m : int
         The number of training rows. The result holds for fewer too.
-    kappa : float
-        The largest K(x, x) over every possible row: 1 for the RBF kernel.
     target_bound : float
         A limit on `|y|` that holds for every possible row.
 
@@ -114,6 +108,7 @@ def ridge_residual_range(alpha: float, m: int, kappa: float, target_bound: float
     return number("target_bound", target_bound) * (1 + reach / 2)
 
 
+@documented
 def nearest_neighbors_stability(k: int, m: int) -> Bound:
     """Bound the hypothesis stability of k nearest neighbours in the 0-1 loss.
 
@@ -125,8 +120,6 @@ def nearest_neighbors_stability(k: int, m: int) -> Bound:
     ----------
     k : int
         The number of neighbours.
-    m : int
-        The number of training rows.
 
     Returns
     -------
@@ -147,6 +140,7 @@ def nearest_neighbors_stability(k: int, m: int) -> Bound:
     )
 
 
+@documented
 def convex_sgd(lipschitz: float, smoothness: float, rates: Any, m: int) -> Bound:
     """Bound the expected gap of stochastic gradient descent on a convex loss.
 
@@ -167,8 +161,6 @@ def convex_sgd(lipschitz: float, smoothness: float, rates: Any, m: int) -> Bound
         The Lipschitz constant of that gradient.
     rates : array of shape (steps,)
         The learning rate of each step, from 0 to 2 / smoothness. One number is one step.
-    m : int
-        The number of training rows.
 
     Returns
     -------
@@ -192,6 +184,7 @@ def convex_sgd(lipschitz: float, smoothness: float, rates: Any, m: int) -> Bound
     return Bound("convex_sgd", float(value), target="expected_gap", assumptions=needs)
 
 
+@documented
 def strongly_convex_sgd(lipschitz: float, convexity: float, m: int) -> Bound:
     """Bound the expected gap of projected stochastic gradient descent on a strongly convex loss.
 
@@ -206,8 +199,6 @@ def strongly_convex_sgd(lipschitz: float, convexity: float, m: int) -> Bound:
         The largest norm of the gradient of a row's loss, over the set that is projected onto.
     convexity : float
         The modulus of strong convexity of each row's loss.
-    m : int
-        The number of training rows.
 
     Returns
     -------

@@ -16,9 +16,21 @@ from randstab.bounds.making import (
     number,
     uniform_number,
 )
+from randstab.bounds.parameters import PARAMETERS
 from randstab.core.bound import Bound
 from randstab.core.checks import check_integer, check_number
+from randstab.core.docstrings import shared_parameters
 from randstab.core.errors import ParameterError
+
+_documented = shared_parameters(f"""{PARAMETERS}\
+    train_error : float, Bound or Estimate
+        The error on the training rows.
+    hypothesis : float, Bound or Estimate
+        The expected absolute change that a removal makes to the loss on a new row.
+    uniform : float, Bound or Estimate
+        The most that a removal can change the loss on any row, for any training set and r. A Bound
+        on a mean change is refused.
+""")
 
 
 def _risk(name: str, error: Known, slack: float, delta: float, B: float, *inputs: Known) -> Bound:
@@ -30,6 +42,7 @@ def _chebyshev(m: int, stability: float, delta: float, B: float) -> float:
     return math.sqrt((B**2 / (2 * m) + 3 * B * stability) / delta)
 
 
+@_documented
 def polynomial_loo(
     loo_error: Known, m: int, hypothesis: Known, delta: float = 0.05, B: float = 1.0
 ) -> Bound:
@@ -42,19 +55,6 @@ def polynomial_loo(
 
     The rows must be independent. If the learner depends on r or on the order of the rows, the
     stability must hold at both m and m - 1 rows.
-
-    Parameters
-    ----------
-    loo_error : float, Bound or Estimate
-        The leave-one-out error.
-    m : int
-        The number of training rows.
-    hypothesis : float, Bound or Estimate
-        The expected absolute change that a removal makes to the loss on a new row.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -74,6 +74,7 @@ def polynomial_loo(
     return _risk("polynomial_loo", loo_error, slack, delta, B, hypothesis)
 
 
+@_documented
 def polynomial_train(
     train_error: Known,
     m: int,
@@ -94,18 +95,8 @@ def polynomial_train(
 
     Parameters
     ----------
-    train_error : float, Bound or Estimate
-        The error on the training rows.
-    m : int
-        The number of training rows.
     pointwise : float, Bound or Estimate
         The expected absolute change that a removal makes to the loss on the removed row.
-    hypothesis : float, Bound or Estimate
-        The expected absolute change that a removal makes to the loss on a new row.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -125,6 +116,7 @@ def polynomial_train(
     return _risk("polynomial_train", train_error, slack, delta, B, pointwise, hypothesis)
 
 
+@_documented
 def polynomial_replace(
     train_error: Known, m: int, pointwise: Known, delta: float = 0.05, B: float = 1.0
 ) -> Bound:
@@ -138,17 +130,9 @@ def polynomial_replace(
 
     Parameters
     ----------
-    train_error : float, Bound or Estimate
-        The error on the training rows.
-    m : int
-        The number of training rows.
     pointwise : float, Bound or Estimate
         The expected absolute change in a training row's loss when a new row takes its place in the
         fit. It is at most the sum of the pointwise and hypothesis stability under removal.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -165,6 +149,7 @@ def polynomial_replace(
     return _risk("polynomial_replace", train_error, slack, delta, B, pointwise)
 
 
+@_documented
 def polynomial_randomized(
     error: Known,
     m: int,
@@ -187,16 +172,8 @@ def polynomial_randomized(
     ----------
     error : float, Bound or Estimate
         The leave-one-out error, or the training error if `pointwise` is given.
-    m : int
-        The number of training rows.
-    hypothesis : float, Bound or Estimate
-        The expected absolute change that a removal makes to the loss on a new row.
     pointwise : float, Bound or Estimate, optional
         The same on the removed row. Without it, `error` must be the leave-one-out error.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -224,6 +201,7 @@ def _exponential(
     return _risk(name, error, slack, delta, B, given)
 
 
+@_documented
 def exponential_train(
     train_error: Known, m: int, uniform: Known, delta: float = 0.05, B: float = 1.0
 ) -> Bound:
@@ -236,20 +214,6 @@ def exponential_train(
     It grows slowly as delta shrinks, but says something only if the stability is well below
     1 / sqrt(m). At the default delta, `second_moment_train` is tighter once the stability is above
     B / (4 m).
-
-    Parameters
-    ----------
-    train_error : float, Bound or Estimate
-        The error on the training rows.
-    m : int
-        The number of training rows.
-    uniform : float, Bound or Estimate
-        The most that a removal can change the loss on any row, for any training set and r. A Bound
-        on a mean change is refused.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -264,6 +228,7 @@ def exponential_train(
     return _exponential("exponential_train", train_error, m, uniform, (2, 4), delta, B)
 
 
+@_documented
 def exponential_loo(
     loo_error: Known, m: int, uniform: Known, delta: float = 0.05, B: float = 1.0
 ) -> Bound:
@@ -274,20 +239,6 @@ def exponential_loo(
         risk <= loo_error + uniform + (4 m uniform + B) sqrt(ln(1 / delta) / (2 m))
 
     The stability must hold at both m and m - 1 rows.
-
-    Parameters
-    ----------
-    loo_error : float, Bound or Estimate
-        The leave-one-out error.
-    m : int
-        The number of training rows.
-    uniform : float, Bound or Estimate
-        The most that a removal can change the loss on any row, for any training set and r. A Bound
-        on a mean change is refused.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -302,6 +253,7 @@ def exponential_loo(
     return _exponential("exponential_loo", loo_error, m, uniform, (1, 4), delta, B)
 
 
+@_documented
 def exponential_replace(
     train_error: Known, m: int, uniform: Known, delta: float = 0.05, B: float = 1.0
 ) -> Bound:
@@ -315,17 +267,9 @@ def exponential_replace(
 
     Parameters
     ----------
-    train_error : float, Bound or Estimate
-        The error on the training rows.
-    m : int
-        The number of training rows.
     uniform : float, Bound or Estimate
         The most that replacing a training row can change the loss on any row. Double a stability
         under removal yourself: a Bound is used as it is.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -349,6 +293,7 @@ def _second_moment(
     return _risk(name, error, slack, delta, B, given)
 
 
+@_documented
 def second_moment_train(
     train_error: Known, m: int, uniform: Known, delta: float = 0.05, B: float = 1.0
 ) -> Bound:
@@ -360,20 +305,6 @@ def second_moment_train(
 
     The rows must be independent, and the stability must hold at both m and m - 1 rows. The
     stability is not multiplied by sqrt(m), as it is in `exponential_train`.
-
-    Parameters
-    ----------
-    train_error : float, Bound or Estimate
-        The error on the training rows.
-    m : int
-        The number of training rows.
-    uniform : float, Bound or Estimate
-        The most that a removal can change the loss on any row, for any training set and r. A Bound
-        on a mean change is refused.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -388,6 +319,7 @@ def second_moment_train(
     return _second_moment("second_moment_train", train_error, m, uniform, 2, delta, B)
 
 
+@_documented
 def second_moment_loo(
     loo_error: Known, m: int, uniform: Known, delta: float = 0.05, B: float = 1.0
 ) -> Bound:
@@ -398,20 +330,6 @@ def second_moment_loo(
         risk <= loo_error + uniform + sqrt((B^2 / (4 m) + uniform^2) / delta)
 
     The rows must be independent, and the stability must hold at both m and m - 1 rows.
-
-    Parameters
-    ----------
-    loo_error : float, Bound or Estimate
-        The leave-one-out error.
-    m : int
-        The number of training rows.
-    uniform : float, Bound or Estimate
-        The most that a removal can change the loss on any row, for any training set and r. A Bound
-        on a mean change is refused.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -426,6 +344,7 @@ def second_moment_loo(
     return _second_moment("second_moment_loo", loo_error, m, uniform, 1, delta, B)
 
 
+@_documented
 def second_moment_mean_square(
     loo_error: Known, m: int, mean_square: Known, delta: float = 0.05, B: float = 1.0
 ) -> Bound:
@@ -439,17 +358,9 @@ def second_moment_mean_square(
 
     Parameters
     ----------
-    loo_error : float, Bound or Estimate
-        The leave-one-out error.
-    m : int
-        The number of training rows.
     mean_square : float, Bound or Estimate
         The root mean square change that a removal makes to the loss on a new row. A Bound must be a
         uniform stability, since a mean absolute change can be smaller.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -467,6 +378,7 @@ def second_moment_mean_square(
     )
 
 
+@_documented
 def near_optimal(
     train_error: Known, m: int, uniform: Known, delta: float = 0.05, B: float = 1.0
 ) -> Bound:
@@ -482,17 +394,9 @@ def near_optimal(
 
     Parameters
     ----------
-    train_error : float, Bound or Estimate
-        The error on the training rows.
-    m : int
-        The number of training rows.
     uniform : float, Bound or Estimate
         The most that replacing a training row can change the loss on any row. Double a stability
         under removal yourself: a Bound is used as it is.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -550,6 +454,7 @@ def ramp_stability(output_stability: Known, margin: float) -> Bound:
     return fed(bound, output_stability)
 
 
+@_documented
 def efron_stein(m: int, mean_square: Known, seed_variance: Known = 0.0) -> Bound:
     """Bound the variance of an output by its mean square change under removal.
 
@@ -561,8 +466,6 @@ def efron_stein(m: int, mean_square: Known, seed_variance: Known = 0.0) -> Bound
 
     Parameters
     ----------
-    m : int
-        The number of training rows.
     mean_square : float, Bound or Estimate
         The root mean square change that a removal makes to the output on a new row. With the mean
         absolute change in its place the inequality is false. So a Bound must be a uniform

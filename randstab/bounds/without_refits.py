@@ -10,6 +10,7 @@ import numpy as np
 
 from randstab.bounds.learners import CONVEX_MACHINE
 from randstab.bounds.making import number
+from randstab.bounds.parameters import documented
 from randstab.core.arrays import Array
 from randstab.core.bound import Bound
 from randstab.core.errors import ParameterError
@@ -71,6 +72,7 @@ def zhang(outputs: Any, shifts: Any, loss: Callable[[Array], Array], B: float = 
     return _on_loo("zhang", np.maximum(loss(outputs), loss(outputs - shifts)).mean(), B)
 
 
+@documented
 def jaakkola_haussler(margins: Any, reaches: Any) -> Bound:
     """Bound a kernel classifier's leave-one-out 0-1 error, from one fit.
 
@@ -80,14 +82,6 @@ def jaakkola_haussler(margins: Any, reaches: Any) -> Bound:
 
     A call within 1e-6 counts as an error. The machine must have no intercept, a fixed kernel and a
     converged solver, and C stays fixed when a row goes. With an intercept it is false.
-
-    Parameters
-    ----------
-    margins : array of shape (rows,)
-        y f(x) for each training row, with y as -1 or +1.
-    reaches : array of shape (rows,)
-        `|a_i| K(x_i, x_i)`, where a_i is the row's dual coefficient. For an ensemble with fixed
-        weights, the weighted sum of that over its members.
 
     Returns
     -------
@@ -106,6 +100,7 @@ def jaakkola_haussler(margins: Any, reaches: Any) -> Bound:
     return _on_loo("jaakkola_haussler", np.mean(reaches - margins >= -TOLERANCE))
 
 
+@documented
 def margin_count(margins: Any, reaches: Any) -> Bound:
     """Bound a kernel classifier's leave-one-out 0-1 error by its small margins and its reaches.
 
@@ -115,14 +110,6 @@ def margin_count(margins: Any, reaches: Any) -> Bound:
         loo_error <= mean(margins < c) + mean(reaches) / c
 
     Here c is 1, less 1e-6 for the solver's tolerance.
-
-    Parameters
-    ----------
-    margins : array of shape (rows,)
-        y f(x) for each training row, with y as -1 or +1.
-    reaches : array of shape (rows,)
-        `|a_i| K(x_i, x_i)`, where a_i is the row's dual coefficient. For an ensemble with fixed
-        weights, the weighted sum of that over its members.
 
     Returns
     -------
