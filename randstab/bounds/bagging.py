@@ -1,4 +1,4 @@
-"""What bagging guarantees. Bags hold k of m rows."""
+"""Bounds that hold for bagged learners, whose bags hold k of the m rows."""
 
 import math
 from collections.abc import Callable
@@ -6,7 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from randstab.bounds.making import BLIND_BAGS, INDEPENDENT, Known, check, fed, kl_inverse, number
+from randstab.bounds.making import (
+    BLIND_BAGS,
+    INDEPENDENT,
+    Known,
+    check_inputs,
+    inherit,
+    kl_inverse,
+    nonnegative,
+)
 from randstab.bounds.parameters import PARAMETERS
 from randstab.core.arrays import Array
 from randstab.core.bound import ESTIMATE, Bound
@@ -114,11 +122,11 @@ def bagging_stability(
     chances = {d: p for d, p in enumerate(distinct_rows(m, k)) if p > 0} if bootstrap else {k: 1.0}
     given = [base(d) for d in chances]
     terms = (
-        d / m * p * number("base", g) for (d, p), g in zip(chances.items(), given, strict=True)
+        d / m * p * nonnegative("base", g) for (d, p), g in zip(chances.items(), given, strict=True)
     )
     needs = (BLIND_BAGS, "a member ignores row order, and sees each distinct row once")
-    value = number("lipschitz", lipschitz) * float(sum(terms))
-    return fed(Bound("bagging_stability", value, target="stability", assumptions=needs), *given)
+    value = nonnegative("lipschitz", lipschitz) * float(sum(terms))
+    return inherit(Bound("bagging_stability", value, target="stability", assumptions=needs), *given)
 
 
 @_documented
@@ -142,7 +150,7 @@ def bagging_shortcut(
     (0.095618, 'estimate')
     """
     p = inclusion_probability(m, k, bootstrap)
-    value = number("lipschitz", lipschitz) * p * number("base", base(round(m * p)))
+    value = nonnegative("lipschitz", lipschitz) * p * nonnegative("base", base(round(m * p)))
     return Bound("bagging_shortcut", value, ESTIMATE, "stability", ("every bag has the mean size",))
 
 
@@ -236,10 +244,10 @@ def soloff_barber_willett(
     >>> round(bound.value, 4), bound.delta
     (0.3183, 0.1)
     """
-    check(delta, m, output_range)
+    check_inputs(delta, m, output_range)
     value = math.sqrt(bagging_mean_square(m, k, bootstrap).value / delta)
     if members is not None:
-        check(extra_delta, members)
+        check_inputs(extra_delta, members)
         value += math.sqrt(2 * math.log(4 / extra_delta) / members)
         delta += extra_delta
     needs = (BLIND_BAGS, "after a removal the bags are drawn anew, at the same size")
@@ -255,11 +263,11 @@ def soloff_barber_willett(
 
 def _vote(name: str, times: int, error: float, n: int, divergence: float, delta: float) -> Bound:
     check_integer("The count of out-of-bag rows", n, at_least=0)
-    check(delta, 1, error=error)
-    cost = (
-        (number("divergence", divergence) + math.log(2 * math.sqrt(n) / delta)) / n if n else None
-    )
-    value = times * (1.0 if cost is None else kl_inverse(error, cost))
+    check_inputs(delta, 1, error=error)
+    value = float(times)
+    if n > 0:
+        cost = (nonnegative("divergence", divergence) + math.log(2 * math.sqrt(n) / delta)) / n
+        value *= kl_inverse(error, cost)
     return Bound(
         name,
         value,

@@ -13,8 +13,8 @@ from randstab.bounds.making import (
     FIXED_METRIC,
     INDEPENDENT,
     Known,
-    check,
-    fed,
+    check_inputs,
+    inherit,
     kl_inverse,
 )
 from randstab.bounds.parameters import documented
@@ -53,7 +53,7 @@ def support(k: int, m: int, delta: float = 0.05) -> Bound:
     >>> round(rs.bounds.support(k=10, m=100).value, 6)
     0.205132
     """
-    check(delta, m)
+    check_inputs(delta, m)
     check_integer("k", k, at_least=0)
     if k > m:
         raise ParameterError(f"A rule cannot keep {k} of {m} rows.")
@@ -100,7 +100,7 @@ def out_of_bag_mean(error: float, n: int, delta: float = 0.05, B: float = 1.0) -
     >>> round(rs.bounds.out_of_bag_mean(error=0.08, n=200).value, 6)
     0.145276
     """
-    check(delta, n, B, error=error)
+    check_inputs(delta, n, B, error=error)
     value = B * kl_inverse(error / B, (1 + math.log(1 / delta)) / n)
     needs = (INDEPENDENT, BLIND_BAGS)
     return Bound(
@@ -145,17 +145,20 @@ def nearest_neighbors_sharp(
     """
     check_integer("k", k)
     check_flag("two_classes", two_classes)
-    check(delta, m, fewest=k + 2, loo_error=loo_error)
+    check_inputs(delta, m, fewest=k + 2, loo_error=loo_error)
     deciding, spread = neighbour_constants(k, two_classes)
     value = float(loo_error) + deciding / m + math.sqrt((0.25 + spread) * (1 - delta) / (m * delta))
     needs = (INDEPENDENT, FIXED_METRIC)
-    return fed(
+    return inherit(
         Bound("nearest_neighbors_sharp", value, assumptions=needs, delta=delta, limit=1), loo_error
     )
 
 
 def neighbour_constants(k: int, two_classes: bool) -> tuple[int, float]:
-    """h, the most removals that change a prediction; and c, the mean number that change a loss."""
+    """The constants h and c of `nearest_neighbors_sharp`.
+
+    At most h removals change a prediction, and on average c change a loss.
+    """
     if k > 1 and not (two_classes and k % 2):
         return k, k
     h = (k + 1) // 2

@@ -4,7 +4,14 @@ import math
 
 from scipy.special import bdtr
 
-from randstab.bounds.making import INDEPENDENT, Known, check, fed, kl_inverse, number
+from randstab.bounds.making import (
+    INDEPENDENT,
+    Known,
+    check_inputs,
+    inherit,
+    kl_inverse,
+    nonnegative,
+)
 from randstab.bounds.parameters import documented
 from randstab.core.bound import CONDITIONAL, Bound
 from randstab.core.checks import check_integer, check_number
@@ -49,12 +56,12 @@ def oneto(
     >>> round(bound.value, 6), bound.kind
     (8.024104, 'conditional')
     """
-    check(delta, m, B, fewest=16, loo_error=loo_error, block_stability=block_stability)
+    check_inputs(delta, m, B, fewest=16, loo_error=loo_error, block_stability=block_stability)
     check_integer("blocks", blocks)
     stability = block_stability / B + math.sqrt(math.log(2 / delta) / (2 * blocks))
     value = float(loo_error) + B * math.sqrt(2 / delta * (1 / (2 * m) + 3 * stability))
     needs = (INDEPENDENT, "the learner is at least as stable on all the rows as on a block")
-    return fed(Bound("oneto", value, CONDITIONAL, "risk", needs, delta, B), loo_error)
+    return inherit(Bound("oneto", value, CONDITIONAL, "risk", needs, delta, B), loo_error)
 
 
 @documented
@@ -80,12 +87,12 @@ def block_stability(mean: float, blocks: int, delta: float = 0.05, B: float = 1.
 
     Examples
     --------
-    Ten blocks that show no change still leave room for much.
+    Even if ten blocks show no change at all, the bound is large.
 
     >>> round(rs.bounds.block_stability(mean=0.0, blocks=10).value, 6)
     0.258866
     """
-    check(delta, blocks, B, mean=mean)
+    check_inputs(delta, blocks, B, mean=mean)
     value = B * kl_inverse(mean / B, math.log(1 / delta) / blocks)
     return Bound(
         "block_stability",
@@ -113,7 +120,7 @@ def kim_barber_p_value(exceeded: int, blocks: int, share: float) -> float:
     exceeded : int
         In how many blocks the output moved too far.
     share : float
-        The largest chance of that which counts as stable.
+        The largest chance of such a move that still counts as stable.
 
     Returns
     -------
@@ -154,7 +161,7 @@ def kim_barber_power_limit(
     delta : float, default=0.05
         The level of the test.
     true_share : float, default=0.0
-        The true chance of that.
+        The true chance that a removal moves an output too far.
 
     Returns
     -------
@@ -166,7 +173,8 @@ def kim_barber_power_limit(
     >>> round(rs.bounds.kim_barber_power_limit(data_sets=5, share=0.1), 6)
     0.084675
     """
-    check(delta, 1, true_share=true_share)
+    check_inputs(delta, 1, true_share=true_share)
     check_number("share", share, above=0, below=1)
-    log_gain = number("data_sets", data_sets) * math.log(max(1 - true_share, 1e-300) / (1 - share))
+    gain = max(1 - true_share, 1e-300) / (1 - share)
+    log_gain = nonnegative("data_sets", data_sets) * math.log(gain)
     return math.exp(min(0.0, math.log(delta) + log_gain))

@@ -9,11 +9,11 @@ from scipy.special import betainccinv, ndtri
 
 from randstab.bounds.making import (
     INDEPENDENT,
-    check,
+    check_inputs,
     hoeffding_term,
     kl_inverse,
     losses_within,
-    number,
+    nonnegative,
 )
 from randstab.bounds.parameters import documented
 from randstab.core.bound import CONDITIONAL, ESTIMATE, Bound
@@ -50,7 +50,7 @@ def holdout_clopper_pearson(errors: int, n: int, delta: float = 0.05) -> Bound:
     >>> round(rs.bounds.holdout_clopper_pearson(errors=5, n=100).value, 6)
     0.102253
     """
-    check(delta, n)
+    check_inputs(delta, n)
     check_integer("errors", errors, at_least=0)
     if errors > n:
         raise ParameterError(f"There cannot be {errors} errors in {n} rows.")
@@ -83,7 +83,7 @@ def holdout_kl(error: float, n: int, delta: float = 0.05, B: float = 1.0) -> Bou
     >>> round(rs.bounds.holdout_kl(error=0.05, n=100).value, 6)
     0.121527
     """
-    check(delta, n, B, error=error)
+    check_inputs(delta, n, B, error=error)
     error = float(error)
     value = B * kl_inverse(error / B, math.log(1 / delta) / n)
     return Bound("holdout_kl", value, assumptions=_UNSEEN, delta=delta, limit=B)
@@ -114,7 +114,7 @@ def holdout_hoeffding(error: float, n: int, delta: float = 0.05, B: float = 1.0)
     >>> round(rs.bounds.holdout_hoeffding(error=0.05, n=100).value, 6)
     0.172387
     """
-    check(delta, n, B, error=error)
+    check_inputs(delta, n, B, error=error)
     error = float(error)
     value = error + B * hoeffding_term(n, delta)
     return Bound("holdout_hoeffding", value, assumptions=_UNSEEN, delta=delta, limit=B)
@@ -147,7 +147,7 @@ def holdout_bernstein(losses: Any, delta: float = 0.05, B: float = 1.0) -> Bound
     0.19644
     """
     values = losses_within(losses, B, fewest=2)
-    check(delta, n := len(values), B)
+    check_inputs(delta, n := len(values), B)
     log = math.log(2 / delta)
     value = (
         values.mean() + math.sqrt(2 * values.var(ddof=1) * log / n) + 7 * B * log / (3 * (n - 1))
@@ -182,8 +182,9 @@ def kfold_union(
     >>> round(rs.bounds.kfold_union([fold, fold], binary=True).value, 6)
     0.112835
     """
-    check(delta, len(folds), B)
-    share, values = delta / len(folds), []
+    check_inputs(delta, len(folds), B)
+    share = delta / len(folds)
+    values = []
     for losses in (losses_within(fold, B) for fold in folds):
         if binary:
             values.append(holdout_clopper_pearson(round(losses.sum()), len(losses), share).value)
@@ -227,7 +228,7 @@ def kfold_hoeffding(error: float, m: int, folds: int, delta: float = 0.05, B: fl
     0.323666
     """
     check_integer("folds", folds, at_least=2)
-    check(delta, m, B, fewest=folds, error=error)
+    check_inputs(delta, m, B, fewest=folds, error=error)
     error = float(error)
     value = error + B * hoeffding_term(m // folds, delta)
     return Bound(
@@ -268,7 +269,7 @@ def kfold_asymptotic(losses: Any, delta: float = 0.05, B: float = math.inf) -> B
     (0.158799, 'conditional')
     """
     values = np.asarray(losses, dtype=np.float64)
-    check(delta, len(values), fewest=2)
+    check_inputs(delta, len(values), fewest=2)
     value = values.mean() - ndtri(delta) * values.std() / math.sqrt(len(values))
     needs = (*_FOLDS, "the rows are many, and the learner stable beside the spread of its losses")
     return Bound("kfold_asymptotic", float(value), CONDITIONAL, "fold_risk", needs, delta, B)
@@ -292,9 +293,8 @@ def bootstrap_632(train_error: float, out_of_sample: float) -> Bound:
     >>> round(found.value, 6), found.kind
     (0.1896, 'estimate')
     """
-    value = 0.368 * number("train_error", train_error) + 0.632 * number(
-        "out_of_sample", out_of_sample
-    )
+    train_error = nonnegative("train_error", train_error)
+    value = 0.368 * train_error + 0.632 * nonnegative("out_of_sample", out_of_sample)
     return Bound("bootstrap_632", value, ESTIMATE)
 
 
@@ -323,7 +323,7 @@ def bootstrap_632_plus(train_error: float, out_of_sample: float, no_information:
     >>> round(rs.bounds.bootstrap_632_plus(0.0, out_of_sample=0.3, no_information=0.5).value, 6)
     0.243326
     """
-    capped = min(out_of_sample, number("no_information", no_information))
+    capped = min(out_of_sample, nonnegative("no_information", no_information))
     overfit = (capped - train_error) / (no_information - train_error) if capped > train_error else 0
     extra = (capped - train_error) * 0.368 * 0.632 * overfit / (1 - 0.368 * overfit)
     return Bound(

@@ -13,11 +13,11 @@ from randstab.bounds.making import (
     FIXED_CLASS,
     INDEPENDENT,
     Known,
-    check,
-    fed,
+    check_inputs,
     hoeffding_term,
+    inherit,
     kl_inverse,
-    number,
+    nonnegative,
 )
 from randstab.bounds.parameters import documented
 from randstab.core.bound import CONDITIONAL, KINDS, Bound
@@ -61,7 +61,7 @@ def vc(train_error: float, m: int, dimension: int, delta: float = 0.05) -> Bound
     0.260548
     """
     check_integer("dimension", dimension)
-    check(delta, m, fewest=dimension, train_error=train_error)
+    check_inputs(delta, m, fewest=dimension, train_error=train_error)
     train_error = float(train_error)
     growth = dimension * math.log(2 * math.e * m / dimension)
     return _risk("vc", train_error + math.sqrt((growth + math.log(4 / delta)) / m) + 1 / m, delta)
@@ -101,10 +101,10 @@ def rademacher(train_error: float, m: int, least_error: Known, delta: float = 0.
     >>> round(bound.value, 6), bound.kind
     (0.316107, 'estimate')
     """
-    check(delta, m, train_error=train_error, least_error=least_error)
+    check_inputs(delta, m, train_error=train_error, least_error=least_error)
     train_error = float(train_error)
     value = train_error + 1 - 2 * float(least_error) + 3 * hoeffding_term(m, delta)
-    return fed(_risk("rademacher", value, delta), least_error)
+    return inherit(_risk("rademacher", value, delta), least_error)
 
 
 @documented
@@ -173,10 +173,11 @@ def margin(
     >>> round(rs.bounds.margin(0.0, m=1000, trace=1000.0, radius=5.0, margin=1.0).value, 6)
     0.432335
     """
-    check(delta, m, ramp_error=ramp_error)
+    check_inputs(delta, m, ramp_error=ramp_error)
     ramp_error = float(ramp_error)
     check_number("margin", margin, above=0)
-    penalty = 2 * number("radius", radius) * math.sqrt(number("trace", trace)) / (margin * m)
+    radius = nonnegative("radius", radius)
+    penalty = 2 * radius * math.sqrt(nonnegative("trace", trace)) / (margin * m)
     return _risk("margin", ramp_error + penalty + 3 * hoeffding_term(m, delta), delta)
 
 
@@ -203,8 +204,9 @@ def marg(margins: Any, norm: float, trace: float, delta: float = 0.05) -> Bound:
     >>> round(rs.bounds.marg([1.0] * 1000, norm=5.0, trace=1000.0).value, 4)
     0.4859
     """
-    scaled = np.asarray(margins, dtype=np.float64) / (number("norm", norm) or math.inf)
-    best, j = math.inf, 1
+    scaled = np.asarray(margins, dtype=np.float64) / (nonnegative("norm", norm) or math.inf)
+    best = math.inf
+    j = 1
     while True:
         ramp = float(np.clip(1 - j * scaled, 0, 1).mean())
         value = margin(ramp, len(scaled), trace, 1, 1 / j, delta / (j * (j + 1))).value
@@ -249,7 +251,7 @@ def local_rademacher(
     >>> round(bound.value, 4), bound.kind
     (0.0069, 'conditional')
     """
-    check(delta, m, train_error=train_error)
+    check_inputs(delta, m, train_error=train_error)
     train_error = float(train_error)
     x = math.log(3 / delta)
     radius = _fixed_point(lambda r: 20 * complexity(2 * r) + 31 * x / m, 20 + 31 * x / m)
@@ -293,7 +295,7 @@ def local_complexity(eigenvalues: Any) -> float:
 
 
 def _fixed_point(function: Callable[[float], float], start: float) -> float:
-    """From above, so that stopping early errs on the safe side."""
+    """The function's fixed point, approached from above so that stopping early is safe."""
     for _ in range(200):
         start = min(start, function(start))
     return start
@@ -329,9 +331,9 @@ def pac_bayes(gibbs_error: float, m: int, divergence: float, delta: float = 0.05
     >>> round(rs.bounds.pac_bayes(gibbs_error=0.05, m=1000, divergence=5.0).value, 6)
     0.091349
     """
-    check(delta, m, fewest=8, gibbs_error=gibbs_error)
+    check_inputs(delta, m, fewest=8, gibbs_error=gibbs_error)
     gibbs_error = float(gibbs_error)
-    cost = (number("divergence", divergence) + math.log(2 * math.sqrt(m) / delta)) / m
+    cost = (nonnegative("divergence", divergence) + math.log(2 * math.sqrt(m) / delta)) / m
     return replace(
         _risk("pac_bayes_gibbs", kl_inverse(gibbs_error, cost), delta), target="gibbs_risk"
     )
@@ -415,16 +417,14 @@ def compression(kept: int, errors: int, m: int, delta: float = 0.05) -> Bound:
     """
     check_integer("kept", kept, at_least=0)
     check_integer("errors", errors, at_least=0)
-    check(delta, m, fewest=kept + errors)
-    level, rest, counts = (
-        math.log(delta / m) - _log_choose(m, kept),
-        m - kept,
-        np.arange(errors + 1),
-    )
+    check_inputs(delta, m, fewest=kept + errors)
+    log_level = math.log(delta / m) - _log_choose(m, kept)
+    rest = m - kept
+    counts = np.arange(errors + 1)
 
     def excess(p: float) -> float:
         terms = _log_choose(rest, counts) + counts * math.log(p) + (rest - counts) * math.log1p(-p)
-        return float(logsumexp(terms)) - level
+        return float(logsumexp(terms)) - log_level
 
     top = 1 - 1e-15
     return _risk(
@@ -461,7 +461,7 @@ def counting(train_error: float, m: int, class_size: int, delta: float = 0.05) -
     >>> round(rs.bounds.counting(0.1, m=200, class_size=12585).value, 6)
     0.236797
     """
-    check(delta, m, train_error=train_error)
+    check_inputs(delta, m, train_error=train_error)
     train_error = float(train_error)
     check_integer("class_size", class_size)
     return _risk(
@@ -535,7 +535,7 @@ def best_of(
     >>> round(best.value, 6), best.details
     (0.112835, {'index': 1, 'own_delta': 0.025})
     """
-    check(delta, len(candidates))
+    check_inputs(delta, len(candidates))
     shares = (
         np.full(len(candidates), 1 / len(candidates)) if weights is None else np.asarray(weights)
     )

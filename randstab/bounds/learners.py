@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from randstab.bounds.making import FIXED_METRIC, INDEPENDENT, number
+from randstab.bounds.making import FIXED_METRIC, INDEPENDENT, nonnegative
 from randstab.bounds.parameters import documented
 from randstab.core.bound import CONDITIONAL, Bound
 from randstab.core.checks import check_integer, check_number
@@ -43,7 +43,7 @@ def uniform_stability(C: float, kappa: float, lipschitz: float = 1.0) -> Bound:
     >>> rs.bounds.uniform_stability(C=0.01, kappa=1.0).value
     0.01
     """
-    value = number("C", C) * number("kappa", kappa) * number("lipschitz", lipschitz)
+    value = nonnegative("C", C) * nonnegative("kappa", kappa) * nonnegative("lipschitz", lipschitz)
     return Bound(
         "uniform_stability", value, target="largest_output_change", assumptions=(CONVEX_MACHINE,)
     )
@@ -71,7 +71,7 @@ def hinge_range(C: float, m: int, kappa: float) -> float:
     >>> rs.bounds.hinge_range(C=0.4, m=10, kappa=1.0)
     3.0
     """
-    return 1 + math.sqrt(number("kappa", kappa) * number("C", C) * number("m", m))
+    return 1 + math.sqrt(nonnegative("kappa", kappa) * nonnegative("C", C) * nonnegative("m", m))
 
 
 @documented
@@ -104,8 +104,8 @@ def ridge_residual_range(alpha: float, m: int, kappa: float, target_bound: float
     6.0
     """
     check_number("alpha", alpha, above=0)
-    reach = math.sqrt(number("kappa", kappa) * number("m", m) / alpha)
-    return number("target_bound", target_bound) * (1 + reach / 2)
+    ratio = math.sqrt(nonnegative("kappa", kappa) * nonnegative("m", m) / alpha)
+    return nonnegative("target_bound", target_bound) * (1 + ratio / 2)
 
 
 @documented
@@ -175,11 +175,11 @@ def convex_sgd(lipschitz: float, smoothness: float, rates: Any, m: int) -> Bound
     """
     check_integer("m", m)
     rates = np.atleast_1d(np.asarray(rates, dtype=np.float64))
-    smoothness = number("smoothness", smoothness)
+    smoothness = nonnegative("smoothness", smoothness)
     if not (rates >= 0).all() or rates.max(initial=0) * smoothness > 2:
         most = 2 / smoothness if smoothness else math.inf
         raise ParameterError(f"Each learning rate must be from 0 to {most:.3g}, or 2 / smoothness.")
-    value = 2 * number("lipschitz", lipschitz) ** 2 * rates.sum() / m
+    value = 2 * nonnegative("lipschitz", lipschitz) ** 2 * rates.sum() / m
     needs = (INDEPENDENT, "each row's loss is convex, Lipschitz and smooth in the weights")
     return Bound("convex_sgd", float(value), target="expected_gap", assumptions=needs)
 
@@ -213,6 +213,6 @@ def strongly_convex_sgd(lipschitz: float, convexity: float, m: int) -> Bound:
     """
     check_integer("m", m)
     check_number("convexity", convexity, above=0)
-    value = 2 * number("lipschitz", lipschitz) ** 2 / (convexity * m)
+    value = 2 * nonnegative("lipschitz", lipschitz) ** 2 / (convexity * m)
     needs = (INDEPENDENT, "the constant 2, which is unchecked against the paper, is right")
     return Bound("strongly_convex_sgd", value, CONDITIONAL, "expected_gap", needs)

@@ -1,4 +1,4 @@
-"""What the formulas share: checked inputs, and a kind that is no better than theirs."""
+"""What the formulas share: checks of their inputs, assumptions, and the kl divergence."""
 
 from dataclasses import replace
 from typing import Any, TypeAlias
@@ -14,7 +14,7 @@ from randstab.core.errors import ParameterError
 from randstab.core.estimate import Estimate
 
 Known: TypeAlias = float | Bound | Estimate
-"""A plain number is taken as proven, a Bound is as good as its kind, an Estimate is measured."""
+"""An input to a formula: a number that is taken as proven, a Bound, or a measured Estimate."""
 
 INDEPENDENT = "the rows are independent draws from one distribution"
 FIXED_CLASS = "the class, kernel and features were fixed before seeing the rows"
@@ -27,13 +27,17 @@ UNIFORM = ("largest_output_change", "uniform_stability")
 _USABLE = (*UNIFORM, "stability", "output_stability", "loo_error")
 
 
-def uniform_number(value: Known) -> float:
+def uniform_value(value: Known) -> float:
+    """The number in a stability that has to be uniform."""
     if isinstance(value, Bound) and value.target not in UNIFORM:
         raise ParameterError(f"{value.name} is no uniform stability. Use a polynomial bound.")
-    return number("uniform", value)
+    return nonnegative("uniform", value)
 
 
-def check(delta: float, m: int, B: float = 1.0, fewest: int = 1, **within_range: Known) -> None:
+def check_inputs(
+    delta: float, m: int, B: float = 1.0, fewest: int = 1, **within_range: Known
+) -> None:
+    """Checks that there are `fewest` rows, and that each named error lies from 0 to B."""
     check_number("delta", delta, above=0, below=1)
     check_integer("The number of rows", m, at_least=fewest)
     check_number("B", B, above=0)
@@ -41,7 +45,7 @@ def check(delta: float, m: int, B: float = 1.0, fewest: int = 1, **within_range:
         check_number(name, _plain(value), at_least=0, at_most=B * (1 + 1e-12))
 
 
-def number(name: str, value: Known) -> float:
+def nonnegative(name: str, value: Known) -> float:
     check_number(name, _plain(value), at_least=0)
     return float(value)
 
@@ -57,8 +61,8 @@ def losses_within(losses: Any, B: float, fewest: int = 1) -> Array:
     return values
 
 
-def fed(bound: Bound, *inputs: Known) -> Bound:
-    """The bound, with the assumptions and the doubts of what went into it."""
+def inherit(bound: Bound, *inputs: Known) -> Bound:
+    """The bound, with its inputs' assumptions and reasons, and no sounder a kind than theirs."""
     for value in inputs:
         if isinstance(value, Bound) and (value.delta is not None or value.target not in _USABLE):
             raise ParameterError(

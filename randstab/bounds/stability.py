@@ -10,11 +10,11 @@ from randstab.bounds.making import (
     INDEPENDENT,
     UNIFORM,
     Known,
-    check,
-    fed,
+    check_inputs,
     hoeffding_term,
-    number,
-    uniform_number,
+    inherit,
+    nonnegative,
+    uniform_value,
 )
 from randstab.bounds.parameters import PARAMETERS
 from randstab.core.bound import Bound
@@ -35,7 +35,7 @@ _documented = shared_parameters(f"""{PARAMETERS}\
 
 def _risk(name: str, error: Known, slack: float, delta: float, B: float, *inputs: Known) -> Bound:
     bound = Bound(name, float(error) + slack, assumptions=(INDEPENDENT,), delta=delta, limit=B)
-    return fed(bound, error, *inputs)
+    return inherit(bound, error, *inputs)
 
 
 def _chebyshev(m: int, stability: float, delta: float, B: float) -> float:
@@ -69,8 +69,8 @@ def polynomial_loo(
     >>> rs.bounds.polynomial_loo(0.0, m=1000, hypothesis=rs.Estimate(0.001)).kind
     'estimate'
     """
-    check(delta, m, B, loo_error=loo_error)
-    slack = _chebyshev(m, number("hypothesis", hypothesis), delta, B)
+    check_inputs(delta, m, B, loo_error=loo_error)
+    slack = _chebyshev(m, nonnegative("hypothesis", hypothesis), delta, B)
     return _risk("polynomial_loo", loo_error, slack, delta, B, hypothesis)
 
 
@@ -109,9 +109,9 @@ def polynomial_train(
     >>> round(bound.value, 6)
     0.360555
     """
-    check(delta, m, B, train_error=train_error)
+    check_inputs(delta, m, B, train_error=train_error)
     slack = _chebyshev(
-        m, number("pointwise", pointwise) + number("hypothesis", hypothesis), delta, B
+        m, nonnegative("pointwise", pointwise) + nonnegative("hypothesis", hypothesis), delta, B
     )
     return _risk("polynomial_train", train_error, slack, delta, B, pointwise, hypothesis)
 
@@ -144,8 +144,8 @@ def polynomial_replace(
     >>> round(rs.bounds.polynomial_replace(0.0, m=1000, pointwise=0.001).value, 6)
     0.264575
     """
-    check(delta, m, B, train_error=train_error)
-    slack = _chebyshev(m, number("pointwise", pointwise), delta, B)
+    check_inputs(delta, m, B, train_error=train_error)
+    slack = _chebyshev(m, nonnegative("pointwise", pointwise), delta, B)
     return _risk("polynomial_replace", train_error, slack, delta, B, pointwise)
 
 
@@ -173,7 +173,8 @@ def polynomial_randomized(
     error : float, Bound or Estimate
         The leave-one-out error, or the training error if `pointwise` is given.
     pointwise : float, Bound or Estimate, optional
-        The same on the removed row. Without it, `error` must be the leave-one-out error.
+        The expected absolute change on the removed row. Without it, `error` must be the
+        leave-one-out error.
 
     Returns
     -------
@@ -185,9 +186,9 @@ def polynomial_randomized(
     >>> round(rs.bounds.polynomial_randomized(0.0, m=1000, hypothesis=0.001).value, 6)
     0.52915
     """
-    check(delta, m, B, error=error)
+    check_inputs(delta, m, B, error=error)
     pointwise = 0.0 if pointwise is None else pointwise
-    stability = max(number("hypothesis", hypothesis), number("pointwise", pointwise))
+    stability = max(nonnegative("hypothesis", hypothesis), nonnegative("pointwise", pointwise))
     slack = math.sqrt((2 * B**2 + 12 * B * m * stability) / (m * delta))
     return _risk("polynomial_randomized", error, slack, delta, B, hypothesis, pointwise)
 
@@ -195,8 +196,8 @@ def polynomial_randomized(
 def _exponential(
     name: str, error: Known, m: int, given: Known, times: tuple[int, int], delta: float, B: float
 ) -> Bound:
-    check(delta, m, B, error=error)
-    b = uniform_number(given)
+    check_inputs(delta, m, B, error=error)
+    b = uniform_value(given)
     slack = times[0] * b + (times[1] * m * b + B) * hoeffding_term(m, delta)
     return _risk(name, error, slack, delta, B, given)
 
@@ -263,7 +264,8 @@ def exponential_replace(
 
         risk <= train_error + uniform + (2 m uniform + B) sqrt(ln(1 / delta) / (2 m))
 
-    Replace-one stability is at most twice the remove-one, and at twice this is `exponential_train`.
+    Replace-one stability is at most twice the remove-one stability. Given that double, this formula
+    equals `exponential_train`.
 
     Parameters
     ----------
@@ -287,8 +289,8 @@ def exponential_replace(
 def _second_moment(
     name: str, error: Known, m: int, given: Known, times: float, delta: float, B: float
 ) -> Bound:
-    check(delta, m, B, error=error)
-    b = uniform_number(given)
+    check_inputs(delta, m, B, error=error)
+    b = uniform_value(given)
     slack = times * b + math.sqrt((B**2 / (4 * m) + b**2) / delta)
     return _risk(name, error, slack, delta, B, given)
 
@@ -372,7 +374,7 @@ def second_moment_mean_square(
     >>> round(rs.bounds.second_moment_mean_square(0.0, m=1000, mean_square=0.001).value, 6)
     0.075324
     """
-    check(delta, m)
+    check_inputs(delta, m)
     return _second_moment(
         "second_moment_mean_square", loo_error, m, mean_square, delta**-0.5, delta, B
     )
@@ -409,8 +411,9 @@ def near_optimal(
     >>> round(bound.value, 6), bound.vacuous
     (6.12694, True)
     """
-    check(delta, m, B, train_error=train_error)
-    b, p = uniform_number(uniform), max(2, math.log(1 / delta))
+    check_inputs(delta, m, B, train_error=train_error)
+    b = uniform_value(uniform)
+    p = max(2, math.log(1 / delta))
     moment = 24 * math.sqrt(2) * p * b * math.ceil(math.log2(m)) + 4 * B * math.sqrt(p / m)
     return _risk("near_optimal", train_error, 2 * b + math.e * moment, delta, B, uniform)
 
@@ -446,12 +449,12 @@ def ramp_stability(output_stability: Known, margin: float) -> Bound:
     0.072852
     """
     check_number("margin", margin, above=0)
-    value = number("output_stability", output_stability) / margin
+    value = nonnegative("output_stability", output_stability) / margin
     weaker = isinstance(output_stability, Bound) and output_stability.target not in UNIFORM
     target = "stability" if weaker else "uniform_stability"
     needs = ("the margin was fixed beforehand",)
     bound = Bound("ramp_stability", value, target=target, assumptions=needs, limit=1)
-    return fed(bound, output_stability)
+    return inherit(bound, output_stability)
 
 
 @_documented
@@ -491,6 +494,7 @@ def efron_stein(m: int, mean_square: Known, seed_variance: Known = 0.0) -> Bound
         raise ParameterError(
             f"{mean_square.name} does not bound the root mean square change. Give that as a number."
         )
-    value = m * number("mean_square", mean_square) ** 2 + number("seed_variance", seed_variance)
+    value = m * nonnegative("mean_square", mean_square) ** 2
+    value += nonnegative("seed_variance", seed_variance)
     bound = Bound("efron_stein", value, target="variance", assumptions=(INDEPENDENT,))
-    return fed(bound, mean_square, seed_variance)
+    return inherit(bound, mean_square, seed_variance)

@@ -1,6 +1,7 @@
 """Bounds on the leave-one-out error of kernel machines, from one fit. They do not bound the risk.
 
-Row i's *reach* is |a_i| K_ii, or for an ensemble the weighted sum of that over its members.
+The *reach* of row i is the most that its removal can move its own output: |a_i| K_ii, or for an
+ensemble the weighted sum of that over its members.
 """
 
 from collections.abc import Callable
@@ -9,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from randstab.bounds.learners import CONVEX_MACHINE
-from randstab.bounds.making import number
+from randstab.bounds.making import nonnegative
 from randstab.bounds.parameters import documented
 from randstab.core.arrays import Array
 from randstab.core.bound import Bound
 from randstab.core.errors import ParameterError
 
 TOLERANCE = 1e-6
-"""Close calls count against us, since solvers are not exact."""
+"""A comparison that is this close counts as an error, since solvers are not exact."""
 
 
 def _on_loo(name: str, value: Any, limit: float = 1.0) -> Bound:
@@ -163,7 +164,9 @@ def radius_margin(margins: Any, squared_radii: Any, squared_norms: Any) -> Bound
     (2.0, True)
     """
     (margins,) = _per_row(margins)
-    spread = number("radius times norm", float(np.mean(np.multiply(squared_radii, squared_norms))))
+    spread = nonnegative(
+        "radius times norm", float(np.mean(np.multiply(squared_radii, squared_norms)))
+    )
     return _on_loo("radius_margin", np.mean(margins < 1 - TOLERANCE) + spread / len(margins))
 
 
@@ -212,7 +215,8 @@ def output_code_loo(
     """
     outputs, shifts, labels = _per_row(outputs, shifts, labels)
     # A held-out output lies between these two. Under ridge, either can be the worse end.
-    wanted, shifted = np.asarray(code)[labels.astype(int)], outputs - shifts
+    wanted = np.asarray(code)[labels.astype(int)]
+    shifted = outputs - shifts
     worst = np.where(wanted * outputs < wanted * shifted, outputs, shifted)
     distances = decoding(worst[:, None] * np.asarray(code)).sum(-1)
     own = labels[:, None] == np.arange(distances.shape[1])
@@ -236,7 +240,7 @@ def crammer_singer_loo(outputs: Any, coefficients: Any, diagonal: Any, labels: A
     outputs : array of shape (rows, classes)
         The outputs on the training rows.
     coefficients : array of shape (rows, classes)
-        The dual coefficients. A row's sum to 0.
+        The dual coefficients. Those of one row sum to 0.
     diagonal : array of shape (rows,)
         K(x, x) for each row.
     labels : array of shape (rows,)

@@ -48,7 +48,7 @@ class RowSets:
 
     @classmethod
     def from_owners(cls, rows: Rows, owners: Rows, count: int) -> "RowSets":
-        """From rows that are sorted by the set that owns each."""
+        """`count` sets, from rows that are sorted by `owners`, the set that each belongs to."""
         return cls(rows, np.searchsorted(owners, np.arange(count + 1)))
 
     def __len__(self) -> int:
@@ -85,13 +85,14 @@ class RowSets:
         return RowSets(self.owners[self.rows.argsort(kind="stable")], offsets)
 
     def among(self, rows: Rows) -> tuple[Rows, "RowSets"]:
-        """The sets that hold some of these sorted rows, and those rows' places among them."""
+        """Which sets hold some of these sorted rows, and those sets as positions in `rows`."""
         held = np.isin(self.rows, rows)
         indices, owners = np.unique(self.owners[held], return_inverse=True)
         places = np.searchsorted(rows, self.rows[held])
         return indices, RowSets.from_owners(places, owners, len(indices))
 
     def largest(self, values: Array) -> Array:
+        """The largest of `values` in each set. They have one entry for each of `rows`."""
         return np.maximum.reduceat(values, self.offsets[:-1])
 
     def means(self, values: Array) -> Array:

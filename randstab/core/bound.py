@@ -1,4 +1,4 @@
-"""An upper bound, labelled for what it is."""
+"""An upper bound, with its kind and its assumptions."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ RISKS = ("risk", "fold_risk", "vote_risk", "gibbs_risk")
 
 @dataclass(frozen=True)
 class Doubt:
-    """Why a bound is of this kind at best."""
+    """A reason why a bound can be no sounder than `kind`."""
 
     kind: str
     reason: str
@@ -76,9 +76,7 @@ class Bound:
     assumptions: tuple[str, ...] = ()
     delta: float | None = None
     limit: float = math.inf
-    """The largest value that the target can take."""
     reasons: tuple[str, ...] = ()
-    """Why the kind is lower than the formula's."""
     details: Mapping[str, float] = field(default_factory=dict)
 
     @property

@@ -76,7 +76,7 @@ def check_share_or_count(name: str, value: Any) -> None:
 
 
 def share_or_count(name: str, value: Any, total: int, *, round_up: bool = False) -> int:
-    """A float is a share of `total` and an integer is a count, rounded as scikit-learn does."""
+    """A count, from a count or from a float share of `total`, rounded as scikit-learn does."""
     check_share_or_count(name, value)
     if isinstance(value, Integral):
         return int(value)

@@ -1,4 +1,4 @@
-"""A measured figure, and how sure it is."""
+"""A measured figure, with its standard error and its interval."""
 
 import math
 from dataclasses import dataclass
@@ -18,25 +18,26 @@ class Limits:
     """
 
     variance: float
-    """From samples of rows."""
+    """The part of the variance that comes from sampling rows."""
     missed_term: float
     few_variance: float = 0.0
     few_dof: float = math.inf
-    """From a handful of draws or training sets, which calls for Student's quantile."""
+    """The part that comes from a few draws or training sets, and its degrees of freedom."""
     least: float = 0.0
     most: float = math.inf
     symmetric: bool = False
     """Whether the terms can be negative, so that what was missed may lie on either side."""
     of_square: bool = False
-    """Whether all this is about the figure's square."""
+    """Whether the other fields describe the square of the figure."""
 
     def around(self, value: float, dof: float, level: float) -> tuple[float, float]:
-        tail, mean = (1 - level) / 2, value**2 if self.of_square else value
+        tail = (1 - level) / 2
+        mean = value**2 if self.of_square else value
         if self.symmetric:
             spread = math.sqrt(self.variance + self.few_variance + self.missed_term**2)
             half = self.missed_term + _student(dof, tail) * spread
             return max(mean - half, self.least), min(mean + half, self.most)
-        if mean > self.most / 2:  # what is rare is then a term below the largest
+        if mean > self.most / 2:  # small terms are then the rare ones, so mirror the mean
             high, low = (self.most - end for end in self._gamma(self.most - mean, tail))
         else:
             low, high = self._gamma(mean, tail)

@@ -44,17 +44,17 @@ class Loss:
 
     @property
     def depends_on_scale(self) -> bool:
-        """Whether it would rank a classifier otherwise if its outputs were stretched."""
+        """Whether a classifier's loss changes when its outputs are multiplied by a constant."""
         return self.coding.classes is not None and self.builtin not in SCALE_FREE
 
     def __call__(self, outputs: Array, targets: Array) -> Array:
-        """`outputs` may have leading axes of models before its axis of rows."""
+        """Each row's loss. `outputs` may have leading axes of models before its axis of rows."""
         losses = self._unclipped(outputs, targets)
         return losses if self.clip is None else np.clip(losses, 0, self.clip)
 
     def _unclipped(self, outputs: Array, targets: Array) -> Array:
         if self.function is not None:
-            return self._of_user(self.function, outputs, targets)
+            return self._by_function(self.function, outputs, targets)
         match self.name:
             case "zero_one" if self.coding.multiclass:
                 return (outputs.argmax(-1) != targets).astype(np.float64)
@@ -81,7 +81,7 @@ class Loss:
                 return np.abs(outputs - targets)
         return np.maximum(np.abs(outputs - targets) - self.epsilon, 0)
 
-    def _of_user(self, function: Callable[..., Any], outputs: Array, targets: Array) -> Array:
+    def _by_function(self, function: Callable[..., Any], outputs: Array, targets: Array) -> Array:
         models = outputs.shape[: outputs.ndim - 1 - len(self.coding.output_shape)]
         losses = np.empty((*models, len(targets)))
         for model in np.ndindex(models):

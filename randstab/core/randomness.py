@@ -1,4 +1,4 @@
-"""Seeds, and random values that follow a row wherever it goes."""
+"""Seeds, and random values that are tied to a row's identity and not to its position."""
 
 from collections.abc import Mapping
 
@@ -32,12 +32,13 @@ class Streams(int):
     @classmethod
     def of(cls, rest: int, own: Mapping[str, int], asked: set[str] | None = None) -> "Streams":
         seed = cls(rest)
-        seed.own, seed.asked = own, set() if asked is None else asked
+        seed.own = own
+        seed.asked = set() if asked is None else asked
         return seed
 
 
 def stream(seed: int, source: str) -> int:
-    """The seed of one source of randomness. A plain seed serves them all."""
+    """The seed for one source of randomness. A plain seed is the same for every source."""
     if not isinstance(seed, Streams):
         return seed
     seed.asked.add(source)
@@ -45,7 +46,7 @@ def stream(seed: int, source: str) -> int:
 
 
 def generator(seed: int, *purpose: int | str) -> np.random.Generator:
-    """A stream of its own for each purpose, so that one use of a seed never shifts another."""
+    """A generator for this purpose alone, so that one use of a seed never shifts another."""
     check_integer("seed", seed, at_least=0)
     words = [int.from_bytes(p.encode()) if isinstance(p, str) else int(p) for p in purpose]
     return np.random.default_rng(np.random.SeedSequence(int(seed), spawn_key=words))
@@ -60,7 +61,7 @@ def derive_seed(seed: int, *purpose: int | str) -> int:
 
 
 def stratified_order(classes: Array, rng: np.random.Generator) -> Rows:
-    """Class after class, shuffled within each."""
+    """An order of the rows that goes class by class, shuffled within each."""
     shuffled = rng.permutation(len(classes))
     return shuffled[np.argsort(classes[shuffled], kind="stable")]
 

@@ -1,4 +1,4 @@
-"""What a study returns: plain data that every writer can show."""
+"""A report as plain data, which the console, the page and TensorBoard can all show."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -21,9 +21,12 @@ NOT_ARGUMENTS = (
     "learners",
     "when_quick",
 )
-"""A config's keys that speak to the command line. A study `takes` the split after preprocessing
-(the default), the `raw` split, that with `candidates`, a `source` of training sets, the
-`whole` table, that with `new` rows, or `nothing`."""
+"""The keys of a config that the command reads itself, and does not pass on as arguments.
+
+`takes` names a study's input: the split after preprocessing (the default), the `raw` split, the
+raw split with `candidates`, a `source` of training sets, the `whole` table, the whole table with
+`new` rows, or `nothing`.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +38,7 @@ class Series:
     y: Array
     stderr: Array | None = None
     style: Literal["", "line", "faint line", "faint points"] = ""
-    """By default, that of its chart."""
+    """How it is drawn. By default, as its chart's `kind` says."""
 
     @property
     def faint(self) -> bool:
@@ -56,15 +59,16 @@ class Chart:
     log_x: bool = False
     log_y: bool = False
     names: tuple[str, ...] = ()
-    """Dots lie on one line for each name: their y is its number, and errors and levels are in x."""
+    """For "dots", the labels down the y axis. A dot's y is the position of its label."""
     covers: tuple[str, ...] = ()
     """The randomness that its standard errors cover."""
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`frame` is stored whole. Summaries show its first `head` lines, in the columns `shown`
-    that have a value.
+    """A table of a report. `frame` is stored whole.
+
+    Summaries show its first `head` lines, in those of the columns `shown` that have a value.
     """
 
     title: str
@@ -77,7 +81,7 @@ class Table:
     @property
     def preview(self) -> pd.DataFrame:
         lines = self.frame[list(self.shown or self.frame.columns)].iloc[: self.head]
-        if "row" in self.frame:  # it comes first, and stands for an id that only repeats it
+        if "row" in self.frame:  # row comes first, and an id that only repeats it is left out
             rows = self.frame["row"].iloc[: self.head]
             same = ["id"] if "id" in lines and lines["id"].tolist() == rows.tolist() else []
             lines = pd.concat([rows, lines.drop(columns=["row", *same], errors="ignore")], axis=1)
@@ -104,7 +108,7 @@ class Setting:
 
     @property
     def named(self) -> dict[str, Any]:
-        """What tells it from the others. A candidate's name says that already."""
+        """The values that name this setting: a candidate's name alone, if it has one."""
         return {"": self.values["candidate"]} if "candidate" in self.values else self.values
 
 
@@ -138,7 +142,7 @@ class ResultData:
     data: dict[str, Any] = field(default_factory=dict)
     config: dict[str, Any] = field(default_factory=dict)
     versions: dict[str, Any] = field(default_factory=dict)
-    """Like `data` and `config`, known only for a run of the command."""
+    """The libraries' versions. Only a run of the command has these, `data` and `config`."""
     settings: tuple[Setting, ...] = ()
     points: tuple[Point, ...] = ()
 
@@ -174,8 +178,8 @@ class ResultData:
     def lines(self) -> list[str]:
         """The summary, line by line, as it prints.
 
-        Sentences stand under their sections' titles. Where there are verdicts, as in an audit, they
-        stand for the summary: each section gives only its first sentence, and what to do next.
+        Sentences stand under their sections' titles. In a result with verdicts, such as an audit,
+        each section gives only its first sentence, and what to do next.
 
         Returns
         -------
@@ -188,7 +192,8 @@ class ResultData:
         >>> result.lines()[0]
         'Refitted for 105 of 105 training rows.'
         """
-        lines, leading = self._opening, self._leading
+        lines = self._opening
+        leading = self._leading
         if not leading:
             for section in self.sections:
                 lines += ["", section.title, *(f"   {text}" for text in section.sentences)]
@@ -205,7 +210,7 @@ class ResultData:
 
 
 def line_of(figures: dict[str, Estimate]) -> dict[str, float]:
-    """For a table: each value, and its standard error beside it."""
+    """One line of a table, with each figure's value and its standard error."""
     line = {}
     for name, estimate in figures.items():
         line[name] = estimate.value
@@ -214,13 +219,13 @@ def line_of(figures: dict[str, Estimate]) -> dict[str, float]:
 
 
 def _figures_in(table: pd.DataFrame) -> list[dict[str, float]]:
-    """Of each line that `line_of` made, the values that exist."""
+    """The figures in each line that `line_of` made, without the missing ones."""
     names = [name for name in table if f"{name}_stderr" in table]
     return [line.dropna().to_dict() for _, line in table[names].iterrows()]
 
 
 def points_along(axis: str, table: pd.DataFrame, step: str, line: str = "") -> tuple[Point, ...]:
-    """`step` and `line` name columns."""
+    """A Point for each line of the table. `step` and `line` are names of its columns."""
     lines = table[line] if line else [""] * len(table)
     each = zip(lines, table[step].tolist(), _figures_in(table), strict=True)
     return tuple(Point(axis, *one) for one in each)

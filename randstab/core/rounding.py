@@ -1,4 +1,4 @@
-"""Numbers as a person reads them."""
+"""Rounding numbers for people to read."""
 
 import math
 
@@ -6,7 +6,10 @@ import numpy as np
 
 
 def plain(value: float, digits: int = 2) -> str:
-    """To this many significant digits or to a whole number, with an exponent only if it is vast."""
+    """The value as text, to this many significant digits or to a whole number.
+
+    Only a very large or very small value gets an exponent.
+    """
     if value == 0 or not 1e-9 <= abs(value) < 1e15:
         return f"{value + 0.0:.{digits}g}"
     if abs(value) >= 10**digits:
@@ -15,7 +18,7 @@ def plain(value: float, digits: int = 2) -> str:
 
 
 def rounded_up(limit: float, digits: int = 2) -> float:
-    """A promise must not be rounded in its own favour."""
+    """An upper bound, rounded up to this many significant digits so that it still holds."""
     if not 0 < limit < math.inf:
         return limit
     step = 10.0 ** (math.floor(math.log10(limit)) + 1 - digits)
@@ -23,7 +26,7 @@ def rounded_up(limit: float, digits: int = 2) -> float:
 
 
 def ceiling(limit: float) -> str:
-    """An upper bound, to three digits."""
+    """An upper bound as text, rounded up to three digits."""
     return plain(rounded_up(limit, 3), 3)
 
 
@@ -32,7 +35,7 @@ def signed(value: float) -> str:
 
 
 def span(low: float, high: float, digits: int = 3) -> str:
-    """With enough digits to tell the ends apart."""
+    """An interval as text, with enough digits to tell its ends apart."""
     if high - low <= 10 ** (1 - digits) * max(abs(low), abs(high)):
         digits = 6
     return f"{plain(low, digits)} to {plain(high, digits)}"

@@ -1,4 +1,4 @@
-"""The least bound on the risk, after paying for having looked at several."""
+"""The least bound on the risk, with delta split among the bounds that are compared."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,16 +11,19 @@ _HOLD_OUT = (
     ("holdout_kl", "holdout_bernstein"),
     ("holdout_hoeffding",),
 )
-"""The first group that applies is used. Only the loss and the number of test rows decide that."""
+"""In order of preference. Only the loss and the number of test rows decide which apply."""
 
 
 def shares_of_delta(
     candidates: Mapping[str, Candidate], asked: Mapping[str, Method]
 ) -> dict[str, float]:
-    """Half goes to the hold-out bound, and the rest in equal parts. No row has a say."""
+    """Each method's share of delta, which never depends on the rows.
+
+    Half goes to the hold-out bound, and the other methods share the rest equally.
+    """
     groups = ([name for name in group if name in candidates] for group in _HOLD_OUT)
     hold_out = next((group for group in groups if group), [])
-    others = [name for name, method in asked.items() if method.contends]
+    others = [name for name, method in asked.items() if method.shares_delta]
     sides = [side for side in (hold_out, others) if side]
     return {name: 1 / (len(sides) * len(side)) for side in sides for name in side}
 
@@ -28,8 +31,10 @@ def shares_of_delta(
 def best_bound(
     candidates: Mapping[str, Candidate], asked: Mapping[str, Method], delta: float
 ) -> Bound | None:
-    """A weaker kind never wins over a sounder one. But a doubt that chance alone may have raised,
-    such as a repeated row, is reported with the winner and does not choose it.
+    """The least bound of the soundest kind.
+
+    A doubt that chance alone may have raised, such as a repeated row, is reported with the winner
+    but plays no part in choosing it.
     """
     ranked = []
     for index, (name, share) in enumerate(shares_of_delta(candidates, asked).items()):

@@ -14,7 +14,7 @@ from randstab.core.dataset import Dataset
 from randstab.core.features import share_found_in
 from randstab.core.theory import KernelFit
 from randstab.ensembles.pick_to_learn import PickedModel, PickToLearn
-from randstab.guarantees.evidence import Evidence, require
+from randstab.guarantees.evidence import Evidence, require, required
 from randstab.guarantees.method import Candidate, Method
 from randstab.refit.problem import Problem, finite_outputs
 
@@ -26,7 +26,8 @@ def support(evidence: Evidence) -> Candidate:
     fit = evidence.kernel_fit()
     require(fit.loss == "hinge" and not fit.weighted, "it is for an SVM without class weights")
     evidence.require_binary()
-    margins, signs = evidence.margins, evidence.train.targets
+    margins = evidence.margins
+    signs = evidence.train.targets
     least, most = _optimal_shifts(fit, margins, signs)
     short = Doubt(ESTIMATE, "the fit is not the exact optimum", by_chance=True)
     doubts = short.when(max(least, -most) > _ON_THE_MARGIN) + evidence.unconverged
@@ -38,17 +39,16 @@ def support(evidence: Evidence) -> Candidate:
 
 
 def _optimal_shifts(fit: KernelFit, margins: Array, signs: Array) -> tuple[float, float]:
-    """The least and the most that may be added to the outputs, by the optimality conditions."""
-    sizes, to_margin = np.abs(fit.coefficients), signs * (1 - margins)
+    """The least and the most that can be added to the intercept while the fit stays optimal."""
+    sizes = np.abs(fit.coefficients)
+    to_margin = signs * (1 - margins)
     outside, inside = sizes < fit.C * (1 - 1e-9), sizes > fit.C * 1e-9
     from_below, from_above = np.where(signs > 0, (outside, inside), (inside, outside))
     return to_margin[from_below].max(initial=-np.inf), to_margin[from_above].min(initial=np.inf)
 
 
 def pick_to_learn(evidence: Evidence) -> Candidate:
-    picks = evidence.theory.picks
-    require(picks, "the learner is not rs.PickToLearn")
-    assert picks is not None
+    picks = required(evidence.theory.picks, "the learner is not rs.PickToLearn")
     require(evidence.is_zero_one or picks.tolerance is not None, "it is for the 0-1 loss")
 
     def at(delta: float) -> Bound:
@@ -62,8 +62,11 @@ def pick_to_learn(evidence: Evidence) -> Candidate:
 
 
 def surrogate(evidence: Evidence) -> Candidate:
-    """R(f) <= R(g) + P(f != g), for g the same learner under Pick-to-Learn. Each gets delta / 2."""
-    require(evidence.is_zero_one, "it is for the 0-1 loss")
+    """The risk of a certified copy of the model, plus how often the two disagree.
+
+    The copy is the same learner under Pick-to-Learn. Each of the two terms gets half of delta.
+    """
+    evidence.require_zero_one()
     picking = any(isinstance(one, PickToLearn) for one in unwrapped(evidence.algorithm))
     require(not picking, "the learner certifies itself")
     fresh, doubts = _fresh_rows(evidence)
@@ -98,16 +101,16 @@ def surrogate(evidence: Evidence) -> Candidate:
 
 def _fresh_rows(evidence: Evidence) -> tuple[Dataset, tuple[Doubt, ...]]:
     """The unlabelled rows, or else the test rows. Their labels are not read."""
-    X, train = evidence.settings.unlabelled, evidence.train
+    X = evidence.settings.unlabelled
+    train = evidence.train
     if X is None:
         require(evidence.has_test, "it needs unlabelled rows, or test rows")
         return evidence.test, evidence.test_row_doubts
     fresh = train.conform(Dataset(X, np.full(X.shape[0], train.y[0])), "unlabelled")
     seen = Doubt(ESTIMATE, "the unlabelled rows are training rows")
     ungrouped = Doubt(ESTIMATE, "the unlabelled rows are not known to be from groups of their own")
-    leaks = evidence.theory.test_doubts(fresh) if evidence.theory.test_doubts else ()
     doubts = seen.when(share_found_in(fresh.X, train.X) > 0.5) + ungrouped.when(evidence.grouped)
-    return fresh, doubts + leaks
+    return fresh, doubts + evidence.leak_doubts(fresh)
 
 
-METHODS = {f.__name__: Method(f, contends=True) for f in (support, pick_to_learn, surrogate)}
+METHODS = {f.__name__: Method(f, shares_delta=True) for f in (support, pick_to_learn, surrogate)}

@@ -16,7 +16,7 @@ UNCONVERGED = Doubt(ESTIMATE, "the solver did not converge", by_chance=True)
 _REPEATS = "{} of the rows repeat others; that is sound only if chance, not copying, repeated them"
 
 
-def _units_of(data: Dataset) -> pd.DataFrame:
+def _identities(data: Dataset) -> pd.DataFrame:
     names = data.keys if data.groups is None else data.groups
     return pd.DataFrame(
         {"row": fingerprints(data.X), "y": data.targets, "unit": names, "id": data.ids}
@@ -24,19 +24,19 @@ def _units_of(data: Dataset) -> pd.DataFrame:
 
 
 def within(data: Dataset) -> tuple[Doubt, ...]:
-    """Whether the units of one data set look like independent draws."""
-    rows = _units_of(data).drop_duplicates(["row", "y", "unit"])
+    """Doubts that the units of one data set are independent draws."""
+    rows = _identities(data).drop_duplicates(["row", "y", "unit"])
     repeats = int(rows.duplicated(["row", "y"]).sum())
     return Doubt(CONDITIONAL, _REPEATS.format(repeats), by_chance=True).when(repeats)
 
 
 def between(train: Dataset, test: Dataset) -> tuple[Doubt, ...]:
-    """Whether the test rows are new."""
+    """Doubts that the test rows are new to the model."""
     if train.groups is not None and (
         test.groups is None or np.isin(test.groups, train.groups).any()
     ):
         return (Doubt(ESTIMATE, "the test rows are not from groups of their own"),)
-    trained, tested = _units_of(train), _units_of(test)
+    trained, tested = _identities(train), _identities(test)
 
     def shared(*columns: str) -> int:
         found = [pd.MultiIndex.from_frame(rows[list(columns)]) for rows in (tested, trained)]
@@ -50,14 +50,14 @@ def between(train: Dataset, test: Dataset) -> tuple[Doubt, ...]:
 
 
 def scaled_on(*parts: Dataset) -> bool:
-    """Whether exactly these rows set the means or the ranges, before randstab saw them."""
+    """Whether the columns were centred, or scaled to [0, 1], on exactly these rows."""
     X = flattened(join_rows([part.X for part in parts]))
     if not isinstance(X, np.ndarray | pd.DataFrame):
         return False
     numbers = pd.DataFrame(X).select_dtypes("floating")
     numbers = numbers.loc[:, numbers.nunique() > 20]
     centred = numbers.mean().abs() < 1e-7 * numbers.std()
-    # A natural 0 and 1 come often; a scaler puts just the extremes there.
+    # A column may reach 1 by nature, but then in many rows. A scaler puts only the largest there.
     ranged = (
         (numbers.min() == 0)
         & ((numbers.max() - 1).abs() < 1e-12)
@@ -69,7 +69,7 @@ def scaled_on(*parts: Dataset) -> bool:
 def of_earlier_scaling(
     train: Dataset, test: Dataset | None
 ) -> tuple[tuple[Doubt, ...], tuple[Doubt, ...]]:
-    """Doubts for the training rows, and for the test rows."""
+    """Doubts from scaling done beforehand: those of the training rows, and of the test rows."""
     if test is not None and scaled_on(train, test):
         doubt = (Doubt(ESTIMATE, "the columns were scaled on all the rows, before the split"),)
         return doubt, doubt

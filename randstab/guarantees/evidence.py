@@ -1,4 +1,4 @@
-"""Everything about one run that a bound may need, each part computed when first asked for."""
+"""What the bounds need to know about one fitted learner. Each part is computed on first use."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -44,6 +44,13 @@ def require(condition: object, reason: str) -> None:
         raise Inapplicable(reason)
 
 
+def required(value: T | None, reason: str) -> T:
+    """The value, without which the method does not apply."""
+    if value is None:
+        raise Inapplicable(reason)
+    return value
+
+
 @dataclass(frozen=True)
 class Settings:
     folds: int = 5
@@ -78,19 +85,26 @@ class Evidence:
     ) -> None:
         self.has_test = test is not None
         test = train if test is None else test  # refits are then watched on the training rows
-        self.algorithm, self.train, self.test = algorithm, train, test
-        self.loss, self.settings, self.resources = loss, settings, resources
-        self.m, self.seed = len(train.units), settings.seed
+        self.algorithm = algorithm
+        self.train = train
+        self.test = test
+        self.loss = loss
+        self.settings = settings
+        self.resources = resources
+        self.m = len(train.units)
+        self.seed = settings.seed
         self.plan = Plan(removals=settings.removals, draws=1, seed=settings.seed)
         problem = Problem.seeded(algorithm, train, test.X, settings.seed)
-        (self.r,), (self.model,) = problem.draws, problem.models
-        (self.on_train,), (self.on_test,) = problem.outputs_on(train.X), problem.outputs
+        (self.r,) = problem.draws
+        (self.model,) = problem.models
+        (self.on_train,) = problem.outputs_on(train.X)
+        (self.on_test,) = problem.outputs
         with in_sequence():
             self.theory: Theory = algorithm.theory(self.model, train)
         self.warnings = cautions(algorithm)
-        """About the fits that were made so far."""
+        """Warnings about the fits that were made so far."""
         self._warn_unless(all_converged([self.model]), "full fit")
-        self._shared: dict[str, Any] = {}
+        self._cache: dict[str, Any] = {}
         self._check_stated_bounds()
 
     def _check_stated_bounds(self) -> None:
@@ -115,7 +129,7 @@ class Evidence:
         ]
 
     def error(self, loss: Loss | None = None) -> float:
-        """On the training rows."""
+        """The mean loss on the training rows."""
         losses = (loss or self.loss)(self.on_train, self.train.targets)
         return float(self.train.unit_means(losses).mean())
 
@@ -132,9 +146,9 @@ class Evidence:
         return found
 
     def loo_error(self, loss: Loss | None = None) -> float | Estimate:
-        """A plain number only if it is exact."""
+        """The leave-one-out error: a plain number if it is exact, and else an Estimate."""
         loss = loss or self.loss
-        found = self.once(
+        found = self.cached(
             f"leave-one-out {loss.name}", lambda: loo_error(self.changes, self.resources, loss)
         )
         return found.value if self.changes.complete and self.changes.converged.all() else found
@@ -177,6 +191,9 @@ class Evidence:
     def require_test(self) -> None:
         require(self.has_test, "it needs test rows")
 
+    def require_zero_one(self) -> None:
+        require(self.is_zero_one, "it is for the 0-1 loss")
+
     def require_binary(self) -> None:
         require(
             self.train.coding.binary and self.is_zero_one, "it is for two classes and the 0-1 loss"
@@ -192,27 +209,21 @@ class Evidence:
 
     def kernel_fit(self, theory: Theory | None = None) -> KernelFit:
         fit = (theory or self.theory).kernel
-        require(fit is not None, "the learner is not a kernel machine with one output")
-        assert fit is not None
-        return fit
+        return required(fit, "the learner is not a kernel machine with one output")
 
     def kappa(self, fit: KernelFit) -> float:
         kappa = fit.kappa(self.settings.feature_bound)
         require(fit.family != "unknown", "the kernel's largest value is not known")
-        require(kappa is not None, "the kernel is unbounded: state feature_bound, or use rbf")
-        assert kappa is not None
-        return kappa
+        return required(kappa, "the kernel is unbounded: state feature_bound, or use rbf")
 
     def residual_range(self, fit: KernelFit) -> float:
-        """Of kernel ridge."""
-        Y = self.settings.target_bound if self.train.classes is None else 1.0
-        require(Y is not None, "the targets are unbounded: state target_bound")
-        return bounds.ridge_residual_range(
-            1 / (2 * fit.C), len(fit.points), self.kappa(fit), Y or 0.0
-        )
+        """The largest residual that kernel ridge can have."""
+        stated = self.settings.target_bound if self.train.classes is None else 1.0
+        Y = required(stated, "the targets are unbounded: state target_bound")
+        return bounds.ridge_residual_range(1 / (2 * fit.C), len(fit.points), self.kappa(fit), Y)
 
     @cached_property
-    def _range(self) -> tuple[float, tuple[Doubt, ...]] | None:
+    def _loss_range(self) -> tuple[float, tuple[Doubt, ...]] | None:
         if self.loss.bound is not None:
             return self.loss.bound, ()
         fit = self.theory.kernel
@@ -231,13 +242,13 @@ class Evidence:
     @property
     def B(self) -> float:
         """The largest loss. It is never read off the data."""
-        require(self._range, f"the {self.loss.name} loss is unbounded: set loss_bound to clip it")
-        assert self._range is not None
-        return self._range[0]
+        unbounded = f"the {self.loss.name} loss is unbounded: set loss_bound to clip it"
+        return required(self._loss_range, unbounded)[0]
 
     @property
     def limit(self) -> float:
-        return np.inf if self._range is None else self._range[0]
+        """`B`, or infinity if the loss is unbounded."""
+        return np.inf if self._loss_range is None else self._loss_range[0]
 
     # Doubts, by what a formula assumes.
 
@@ -254,32 +265,41 @@ class Evidence:
         return doubts.UNCONVERGED.when(not all_converged([self.model]))
 
     @cached_property
-    def _common(self) -> tuple[Doubt, ...]:
-        of_range = () if self._range is None else self._range[1]
+    def _common_doubts(self) -> tuple[Doubt, ...]:
+        of_range = () if self._loss_range is None else self._loss_range[1]
         picked = doubts.STRATIFIED.when(self.train.stratified or self.test.stratified)
         return doubts.DEPENDENT.when(not self.settings.independent) + picked + of_range
 
     @cached_property
-    def _scaling(self) -> tuple[tuple[Doubt, ...], tuple[Doubt, ...]]:
+    def _scaling_doubts(self) -> tuple[tuple[Doubt, ...], tuple[Doubt, ...]]:
         # Standardising anew cancels any earlier shift and scale.
         if self.theory.transform:
             return (), ()
         return doubts.of_earlier_scaling(self.train, self.test if self.has_test else None)
 
+    def leak_doubts(self, rows: Dataset) -> tuple[Doubt, ...]:
+        """Doubts about rows that some part of the learner has already seen."""
+        return self.theory.test_doubts(rows) if self.theory.test_doubts else ()
+
     @cached_property
     def test_row_doubts(self) -> tuple[Doubt, ...]:
-        leaks = self.theory.test_doubts(self.test) if self.theory.test_doubts else ()
-        return self._common + doubts.between(self.train, self.test) + self._scaling[1] + leaks
+        seen = doubts.between(self.train, self.test)
+        return self._common_doubts + seen + self._scaling_doubts[1] + self.leak_doubts(self.test)
 
     @cached_property
     def unit_doubts(self) -> tuple[Doubt, ...]:
-        """For methods that refit the whole learner on independent parts of the training set."""
-        leaks = self.theory.test_doubts(self.train) if self.theory.test_doubts else ()
-        return self._common + doubts.within(self.train) + self._scaling[0] + leaks
+        """Doubts for methods that refit the learner on independent parts of the training set."""
+        own = doubts.within(self.train)
+        return self._common_doubts + own + self._scaling_doubts[0] + self.leak_doubts(self.train)
+
+    @property
+    def block_doubts(self) -> tuple[Doubt, ...]:
+        """Doubts for methods that measure stability on small blocks of the rows."""
+        return self.unit_doubts + self.theory.refit_doubts
 
     @property
     def fixed_learner_doubts(self) -> tuple[Doubt, ...]:
-        """For formulas that also need the class or kernel fixed beforehand."""
+        """Doubts for formulas that also need the class or kernel fixed beforehand."""
         return self.unit_doubts + self.theory.doubts
 
     @property
@@ -288,11 +308,11 @@ class Evidence:
 
     @property
     def row_doubts(self) -> tuple[Doubt, ...]:
-        """For formulas that also need every single row to be an independent draw."""
+        """Doubts for formulas that also need every single row to be an independent draw."""
         return self.fixed_learner_doubts + self.grouped
 
     def machine_doubts(self, fit: KernelFit) -> tuple[Doubt, ...]:
-        """For arguments that rest on the optimum of the convex problem without intercept."""
+        """Doubts for arguments that rest on the optimum of the convex problem without intercept."""
         intercept = Doubt(ESTIMATE, "the machine has an intercept, and the proof needs none")
         return (
             intercept.when(fit.intercept is not None) + self.unconverged + self.kernel_doubts(fit)
@@ -305,11 +325,11 @@ class Evidence:
         )
         return doubt.when(fit.family == "unknown")
 
-    def once(self, key: str, compute: Callable[[], T]) -> T:
-        """For a measurement that several methods use."""
-        if key not in self._shared:
-            self._shared[key] = compute()
-        return self._shared[key]
+    def cached(self, key: str, compute: Callable[[], T]) -> T:
+        """The result of `compute`, kept for the other methods that need it."""
+        if key not in self._cache:
+            self._cache[key] = compute()
+        return self._cache[key]
 
 
 def _check_stated(name: str, stated: float, largest: float) -> None:

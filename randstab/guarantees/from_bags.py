@@ -1,4 +1,4 @@
-"""What holds because the learner is bagged."""
+"""Bounds that hold because the learner is bagged."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,7 +14,7 @@ from randstab.core.estimate import Estimate
 from randstab.core.features import take_rows
 from randstab.core.losses import make_loss
 from randstab.core.theory import Bags
-from randstab.guarantees.evidence import Evidence, Inapplicable, require
+from randstab.guarantees.evidence import Evidence, Inapplicable, require, required
 from randstab.guarantees.from_stability import Lipschitz, output_stability
 from randstab.guarantees.method import Candidate, Errors, Method
 from randstab.measure.out_of_bag import OutOfBag
@@ -23,9 +23,7 @@ from randstab.measure.training_sets import TrainingSets, over_training_sets
 
 
 def _bags(evidence: Evidence) -> Bags:
-    require(evidence.theory.bags, "the learner is not bagged")
-    assert evidence.theory.bags is not None
-    return evidence.theory.bags
+    return required(evidence.theory.bags, "the learner is not bagged")
 
 
 def _uniform_bags(evidence: Evidence) -> Bags:
@@ -34,10 +32,10 @@ def _uniform_bags(evidence: Evidence) -> Bags:
 
 
 def out_of_bag(evidence: Evidence) -> OutOfBag:
-    return evidence.once("out of bag", partial(OutOfBag, _bags(evidence), evidence.theory.data))
+    return evidence.cached("out of bag", partial(OutOfBag, _bags(evidence), evidence.theory.data))
 
 
-def _base(evidence: Evidence) -> tuple[Callable[[int], Known], tuple[Doubt, ...]]:
+def _member_stability(evidence: Evidence) -> tuple[Callable[[int], Known], tuple[Doubt, ...]]:
     """The stability of a member's outputs on d rows: proven if it can be, else measured."""
     bags = _uniform_bags(evidence)
     require(not bags.vote, "it is for averaged outputs, not a vote")
@@ -52,8 +50,8 @@ def _base(evidence: Evidence) -> tuple[Callable[[int], Known], tuple[Doubt, ...]
         sizes = np.clip(np.rint([mean - spread, mean, mean + spread]), 2, evidence.m - 1)
         require(evidence.m > 2, "it needs three rows")
         known = np.unique(sizes).astype(int)
-        values = evidence.once(
-            "base stability", lambda: [_measure(evidence, int(size)) for size in known]
+        values = evidence.cached(
+            "base stability", lambda: [_measure_member(evidence, int(size)) for size in known]
         )
         repeated = Doubt(ESTIMATE, "members see repeated rows; the theorem needs distinct=True")
         return lambda d: Estimate(float(np.interp(d, known, values))), repeated.when(copies)
@@ -62,29 +60,31 @@ def _base(evidence: Evidence) -> tuple[Callable[[int], Known], tuple[Doubt, ...]
     return lambda d: proven, doubts + evidence.grouped
 
 
-def _measure(evidence: Evidence, size: int) -> float:
-    data, plan = evidence.theory.data, Plan(removals=5, draws=1, seed=evidence.seed)
-    sets, loss = (
-        TrainingSets(data, size, min(50, evidence.m - size), 0),
-        make_loss(None, data.coding),
-    )
+def _measure_member(evidence: Evidence, size: int) -> float:
+    data = evidence.theory.data
+    plan = Plan(removals=5, draws=1, seed=evidence.seed)
+    sets = TrainingSets(data, size, min(50, evidence.m - size), 0)
+    loss = make_loss(None, data.coding)
     found = over_training_sets(_bags(evidence).member, sets, loss, plan, 10, evidence.resources)
     return found.figures.on_outputs.hypothesis.value
 
 
 def _stability(formula: Callable[..., Bound], evidence: Evidence) -> Candidate:
-    (base, doubts), bags = _base(evidence), _bags(evidence)
+    base, doubts = _member_stability(evidence)
+    bags = _bags(evidence)
     bound = replace(formula(base, evidence.m, bags.size, bags.bootstrap), target="output_stability")
     return Candidate.fixed(bound, doubts + evidence.theory.doubts)
 
 
 def bagging_polynomial(evidence: Evidence) -> Candidate:
-    bags, smooth = _bags(evidence), Lipschitz.of(evidence)
-    base, doubts = _base(evidence)
-    stability = bounds.bagging_stability(base, evidence.m, bags.size, bags.bootstrap, smooth.slope)
-    at = partial(
-        bounds.polynomial_loo, evidence.loo_error(smooth.loss), evidence.m, stability, B=smooth.B
+    bags = _bags(evidence)
+    lipschitz = Lipschitz.of(evidence)
+    base, doubts = _member_stability(evidence)
+    stability = bounds.bagging_stability(
+        base, evidence.m, bags.size, bags.bootstrap, lipschitz.slope
     )
+    error = evidence.loo_error(lipschitz.loss)
+    at = partial(bounds.polynomial_loo, error, evidence.m, stability, B=lipschitz.B)
     return Candidate(at, doubts + evidence.fixed_learner_doubts)
 
 
@@ -109,8 +109,9 @@ def soloff_barber_willett(evidence: Evidence) -> Candidate:
 
 
 def tail_curve(evidence: Evidence) -> tuple[Array, Array, Array] | None:
-    """Changes in an output; the share of removals that may exceed each; and the share that do."""
-    bags, width = evidence.theory.bags, evidence.theory.output_range
+    """Sizes of change in an output, with the promised and the measured share of larger ones."""
+    bags = evidence.theory.bags
+    width = evidence.theory.output_range
     if (
         bags is None
         or not evidence.has_test
@@ -137,36 +138,34 @@ def out_of_bag_error(evidence: Evidence) -> Candidate:
     return Candidate.estimate(float(np.nanmean(losses)), "risk", *notes)
 
 
+def _out_of_bag_doubts(evidence: Evidence) -> tuple[Doubt, ...]:
+    return evidence.unit_doubts + _bags(evidence).doubts + evidence.theory.transform_doubts
+
+
 def _vote(tandem: bool, evidence: Evidence) -> Candidate:
     found = out_of_bag(evidence)
-    require(evidence.is_zero_one, "it is for the 0-1 loss")
+    evidence.require_zero_one()
     errors, counts = found.joint_errors()
     if not tandem:
         errors, counts = errors.diagonal(), counts.diagonal()
     formula = bounds.out_of_bag_tandem if tandem else bounds.out_of_bag_first_order
     target = "risk" if found.bags.vote else "vote_risk"
-    doubts = evidence.unit_doubts + found.bags.doubts + evidence.theory.transform_doubts
-    return Candidate(
-        lambda delta: replace(
-            formula(float(errors.mean()), int(counts.min()), delta), target=target
-        ),
-        doubts,
-    )
+    at = partial(formula, float(errors.mean()), int(counts.min()))
+    return Candidate(lambda delta: replace(at(delta), target=target), _out_of_bag_doubts(evidence))
 
 
 def _mean_member(evidence: Evidence) -> Candidate:
-    found, B = out_of_bag(evidence), evidence.B
+    found = out_of_bag(evidence)
+    B = evidence.B
     errors, counts = found.member_errors(evidence.loss)
     require(counts.min() > 0, "some bag holds every row")
-    doubts = evidence.unit_doubts + found.bags.doubts + evidence.theory.transform_doubts
-    return Candidate(
-        partial(bounds.out_of_bag_mean, min(errors.mean(), B), int(counts.min()), B=B), doubts
-    )
+    at = partial(bounds.out_of_bag_mean, min(errors.mean(), B), int(counts.min()), B=B)
+    return Candidate(at, _out_of_bag_doubts(evidence))
 
 
 def out_of_bag_vote(evidence: Evidence) -> Candidate:
     target = "risk" if _bags(evidence).vote else "vote_risk"
-    require(evidence.is_zero_one, "it is for the 0-1 loss")
+    evidence.require_zero_one()
     mean = _mean_member(evidence)
     return replace(
         mean, at=lambda delta: replace(one := mean.at(delta), value=2 * one.value, target=target)
@@ -177,12 +176,12 @@ METHODS = {
     "bagging_stability": Method(partial(_stability, bounds.bagging_stability)),
     "bagging_shortcut": Method(partial(_stability, bounds.bagging_shortcut)),
     "bagging_polynomial": Method(
-        bagging_polynomial, Errors.LEAVE_ONE_OUT, risk_from_stability=True, contends=True
+        bagging_polynomial, Errors.LEAVE_ONE_OUT, risk_from_stability=True, shares_delta=True
     ),
     "soloff_barber_willett": Method(soloff_barber_willett),
     "out_of_bag_error": Method(out_of_bag_error),
     "out_of_bag_mean": Method(_mean_member),
-    "out_of_bag_vote": Method(out_of_bag_vote, contends=True),
-    "out_of_bag_first_order": Method(partial(_vote, False), contends=True),
-    "out_of_bag_tandem": Method(partial(_vote, True), contends=True),
+    "out_of_bag_vote": Method(out_of_bag_vote, shares_delta=True),
+    "out_of_bag_first_order": Method(partial(_vote, False), shares_delta=True),
+    "out_of_bag_tandem": Method(partial(_vote, True), shares_delta=True),
 }

@@ -17,7 +17,9 @@ from randstab.refit.problem import finite_outputs
 from randstab.refit.tasks import in_sequence
 
 _MOST_EIGENVALUES = 3000
-_SURROGATE = Doubt(ESTIMATE, "the learner's fit to random labels is not the best in its class")
+_NOT_THE_BEST_FIT = Doubt(
+    ESTIMATE, "the learner's fit to random labels is not the best in its class"
+)
 
 
 def _dimension(evidence: Evidence) -> int:
@@ -30,9 +32,8 @@ def _dimension(evidence: Evidence) -> int:
 
 def vc(evidence: Evidence) -> Candidate:
     dimension = _dimension(evidence)
-    return Candidate(
-        partial(bounds.vc, evidence.error(), evidence.m, dimension), evidence.row_doubts
-    )
+    at = partial(bounds.vc, evidence.error(), evidence.m, dimension)
+    return Candidate(at, evidence.row_doubts)
 
 
 def counting(evidence: Evidence) -> Candidate:
@@ -47,7 +48,8 @@ def rademacher(evidence: Evidence) -> Candidate:
     least = random_label_error(
         evidence.algorithm, evidence.train, evidence.seed, evidence.resources
     )
-    return Candidate(partial(bounds.rademacher, evidence.error(), evidence.m, least), (_SURROGATE,))
+    at = partial(bounds.rademacher, evidence.error(), evidence.m, least)
+    return Candidate(at, (_NOT_THE_BEST_FIT,))
 
 
 def maximal_discrepancy(evidence: Evidence) -> Candidate:
@@ -56,9 +58,8 @@ def maximal_discrepancy(evidence: Evidence) -> Candidate:
     even = evidence.train.take(evidence.train.units.select(order).rows)
     signs = np.resize([1, -1], len(order)).repeat(evidence.train.units.sizes[order])
     least = error_on_labels(evidence.algorithm, even, signs * even.targets, evidence.seed)
-    return Candidate(
-        partial(bounds.maximal_discrepancy, evidence.error(), len(order), least), (_SURROGATE,)
-    )
+    at = partial(bounds.maximal_discrepancy, evidence.error(), len(order), least)
+    return Candidate(at, (_NOT_THE_BEST_FIT,))
 
 
 def _ball(evidence: Evidence) -> tuple[float, Array, tuple[Doubt, ...]]:
@@ -74,8 +75,9 @@ def _ball(evidence: Evidence) -> tuple[float, Array, tuple[Doubt, ...]]:
 
 
 def _fixed_ball(evidence: Evidence) -> tuple[float, float, tuple[Doubt, ...]]:
-    """A radius known beforehand, since |f|^2 <= C m, and the trace."""
-    (norm, diagonal, doubts), fit = _ball(evidence), evidence.kernel_fit()
+    """A radius that is known beforehand, since |f|^2 <= C m, and the Gram matrix's trace."""
+    norm, diagonal, doubts = _ball(evidence)
+    fit = evidence.kernel_fit()
     radius = math.sqrt(fit.C * len(diagonal))
     require(fit.intercept is None, "with an intercept, no limit on the norm is known beforehand")
     require(norm <= radius * (1 + 1e-9), "the solver left the ball that C allows")
@@ -84,17 +86,9 @@ def _fixed_ball(evidence: Evidence) -> tuple[float, float, tuple[Doubt, ...]]:
 
 def margin(evidence: Evidence) -> Candidate:
     radius, trace, doubts = _fixed_ball(evidence)
-    return Candidate(
-        partial(
-            bounds.margin,
-            evidence.error(evidence.ramp),
-            evidence.m,
-            trace,
-            radius,
-            evidence.loss.margin,
-        ),
-        doubts,
-    )
+    error = evidence.error(evidence.ramp)
+    at = partial(bounds.margin, error, evidence.m, trace, radius, evidence.loss.margin)
+    return Candidate(at, doubts)
 
 
 def _one_per_unit(evidence: Evidence, values: Array) -> Array:
@@ -104,9 +98,8 @@ def _one_per_unit(evidence: Evidence, values: Array) -> Array:
 def marg(evidence: Evidence) -> Candidate:
     norm, diagonal, doubts = _ball(evidence)
     margins = _one_per_unit(evidence, evidence.margins)
-    return Candidate(
-        partial(bounds.marg, margins, norm, float(_one_per_unit(evidence, diagonal).sum())), doubts
-    )
+    at = partial(bounds.marg, margins, norm, float(_one_per_unit(evidence, diagonal).sum()))
+    return Candidate(at, doubts)
 
 
 def local_rademacher(evidence: Evidence) -> Candidate:
@@ -123,15 +116,9 @@ def local_rademacher(evidence: Evidence) -> Candidate:
         )
     radius, trace, doubts = _fixed_ball(evidence)
     whole = radius * math.sqrt(trace) / (evidence.loss.margin * m) + 0.5 / math.sqrt(m)
-    return Candidate(
-        partial(
-            bounds.local_rademacher,
-            evidence.error(evidence.ramp),
-            m,
-            lambda s: min(whole, math.sqrt(s)),
-        ),
-        doubts,
-    )
+    error = evidence.error(evidence.ramp)
+    at = partial(bounds.local_rademacher, error, m, lambda s: min(whole, math.sqrt(s)))
+    return Candidate(at, doubts)
 
 
 def local_complexity(evidence: Evidence) -> Candidate:
@@ -173,7 +160,7 @@ def compression(evidence: Evidence) -> Candidate:
 
 
 METHODS = {
-    f.__name__: Method(f, contends=f not in (rademacher, maximal_discrepancy, local_complexity))
+    f.__name__: Method(f, shares_delta=f not in (rademacher, maximal_discrepancy, local_complexity))
     for f in (
         vc,
         counting,
@@ -187,5 +174,5 @@ METHODS = {
     )
 } | {
     "pac_bayes_gibbs": Method(partial(_pac_bayes, 0)),
-    "pac_bayes": Method(partial(_pac_bayes, 1), contends=True),
+    "pac_bayes": Method(partial(_pac_bayes, 1), shares_delta=True),
 }

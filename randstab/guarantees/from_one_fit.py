@@ -1,5 +1,6 @@
 """Bounds on the leave-one-out error of a kernel machine, or of a bagged one, with no refit."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -7,15 +8,16 @@ import numpy as np
 from randstab import bounds
 from randstab.bounds.without_refits import TOLERANCE
 from randstab.core.arrays import Array
-from randstab.core.bound import Doubt
+from randstab.core.bound import Bound, Doubt
 from randstab.core.theory import KernelFit
-from randstab.guarantees.evidence import Evidence, require
+from randstab.guarantees.evidence import Evidence, require, required
 from randstab.guarantees.method import Candidate, Method
 
 
 def _machines(evidence: Evidence) -> tuple[list[KernelFit], Array, tuple[Doubt, ...]]:
     """The machines that are averaged, and for each row the weighted sum of their a_i K_ii."""
-    bags, rows = evidence.theory.bags, len(evidence.train)
+    bags = evidence.theory.bags
+    rows = len(evidence.train)
     if bags is None:
         parts = evidence.theory.parts or [(evidence.theory, np.ones(rows))]
         places = [np.arange(rows)] * len(parts)
@@ -34,40 +36,28 @@ def _machines(evidence: Evidence) -> tuple[list[KernelFit], Array, tuple[Doubt, 
 
 
 def multiclass_loo(evidence: Evidence) -> Candidate:
-    known = evidence.theory.multiclass_loo
-    require(
-        known and evidence.is_zero_one,
-        "it is for the 0-1 loss of OutputCode over kernel machines, or of CrammerSinger",
-    )
-    assert known is not None
-    return Candidate.fixed(
-        known[0], evidence.machine_doubts(known[1]) + evidence.theory.doubts + evidence.grouped
-    )
+    reason = "it is for the 0-1 loss of OutputCode over kernel machines, or of CrammerSinger"
+    require(evidence.is_zero_one, reason)
+    bound, fit = required(evidence.theory.multiclass_loo, reason)
+    doubts = evidence.machine_doubts(fit) + evidence.theory.doubts + evidence.grouped
+    return Candidate.fixed(bound, doubts)
 
 
 def zhang(evidence: Evidence) -> Candidate:
     _, shifts, doubts = _machines(evidence)
     require(evidence.loss.builtin, "a loss of your own is not known to be convex or monotone")
     if evidence.is_zero_one:  # the same bound, but with close calls counted as errors
-        return jaakkola_haussler(evidence)
+        return _from_reaches(bounds.jaakkola_haussler, evidence)
     loss = partial(evidence.loss, targets=evidence.train.targets)
     # The held-out output lies between the two extremes, so start from one of them.
     bound = bounds.zhang(evidence.on_train - shifts[1], shifts[0] - shifts[1], loss, evidence.limit)
     return Candidate.fixed(bound, doubts)
 
 
-def jaakkola_haussler(evidence: Evidence) -> Candidate:
+def _from_reaches(formula: Callable[[Array, Array], Bound], evidence: Evidence) -> Candidate:
     _, shifts, doubts = _machines(evidence)
     evidence.require_binary()
-    return Candidate.fixed(
-        bounds.jaakkola_haussler(evidence.margins, shifts[0] - shifts[1]), doubts
-    )
-
-
-def margin_count(evidence: Evidence) -> Candidate:
-    _, shifts, doubts = _machines(evidence)
-    evidence.require_binary()
-    return Candidate.fixed(bounds.margin_count(evidence.margins, shifts[0] - shifts[1]), doubts)
+    return Candidate.fixed(formula(evidence.margins, shifts[0] - shifts[1]), doubts)
 
 
 def radius_margin(evidence: Evidence) -> Candidate:
@@ -87,6 +77,9 @@ def radius_margin(evidence: Evidence) -> Candidate:
 
 
 METHODS = {
-    f.__name__: Method(f)
-    for f in (zhang, jaakkola_haussler, margin_count, radius_margin, multiclass_loo)
+    "zhang": Method(zhang),
+    "jaakkola_haussler": Method(partial(_from_reaches, bounds.jaakkola_haussler)),
+    "margin_count": Method(partial(_from_reaches, bounds.margin_count)),
+    "radius_margin": Method(radius_margin),
+    "multiclass_loo": Method(multiclass_loo),
 }

@@ -1,4 +1,4 @@
-"""Risk from stability, proven or measured."""
+"""Bounds on the risk from a stability that is proven or measured."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from randstab.core.bound import CONDITIONAL, ESTIMATE, Bound, Doubt
 from randstab.core.estimate import Estimate
 from randstab.core.losses import Loss
 from randstab.core.theory import KernelFit
-from randstab.guarantees.evidence import Evidence, require
+from randstab.guarantees.evidence import Evidence, require, required
 from randstab.guarantees.method import Candidate, Errors, Method
 from randstab.measure.blocks import kim_barber_test, oneto_block_size, oneto_blocks
 from randstab.measure.removals.changes import Changes, measure_changes
@@ -52,30 +52,28 @@ def uniform_stability(evidence: Evidence) -> Candidate:
 def _proven(
     formula: Callable[..., Bound], errors: Errors, times: tuple[int, ...], evidence: Evidence
 ) -> Candidate:
-    """`times` turns remove-one uniform stability into each stability that the formula takes."""
+    """A formula's bound from a kernel machine's proven uniform stability.
+
+    The formula's stabilities are that one, multiplied by each of `times`.
+    """
     moved, doubts = output_stability(evidence, evidence.kernel_fit())
-    smooth = Lipschitz.of(evidence)
+    lipschitz = Lipschitz.of(evidence)
     error = (
-        evidence.loo_error(smooth.loss)
+        evidence.loo_error(lipschitz.loss)
         if errors is Errors.LEAVE_ONE_OUT
-        else evidence.error(smooth.loss)
+        else evidence.error(lipschitz.loss)
     )
-    stabilities = [replace(moved, value=n * smooth.slope * moved.value) for n in times]
-    return Candidate(
-        partial(formula, error, evidence.m, *stabilities, B=smooth.B), doubts + evidence.row_doubts
-    )
+    stabilities = [replace(moved, value=n * lipschitz.slope * moved.value) for n in times]
+    at = partial(formula, error, evidence.m, *stabilities, B=lipschitz.B)
+    return Candidate(at, doubts + evidence.row_doubts)
 
 
 def _neighbours(evidence: Evidence) -> tuple[int, tuple[Doubt, ...]]:
-    k = evidence.theory.neighbours
-    require(
-        k is not None and evidence.is_zero_one,
-        "it is for Euclidean nearest neighbours and the 0-1 loss",
-    )
-    assert k is not None
-    distances = np.linalg.norm(
-        evidence.theory.data.numbers - evidence.theory.data.numbers[0], axis=1
-    )
+    reason = "it is for Euclidean nearest neighbours and the 0-1 loss"
+    require(evidence.is_zero_one, reason)
+    k = required(evidence.theory.neighbours, reason)
+    points = evidence.theory.data.numbers
+    distances = np.linalg.norm(points - points[0], axis=1)
     ties = Doubt(ESTIMATE, "some distances tie", by_chance=True)
     doubts = evidence.row_doubts + ties.when(len(np.unique(distances.round(12))) < len(distances))
     return k, doubts
@@ -92,17 +90,15 @@ def nearest_neighbors_sharp(evidence: Evidence) -> Candidate:
 def nearest_neighbors(evidence: Evidence) -> Candidate:
     k, doubts = _neighbours(evidence)
     stability = bounds.nearest_neighbors_stability(k, evidence.m)
-    return Candidate(
-        partial(bounds.polynomial_loo, evidence.loo_error(), evidence.m, stability), doubts
-    )
+    at = partial(bounds.polynomial_loo, evidence.loo_error(), evidence.m, stability)
+    return Candidate(at, doubts)
 
 
 def convex_sgd(evidence: Evidence) -> Candidate:
-    descent, radius = evidence.theory.descent, evidence.settings.feature_bound
-    require(descent, "it is for a linear model trained by plain SGD on the log loss")
-    require(radius, "the features are unbounded: state feature_bound")
-    assert descent is not None
-    assert radius is not None
+    reason = "it is for a linear model trained by plain SGD on the log loss"
+    descent = required(evidence.theory.descent, reason)
+    reason = "the features are unbounded: state feature_bound"
+    radius = required(evidence.settings.feature_bound, reason)
     slope = float(np.hypot(radius, 1))
     smoothness = slope**2 / 4 + descent.decay
     require(descent.rate <= 2 / smoothness, f"the learning rate is above {2 / smoothness:.3g}")
@@ -112,9 +108,14 @@ def convex_sgd(evidence: Evidence) -> Candidate:
     return Candidate.fixed(bound, (stated, *evidence.row_doubts))
 
 
+def _pointwise(changes: Changes) -> Estimate:
+    return Estimate(changes.mean_over_removals(changes.pointwise_in_loss()))
+
+
 def _measured(name: str, evidence: Evidence) -> Candidate:
     evidence.require_test()
-    B, changes = evidence.B, evidence.changes
+    B = evidence.B
+    changes = evidence.changes
     hypothesis = changes.hypothesis_stability()
     pointwise = _pointwise(changes)
     mean_square = Estimate(changes.mean_over_removals(changes.in_loss.size.squared.by_refit) ** 0.5)
@@ -135,7 +136,8 @@ def _measured(name: str, evidence: Evidence) -> Candidate:
 
 def measured_replace(evidence: Evidence) -> Candidate:
     evidence.require_test()
-    B, plan = evidence.B, replace(evidence.plan, perturbation="replace")
+    B = evidence.B
+    plan = replace(evidence.plan, perturbation="replace")
     require(
         len(evidence.changes.on_test) == 1 or np.ptp(evidence.changes.on_test, axis=0).max() == 0,
         "it is for a learner that does not depend on r",
@@ -158,7 +160,7 @@ def measured_replace(evidence: Evidence) -> Candidate:
 
 def _blocks(evidence: Evidence) -> tuple[float, int, int]:
     require(evidence.m >= 16, "it needs 16 rows")
-    found = evidence.once(
+    found = evidence.cached(
         "blocks",
         lambda: oneto_blocks(
             evidence.algorithm, evidence.train, evidence.loss, evidence.seed, evidence.resources
@@ -168,26 +170,26 @@ def _blocks(evidence: Evidence) -> tuple[float, int, int]:
 
 
 def oneto(evidence: Evidence) -> Candidate:
-    B, (mean, count, _) = evidence.B, _blocks(evidence)
-    doubts = evidence.unit_doubts + evidence.theory.refit_doubts
-    return Candidate(
-        partial(bounds.oneto, evidence.loo_error(), evidence.m, mean, count, B=B), doubts
-    )
+    B = evidence.B
+    mean, count, _ = _blocks(evidence)
+    at = partial(bounds.oneto, evidence.loo_error(), evidence.m, mean, count, B=B)
+    return Candidate(at, evidence.block_doubts)
 
 
 def block_stability(evidence: Evidence) -> Candidate:
-    B, (mean, count, size) = evidence.B, _blocks(evidence)
+    B = evidence.B
+    mean, count, size = _blocks(evidence)
 
     def at(delta: float) -> Bound:
         bound = bounds.block_stability(mean, count, delta, B)
         claim = f"it speaks of {size} training rows"
         return replace(bound, assumptions=(*bound.assumptions, claim), details={"train_size": size})
 
-    return Candidate(at, evidence.unit_doubts + evidence.theory.refit_doubts)
+    return Candidate(at, evidence.block_doubts)
 
 
 def kim_barber(evidence: Evidence) -> Candidate:
-    """The test, turned into the least share that it would certify."""
+    """The least share of unstable removals that Kim and Barber's test would certify."""
     require(evidence.m >= 3, "it needs three rows")
     tolerance = evidence.settings.tolerance
     found = kim_barber_test(
@@ -207,7 +209,7 @@ def kim_barber(evidence: Evidence) -> Candidate:
             details={"train_size": found.train_size},
         )
 
-    return Candidate(at, evidence.unit_doubts + evidence.theory.refit_doubts)
+    return Candidate(at, evidence.block_doubts)
 
 
 _on_loo = partial(Method, starts_from=Errors.LEAVE_ONE_OUT, risk_from_stability=True)
@@ -216,7 +218,10 @@ _on_train = partial(Method, starts_from=Errors.TRAINING, risk_from_stability=Tru
 
 def _from_uniform(formula: Callable[..., Bound], errors: Errors, *times: int) -> Method:
     return Method(
-        partial(_proven, formula, errors, times), errors, risk_from_stability=True, contends=True
+        partial(_proven, formula, errors, times),
+        errors,
+        risk_from_stability=True,
+        shares_delta=True,
     )
 
 
@@ -229,19 +234,15 @@ METHODS = {
     "second_moment_loo": _from_uniform(bounds.second_moment_loo, Errors.LEAVE_ONE_OUT, 1),
     "second_moment_train": _from_uniform(bounds.second_moment_train, Errors.TRAINING, 1),
     "near_optimal": _from_uniform(bounds.near_optimal, Errors.TRAINING, 2),
-    "nearest_neighbors": _on_loo(nearest_neighbors, contends=True),
-    "nearest_neighbors_sharp": _on_loo(nearest_neighbors_sharp, contends=True),
+    "nearest_neighbors": _on_loo(nearest_neighbors, shares_delta=True),
+    "nearest_neighbors_sharp": _on_loo(nearest_neighbors_sharp, shares_delta=True),
     "convex_sgd": Method(convex_sgd),
     "measured_polynomial_loo": _on_loo(partial(_measured, "loo")),
     "measured_polynomial_train": _on_train(partial(_measured, "train")),
     "measured_polynomial_replace": _on_train(measured_replace),
     "measured_polynomial_randomized": _on_loo(partial(_measured, "randomized")),
     "measured_second_moment_mean_square": _on_loo(partial(_measured, "mean_square")),
-    "oneto": _on_loo(oneto, contends=True),
+    "oneto": _on_loo(oneto, shares_delta=True),
     "block_stability": Method(block_stability),
     "kim_barber": Method(kim_barber),
 }
-
-
-def _pointwise(changes: Changes) -> Estimate:
-    return Estimate(changes.mean_over_removals(changes.pointwise_in_loss()))

@@ -1,4 +1,4 @@
-"""A way to bound the error, and what it gives."""
+"""A method of bounding the error, and the candidate bound that it gives."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from randstab.guarantees.evidence import Evidence
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A bound as a function of delta, so that delta can be split later; and its doubts."""
+    """A bound as a function of delta, so that delta can be split later, with its doubts."""
 
     at: Callable[[float], Bound]
     doubts: Iterable[Doubt] = ()
@@ -39,11 +39,12 @@ class Method:
     """It raises Inapplicable where the method does not apply."""
     starts_from: Errors = Errors.TRAINING
     risk_from_stability: bool = False
-    contends: bool = False
-    """Whether it can be more than an estimate of the risk without test rows. It then takes a share
-    of `best`'s delta whether or not it applies, since the sample has a say in that.
+    shares_delta: bool = False
+    """Whether it takes a share of the best bound's delta, as each method does that can bound the
+    risk without test rows. It does so even where it does not apply, since that depends on the rows.
     """
 
 
 def finished(name: str, candidate: Candidate, delta: float) -> Bound:
+    """The candidate's bound at delta, named and lowered by its doubts."""
     return replace(candidate.at(delta), name=name).doubted(*candidate.doubts)

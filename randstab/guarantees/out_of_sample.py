@@ -1,4 +1,4 @@
-"""Hold-out, k-fold and bootstrap."""
+"""Bounds and estimates from rows that a model did not see: hold-out, k-fold and bootstrap."""
 
 from collections.abc import Callable
 from functools import partial
@@ -20,7 +20,7 @@ def _from_mean(formula: Callable[..., Bound], evidence: Evidence) -> Candidate:
 
 
 def holdout_clopper_pearson(evidence: Evidence) -> Candidate:
-    require(evidence.is_zero_one, "it is for the 0-1 loss")
+    evidence.require_zero_one()
     require(
         len(evidence.test.units) == len(evidence.test), "a group's mean loss is not just 0 or 1"
     )
@@ -30,10 +30,8 @@ def holdout_clopper_pearson(evidence: Evidence) -> Candidate:
 
 def holdout_bernstein(evidence: Evidence) -> Candidate:
     require(len(evidence.test_losses) > 1, "it needs two test rows")
-    return Candidate(
-        partial(bounds.holdout_bernstein, evidence.test_losses, B=evidence.B),
-        evidence.test_row_doubts,
-    )
+    at = partial(bounds.holdout_bernstein, evidence.test_losses, B=evidence.B)
+    return Candidate(at, evidence.test_row_doubts)
 
 
 def _folds(evidence: Evidence) -> tuple[OutOfFold, tuple[Doubt, ...]]:
@@ -47,17 +45,18 @@ def _by_fold(found: OutOfFold) -> list[np.ndarray]:
 
 
 def kfold_union(evidence: Evidence) -> Candidate:
-    B, (found, doubts) = evidence.B, _folds(evidence)
+    B = evidence.B
+    found, doubts = _folds(evidence)
     binary = evidence.is_zero_one and not evidence.grouped
     return Candidate(partial(bounds.kfold_union, _by_fold(found), B=B, binary=binary), doubts)
 
 
 def kfold_hoeffding(evidence: Evidence) -> Candidate:
-    B, (found, doubts) = evidence.B, _folds(evidence)
+    B = evidence.B
+    found, doubts = _folds(evidence)
     error = float(np.mean([losses.mean() for losses in _by_fold(found)]))
-    return Candidate(
-        partial(bounds.kfold_hoeffding, error, evidence.m, evidence.settings.folds, B=B), doubts
-    )
+    at = partial(bounds.kfold_hoeffding, error, evidence.m, evidence.settings.folds, B=B)
+    return Candidate(at, doubts)
 
 
 def kfold_asymptotic(evidence: Evidence) -> Candidate:
@@ -68,7 +67,8 @@ def kfold_asymptotic(evidence: Evidence) -> Candidate:
 
 
 def _bootstrap(figure: str, evidence: Evidence) -> Candidate:
-    value, skipped = getattr(evidence.bootstrap, figure), evidence.bootstrap.never_left_out
+    value = getattr(evidence.bootstrap, figure)
+    skipped = evidence.bootstrap.never_left_out
     notes = [f"{skipped} rows were in every resample, and are left out"] if skipped else []
     return Candidate.estimate(value, "risk", *notes)
 

@@ -1,4 +1,4 @@
-"""How the refit engine finds a place to keep finished work."""
+"""The journal in which the refit engine keeps finished work, so that a job can resume."""
 
 from collections.abc import Container, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -10,7 +10,7 @@ from randstab.core.arrays import Array
 
 
 class Journal(Container[str], Protocol):
-    """Keeps each task's result under a key that the same job gives it again."""
+    """A store of tasks' results, under keys that are the same whenever the job is run."""
 
     def next_batch(self) -> int | str: ...
 
@@ -32,19 +32,21 @@ def _recorded_in(kept: Journal | None) -> Iterator[None]:
 
 
 def unrecorded() -> AbstractContextManager[None]:
-    """For a few quick tasks, which then leave the keys of all later ones as they are."""
+    """A context whose tasks are not recorded, and so do not shift the keys of later tasks."""
     return _recorded_in(None)
 
 
 def own_keys(name: str) -> AbstractContextManager[None]:
-    """For work that may be given up. Its keys are its own, so later ones do not depend on it."""
+    """A context whose tasks have keys under `name`, so that skipping it shifts no later key."""
     kept = journal.get()
     return _recorded_in(None if kept is None else _OwnKeys(kept, name))
 
 
 class _OwnKeys:
     def __init__(self, whole: Journal, name: str) -> None:
-        self._whole, self._name, self._batches = whole, name, count()
+        self._whole = whole
+        self._name = name
+        self._batches = count()
 
     def __contains__(self, key: object) -> bool:
         return key in self._whole

@@ -1,4 +1,4 @@
-"""Refusing a job that cannot fit, before it starts."""
+"""The free memory, and the refusal of a job that cannot fit in it."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -12,17 +12,16 @@ _ALWAYS_FITS = 64 * MEGABYTE
 
 
 def cgroup_limits(root: Path = Path("/")) -> list[int]:
-    """Of this process's control group and all above it. Slurm sets its limit on one between."""
-    own, mounts = root / "proc/self/cgroup", root / "sys/fs/cgroup"
+    """The memory limits of this process's control group and of its parents, such as Slurm's."""
+    own = root / "proc/self/cgroup"
+    mounts = root / "sys/fs/cgroup"
     limits = []
     for line in own.read_text().splitlines() if own.exists() else ():
         _, controllers, name = line.split(":", 2)
         if controllers and "memory" not in controllers.split(","):
             continue
-        group, file = (
-            Path(name.lstrip("/")),
-            "memory.limit_in_bytes" if controllers else "memory.max",
-        )
+        group = Path(name.lstrip("/"))
+        file = "memory.limit_in_bytes" if controllers else "memory.max"
         for path in (mounts / controllers / one / file for one in (group, *group.parents)):
             with suppress(OSError, ValueError):  # not mounted here, or "max"
                 limits.append(int(path.read_text()))

@@ -1,4 +1,4 @@
-"""How long loops tell whoever is watching how far they are."""
+"""How long loops report their progress and their curves to a display."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -18,19 +18,19 @@ viewer: ContextVar[Callable[[Curves], None] | None] = ContextVar("viewer", defau
 
 
 def announce_compiling(what: str) -> None:
-    """Through logging, which reaches whoever watches from any thread or task."""
+    """Logs a notice of compilation. A log record reaches the display from any thread."""
     notices.info(f"Compiling {what}. This is done once.")
 
 
 def publish(curves: Curves) -> None:
-    """Offers the curves as they stand so far. They are worked out only if someone looks."""
+    """Offers the curves so far to the display. They are computed only if there is one."""
     if (current := viewer.get()) is not None:
         current(curves)
 
 
 @contextmanager
 def unpublished() -> Iterator[None]:
-    """For a measurement whose curves are only a part of those that its study shows."""
+    """A context that publishes nothing, for a measurement that is only a part of its study."""
     token = viewer.set(None)
     try:
         yield

@@ -1,4 +1,4 @@
-"""Settings of the whole process, for tasks that may share it as threads."""
+"""Thread limits and warning filters, which tasks that run as threads have to share."""
 
 import sys
 import threading
@@ -25,9 +25,10 @@ def _controller(modules_loaded: int) -> ThreadpoolController:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Workers then never oversubscribe, and sums keep one order everywhere.
+    """A context that limits the numerical libraries to one thread.
 
-    The limit is the whole process's, so the last of overlapping users lifts it.
+    Workers then never oversubscribe, and sums keep one order everywhere. The limit applies to the
+    whole process, so it is lifted only when the last of overlapping users leaves.
     """
     global _users
     with _lock:
@@ -48,11 +49,12 @@ def one_thread() -> Iterator[None]:
 
 @contextmanager
 def caught_warnings() -> Iterator[list[type[Warning]]]:
-    """The kinds of warning that this thread raises, which are not shown.
+    """A context that collects the kinds of warning that this thread raises, and shows none.
 
     `warnings.catch_warnings` changes the whole process, so overlapping threads share one.
     """
-    thread, own = threading.get_ident(), list[type[Warning]]()
+    thread = threading.get_ident()
+    own = list[type[Warning]]()
     with _lock:
         if not _catching:
             _caught.enter_context(warnings.catch_warnings(action="always"))
@@ -71,8 +73,9 @@ def caught_warnings() -> Iterator[list[type[Warning]]]:
 
 def _route(show: Callable[..., None], message: Any, kind: type[Warning], *where: Any) -> None:
     with _lock:
-        own, everyone = _catching.get(threading.get_ident()), list(_catching.values())
-    # A thread that a lone learner started speaks for that learner.
+        own = _catching.get(threading.get_ident())
+        everyone = list(_catching.values())
+    # If just one thread is collecting, an unknown thread is taken to be one that it started.
     if catchers := own or (everyone[0] if len(everyone) == 1 else None):
         catchers[-1].append(kind)
     else:

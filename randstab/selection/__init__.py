@@ -1,1 +1,1 @@
-"""Criteria, and choosing among candidates."""
+"""Choosing among candidate learners, and the criteria to choose by."""

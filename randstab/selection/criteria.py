@@ -74,7 +74,8 @@ class CandidateRun:
         settings = Settings(
             self.criterion.folds, resamples=self.criterion.resamples, seed=self.seed
         )
-        train, test = train or self.data, test or self.data.take(0)
+        train = train or self.data
+        test = test or self.data.take(0)
         return Evidence(self.algorithm, train, test, self.loss, settings, ONE_WORKER)
 
     @property
@@ -93,7 +94,7 @@ class CandidateScore:
 
     @classmethod
     def shifted(cls, losses: Array, value: float, bound: Bound | None = None) -> "CandidateScore":
-        """A penalty moves every row's part alike."""
+        """The rows' losses, all shifted alike so that their mean is `value`."""
         return cls(losses - np.nanmean(losses) + value, bound)
 
 
@@ -128,7 +129,8 @@ def _loo(candidate: CandidateRun) -> CandidateScore:
 
 
 def _bootstrap(candidate: CandidateRun) -> CandidateScore:
-    data, resamples = candidate.data, candidate.criterion.resamples
+    data = candidate.data
+    resamples = candidate.criterion.resamples
     fits = fit_bootstrap(candidate.algorithm, data, resamples, candidate.seed, ONE_WORKER)
     return CandidateScore(bootstrap_estimates(fits, data, candidate.loss).losses)
 
@@ -139,15 +141,19 @@ def _out_of_bag(candidate: CandidateRun) -> CandidateScore:
     return CandidateScore(losses)
 
 
-def _by_method(name: str, delta: float, candidate: CandidateRun) -> CandidateScore:
-    """Ties are judged on the errors that the bound starts from."""
-    method, held = METHODS[name], None
+def _by_method(name: str, candidate: CandidateRun, rivals: int = 1) -> CandidateScore:
+    """A bound as the score, with delta split among `rivals`.
+
+    Ties are judged on the errors that the bound starts from.
+    """
+    method = METHODS[name]
+    held = None
     if method.starts_from is Errors.TEST:
         held = candidate.held_out
         evidence = candidate.evidence(candidate.data.take(~held), candidate.data.take(held))
     else:
         evidence = candidate.evidence()
-    bound = finished(name, method.candidate(evidence), delta)
+    bound = finished(name, method.candidate(evidence), candidate.criterion.delta / rivals)
     if held is not None:
         losses = np.full(len(candidate.data.units), np.nan)
         losses[candidate.data.unit_means(held) > 0] = evidence.test_losses
@@ -162,29 +168,21 @@ def _by_method(name: str, delta: float, candidate: CandidateRun) -> CandidateSco
 
 def _loo_bound(candidate: CandidateRun) -> CandidateScore:
     name = "multiclass_loo" if candidate.data.coding.multiclass else "zhang"
-    return _by_method(name, candidate.criterion.delta, candidate)
+    return _by_method(name, candidate)
 
 
 def _local_rademacher(candidate: CandidateRun) -> CandidateScore:
     evidence = candidate.evidence()
     evidence.require_binary()
     losses = candidate.losses(evidence.on_train)
-    return CandidateScore.shifted(
-        losses,
-        local_rademacher_score(
-            candidate.algorithm, candidate.data, losses, candidate.criterion.delta, candidate.seed
-        ),
+    score = local_rademacher_score(
+        candidate.algorithm, candidate.data, losses, candidate.criterion.delta, candidate.seed
     )
-
-
-def _named(name: str, candidate: CandidateRun) -> CandidateScore:
-    return _by_method(name, candidate.criterion.delta, candidate)
+    return CandidateScore.shifted(losses, score)
 
 
 def _structural(candidate: CandidateRun) -> CandidateScore:
-    score = _by_method(
-        candidate.criterion.bound, candidate.criterion.delta / candidate.rivals, candidate
-    )
+    score = _by_method(candidate.criterion.bound, candidate, candidate.rivals)
     require(score.bound and score.bound.target in RISKS, "that bound is not on a risk")
     return score
 
@@ -196,9 +194,9 @@ CRITERIA: dict[str, Callable[[CandidateRun], CandidateScore]] = {
     "bootstrap": _bootstrap,
     "oob": _out_of_bag,
     "loo_bound": _loo_bound,
-    "stab": partial(_named, "oneto"),
-    "marg": partial(_named, "marg"),
-    "rademacher": partial(_named, "rademacher"),
+    "stab": partial(_by_method, "oneto"),
+    "marg": partial(_by_method, "marg"),
+    "rademacher": partial(_by_method, "rademacher"),
     "local_rademacher": _local_rademacher,
     "srm": _structural,
 }

@@ -1,4 +1,4 @@
-"""Tune, then fit: as a randomized algorithm, so that its own stability can be measured."""
+"""Tuning and then fitting as one learner, so that the stability of the whole can be measured."""
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
@@ -88,7 +88,8 @@ class SelectionDraw:
 class SelectedModel(Model):
     def __init__(self, data: Dataset, key: Any, model: Model) -> None:
         super().__init__(data.coding)
-        self.key, self.model = key, model
+        self.key = key
+        self.model = model
         self._inherit_status(model)
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -187,7 +188,7 @@ class Selection(RandomizedAlgorithm):
         return RefitPath(False, "each refit chooses anew", "Measure the chosen learner instead")
 
     def theory(self, model: Model, data: Dataset) -> Theory:
-        """The rows chose the winner's class, so nothing is known of it; its leaks remain."""
+        """Only the winner's leaks. The rows chose its class, so nothing is proven of that."""
         if not isinstance(model, SelectedModel):
             return Theory(data)
         return Theory.around(data, [self.candidates[model.key].theory(model.model, data)])
@@ -228,11 +229,14 @@ class Selection(RandomizedAlgorithm):
         probe: bool = True,
         resources: Resources = ONE_WORKER,
     ) -> pd.DataFrame:
-        """One line for each candidate. `fully` adds what choosing does not need, which
-        includes each one's stability unless `probe` is false.
+        """A table with one line for each candidate.
+
+        `fully` adds the columns that choosing does not need. These include each candidate's
+        stability, unless `probe` is false.
         """
-        loss, criterion = self.loss_for(data), self._criterion()
-        trials = [
+        loss = self.loss_for(data)
+        criterion = self._criterion()
+        candidates = [
             CandidateRun(one, own, data, loss, criterion, r.order, r.seed, len(self.candidates))
             for one, own in zip(self.candidates.values(), r.candidates, strict=True)
         ]
@@ -241,22 +245,23 @@ class Selection(RandomizedAlgorithm):
             if (fully and probe) or self.most_stable
             else None
         )
-        records = list(
-            run("Candidates", [Task(partial(_assess, trial, plan)) for trial in trials], resources)
-        )
+        tasks = [Task(partial(_assess, candidate, plan)) for candidate in candidates]
+        records = list(run("Candidates", tasks, resources))
         parts = np.array([record.pop("parts") for record in records])
         index = pd.Index(list(self.candidates), tupleize_cols=False, name="candidate")
         table = pd.DataFrame(
             [{name: v.item() for name, v in one.items()} for one in records], index
         )
-        scores, stabilities = table["score"].to_numpy(), table["hypothesis_stability"].to_numpy()
+        scores = table["score"].to_numpy()
+        stabilities = table["hypothesis_stability"].to_numpy()
         if np.isnan(scores).all():
             raise FitError(
                 f"No candidate could be scored by {self.criterion}. The first: "
                 f"{table['failure'].iloc[0]}"
             )
         winner = first_least(scores)
-        tied, useful = tied_with(parts, winner), ~table["constant"].to_numpy()
+        tied = tied_with(parts, winner)
+        useful = ~table["constant"].to_numpy()
         steady = np.where(tied & useful, stabilities, np.nan)
         if self.most_stable and np.isfinite(steady).any():
             winner = first_least(np.where(steady <= np.nanmin(steady), scores, np.nan))
@@ -268,32 +273,32 @@ class Selection(RandomizedAlgorithm):
         return table
 
 
-def _assess(trial: CandidateRun, plan: Plan | None) -> Arrays:
+def _assess(candidate: CandidateRun, plan: Plan | None) -> Arrays:
     columns: dict[str, Any] = dict.fromkeys(
         ("score", "score_stderr", "hypothesis_stability", "hypothesis_stability_stderr"), np.nan
     )
     columns |= {"constant": False, "converged": True, "failure": "", "stability_failure": ""}
-    columns["parts"] = np.full(len(trial.data.units), np.nan)
+    columns["parts"] = np.full(len(candidate.data.units), np.nan)
     try:
-        if isinstance(trial.draw, RandstabError):
-            raise trial.draw
-        trial = replace(trial, algorithm=algorithm_for(trial.algorithm, trial.loss))
-        columns |= _score(trial)
+        if isinstance(candidate.draw, RandstabError):
+            raise candidate.draw
+        candidate = replace(candidate, algorithm=algorithm_for(candidate.algorithm, candidate.loss))
+        columns |= _score(candidate)
     except (RandstabError, Inapplicable) as error:
         columns["failure"] = str(error)
     if plan is not None and not columns["failure"]:
         try:
-            columns |= _stability(trial, plan)
+            columns |= _stability(candidate, plan)
         except RandstabError as error:  # on fewer rows than the score had; the score stands
             columns["stability_failure"] = str(error)
     return {name: np.array(value) for name, value in columns.items()}
 
 
-def _score(trial: CandidateRun) -> dict[str, Any]:
-    data = trial.data
-    model = checked_fit(trial.algorithm, data, trial.draw.r)
+def _score(candidate: CandidateRun) -> dict[str, Any]:
+    data = candidate.data
+    model = checked_fit(candidate.algorithm, data, candidate.draw.r)
     decisions = data.coding.decide(finite_outputs(model, data.X, data))
-    parts = CRITERIA[trial.criterion.name](trial).parts
+    parts = CRITERIA[candidate.criterion.name](candidate).parts
     known = parts[~np.isnan(parts)]
     if len(known) == 0 or not np.isfinite(known).all():
         raise FitError("Its score is NaN or infinite.")
@@ -306,11 +311,11 @@ def _score(trial: CandidateRun) -> dict[str, Any]:
     }
 
 
-def _stability(trial: CandidateRun, plan: Plan) -> dict[str, float]:
-    if len(trial.data.units) < 4:
+def _stability(candidate: CandidateRun, plan: Plan) -> dict[str, float]:
+    if len(candidate.data.units) < 4:
         raise DataError("It needs four rows or groups.")
-    inner, probe = trial.data.split(0.3, derive_seed(trial.seed, "probe"))
-    changes = measure_changes(trial.algorithm, inner, probe, trial.loss, plan, ONE_WORKER)
+    inner, probe = candidate.data.split(0.3, derive_seed(candidate.seed, "probe"))
+    changes = measure_changes(candidate.algorithm, inner, probe, candidate.loss, plan, ONE_WORKER)
     stability = changes.hypothesis_stability()
     return {
         "hypothesis_stability": stability.value,
