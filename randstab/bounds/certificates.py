@@ -13,15 +13,17 @@ from randstab.bounds.making import (
     FIXED_METRIC,
     INDEPENDENT,
     Known,
-    check,
-    fed,
+    check_inputs,
+    inherit,
     kl_inverse,
 )
+from randstab.bounds.parameters import documented
 from randstab.core.bound import Bound
 from randstab.core.checks import check_flag, check_integer, check_number
 from randstab.core.errors import ParameterError
 
 
+@documented
 def support(k: int, m: int, delta: float = 0.05) -> Bound:
     """Bound the 0-1 risk of a model that rests on k of its m rows.
 
@@ -40,8 +42,6 @@ def support(k: int, m: int, delta: float = 0.05) -> Bound:
         The number of rows kept.
     m : int
         The number of rows that they were kept from.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
 
     Returns
     -------
@@ -53,7 +53,7 @@ def support(k: int, m: int, delta: float = 0.05) -> Bound:
     >>> round(rs.bounds.support(k=10, m=100).value, 6)
     0.205132
     """
-    check(delta, m)
+    check_inputs(delta, m)
     check_integer("k", k, at_least=0)
     if k > m:
         raise ParameterError(f"A rule cannot keep {k} of {m} rows.")
@@ -71,6 +71,7 @@ def support(k: int, m: int, delta: float = 0.05) -> Bound:
     return replace(bound, value=-math.expm1(-rate))
 
 
+@documented
 def out_of_bag_mean(error: float, n: int, delta: float = 0.05, B: float = 1.0) -> Bound:
     """Bound the mean risk of an ensemble's members, however many and however dependent.
 
@@ -88,10 +89,6 @@ def out_of_bag_mean(error: float, n: int, delta: float = 0.05, B: float = 1.0) -
         ensemble's out-of-bag error.
     n : int
         The fewest rows outside any bag.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -103,7 +100,7 @@ def out_of_bag_mean(error: float, n: int, delta: float = 0.05, B: float = 1.0) -
     >>> round(rs.bounds.out_of_bag_mean(error=0.08, n=200).value, 6)
     0.145276
     """
-    check(delta, n, B, error=error)
+    check_inputs(delta, n, B, error=error)
     value = B * kl_inverse(error / B, (1 + math.log(1 / delta)) / n)
     needs = (INDEPENDENT, BLIND_BAGS)
     return Bound(
@@ -111,6 +108,7 @@ def out_of_bag_mean(error: float, n: int, delta: float = 0.05, B: float = 1.0) -
     )
 
 
+@documented
 def nearest_neighbors_sharp(
     loo_error: Known, m: int, k: int, delta: float = 0.05, *, two_classes: bool = False
 ) -> Bound:
@@ -126,14 +124,10 @@ def nearest_neighbors_sharp(
 
     Parameters
     ----------
-    loo_error : float, Bound or Estimate
-        The leave-one-out error.
     m : int
         The number of training rows, k + 2 or more.
     k : int
         The number of neighbours.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
     two_classes : bool, default=False
         Whether there are two classes, and the neighbours have equal votes.
 
@@ -151,23 +145,27 @@ def nearest_neighbors_sharp(
     """
     check_integer("k", k)
     check_flag("two_classes", two_classes)
-    check(delta, m, fewest=k + 2, loo_error=loo_error)
+    check_inputs(delta, m, fewest=k + 2, loo_error=loo_error)
     deciding, spread = neighbour_constants(k, two_classes)
     value = float(loo_error) + deciding / m + math.sqrt((0.25 + spread) * (1 - delta) / (m * delta))
     needs = (INDEPENDENT, FIXED_METRIC)
-    return fed(
+    return inherit(
         Bound("nearest_neighbors_sharp", value, assumptions=needs, delta=delta, limit=1), loo_error
     )
 
 
 def neighbour_constants(k: int, two_classes: bool) -> tuple[int, float]:
-    """h, the most removals that change a prediction; and c, the mean number that change a loss."""
+    """The constants h and c of `nearest_neighbors_sharp`.
+
+    At most h removals change a prediction, and on average c change a loss.
+    """
     if k > 1 and not (two_classes and k % 2):
         return k, k
     h = (k + 1) // 2
     return h, h * math.comb(k + 1, h) / 2 ** (k + 1)
 
 
+@documented
 def inflated_argmax(
     m: int, k: int, bootstrap: bool, classes: int, inflation: float, members: int | None = None
 ) -> Bound:
@@ -184,12 +182,8 @@ def inflated_argmax(
 
     Parameters
     ----------
-    m : int
-        The number of training rows.
     k : int
         The size of a bag.
-    bootstrap : bool
-        Whether a bag is drawn with replacement.
     classes : int
         The number of classes.
     inflation : float

@@ -9,12 +9,13 @@ from scipy.special import betainccinv, ndtri
 
 from randstab.bounds.making import (
     INDEPENDENT,
-    check,
+    check_inputs,
     hoeffding_term,
     kl_inverse,
     losses_within,
-    number,
+    nonnegative,
 )
+from randstab.bounds.parameters import documented
 from randstab.core.bound import CONDITIONAL, ESTIMATE, Bound
 from randstab.core.checks import check_integer
 from randstab.core.errors import ParameterError
@@ -23,6 +24,7 @@ _UNSEEN = (INDEPENDENT, "the test rows played no part in making or choosing the 
 _FOLDS = (INDEPENDENT, "the folds were dealt at random")
 
 
+@documented
 def holdout_clopper_pearson(errors: int, n: int, delta: float = 0.05) -> Bound:
     """Bound the 0-1 risk by the exact binomial limit on test rows.
 
@@ -37,10 +39,6 @@ def holdout_clopper_pearson(errors: int, n: int, delta: float = 0.05) -> Bound:
     ----------
     errors : int
         How many test rows the model gets wrong: a count, not a share.
-    n : int
-        The number of test rows.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
 
     Returns
     -------
@@ -52,7 +50,7 @@ def holdout_clopper_pearson(errors: int, n: int, delta: float = 0.05) -> Bound:
     >>> round(rs.bounds.holdout_clopper_pearson(errors=5, n=100).value, 6)
     0.102253
     """
-    check(delta, n)
+    check_inputs(delta, n)
     check_integer("errors", errors, at_least=0)
     if errors > n:
         raise ParameterError(f"There cannot be {errors} errors in {n} rows.")
@@ -60,6 +58,7 @@ def holdout_clopper_pearson(errors: int, n: int, delta: float = 0.05) -> Bound:
     return Bound("holdout_clopper_pearson", value, assumptions=_UNSEEN, delta=delta, limit=1)
 
 
+@documented
 def holdout_kl(error: float, n: int, delta: float = 0.05, B: float = 1.0) -> Bound:
     """Bound the risk in any bounded loss by the test error, through the kl divergence.
 
@@ -73,12 +72,6 @@ def holdout_kl(error: float, n: int, delta: float = 0.05, B: float = 1.0) -> Bou
     ----------
     error : float
         The mean loss on the test rows.
-    n : int
-        The number of test rows.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -90,12 +83,13 @@ def holdout_kl(error: float, n: int, delta: float = 0.05, B: float = 1.0) -> Bou
     >>> round(rs.bounds.holdout_kl(error=0.05, n=100).value, 6)
     0.121527
     """
-    check(delta, n, B, error=error)
+    check_inputs(delta, n, B, error=error)
     error = float(error)
     value = B * kl_inverse(error / B, math.log(1 / delta) / n)
     return Bound("holdout_kl", value, assumptions=_UNSEEN, delta=delta, limit=B)
 
 
+@documented
 def holdout_hoeffding(error: float, n: int, delta: float = 0.05, B: float = 1.0) -> Bound:
     """Bound the risk in any bounded loss by the test error plus a fixed term.
 
@@ -109,12 +103,6 @@ def holdout_hoeffding(error: float, n: int, delta: float = 0.05, B: float = 1.0)
     ----------
     error : float
         The mean loss on the test rows.
-    n : int
-        The number of test rows.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -126,12 +114,13 @@ def holdout_hoeffding(error: float, n: int, delta: float = 0.05, B: float = 1.0)
     >>> round(rs.bounds.holdout_hoeffding(error=0.05, n=100).value, 6)
     0.172387
     """
-    check(delta, n, B, error=error)
+    check_inputs(delta, n, B, error=error)
     error = float(error)
     value = error + B * hoeffding_term(n, delta)
     return Bound("holdout_hoeffding", value, assumptions=_UNSEEN, delta=delta, limit=B)
 
 
+@documented
 def holdout_bernstein(losses: Any, delta: float = 0.05, B: float = 1.0) -> Bound:
     """Bound the risk in any bounded loss by the mean and the variance of the test losses.
 
@@ -146,10 +135,6 @@ def holdout_bernstein(losses: Any, delta: float = 0.05, B: float = 1.0) -> Bound
     ----------
     losses : array of shape (n,)
         The loss on each of two or more test rows, from 0 to B.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -162,7 +147,7 @@ def holdout_bernstein(losses: Any, delta: float = 0.05, B: float = 1.0) -> Bound
     0.19644
     """
     values = losses_within(losses, B, fewest=2)
-    check(delta, n := len(values), B)
+    check_inputs(delta, n := len(values), B)
     log = math.log(2 / delta)
     value = (
         values.mean() + math.sqrt(2 * values.var(ddof=1) * log / n) + 7 * B * log / (3 * (n - 1))
@@ -170,6 +155,7 @@ def holdout_bernstein(losses: Any, delta: float = 0.05, B: float = 1.0) -> Bound
     return Bound("holdout_bernstein", float(value), assumptions=_UNSEEN, delta=delta, limit=B)
 
 
+@documented
 def kfold_union(
     folds: Sequence[Any], delta: float = 0.05, B: float = 1.0, *, binary: bool = False
 ) -> Bound:
@@ -182,10 +168,6 @@ def kfold_union(
     ----------
     folds : sequence of arrays
         For each fold, the losses on its rows of the model that was fitted without it.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
     binary : bool, default=False
         True says that the loss can only be 0 or 1, which allows Clopper-Pearson.
 
@@ -200,8 +182,9 @@ def kfold_union(
     >>> round(rs.bounds.kfold_union([fold, fold], binary=True).value, 6)
     0.112835
     """
-    check(delta, len(folds), B)
-    share, values = delta / len(folds), []
+    check_inputs(delta, len(folds), B)
+    share = delta / len(folds)
+    values = []
     for losses in (losses_within(fold, B) for fold in folds):
         if binary:
             values.append(holdout_clopper_pearson(round(losses.sum()), len(losses), share).value)
@@ -217,6 +200,7 @@ def kfold_union(
     )
 
 
+@documented
 def kfold_hoeffding(error: float, m: int, folds: int, delta: float = 0.05, B: float = 1.0) -> Bound:
     """Bound the mean risk of the folds' models as if one fold had been held out.
 
@@ -232,10 +216,6 @@ def kfold_hoeffding(error: float, m: int, folds: int, delta: float = 0.05, B: fl
         The number of rows in all the folds together.
     folds : int
         The number of folds.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -248,7 +228,7 @@ def kfold_hoeffding(error: float, m: int, folds: int, delta: float = 0.05, B: fl
     0.323666
     """
     check_integer("folds", folds, at_least=2)
-    check(delta, m, B, fewest=folds, error=error)
+    check_inputs(delta, m, B, fewest=folds, error=error)
     error = float(error)
     value = error + B * hoeffding_term(m // folds, delta)
     return Bound(
@@ -289,24 +269,18 @@ def kfold_asymptotic(losses: Any, delta: float = 0.05, B: float = math.inf) -> B
     (0.158799, 'conditional')
     """
     values = np.asarray(losses, dtype=np.float64)
-    check(delta, len(values), fewest=2)
+    check_inputs(delta, len(values), fewest=2)
     value = values.mean() - ndtri(delta) * values.std() / math.sqrt(len(values))
     needs = (*_FOLDS, "the rows are many, and the learner stable beside the spread of its losses")
     return Bound("kfold_asymptotic", float(value), CONDITIONAL, "fold_risk", needs, delta, B)
 
 
+@documented
 def bootstrap_632(train_error: float, out_of_sample: float) -> Bound:
     """Estimate the risk by the .632 bootstrap.
 
     It is `0.368 train_error + 0.632 out_of_sample` (Efron 1983). That is too low for a learner that
     fits its training rows exactly: see `bootstrap_632_plus`. `rs.bootstrap_error` makes the fits.
-
-    Parameters
-    ----------
-    train_error : float
-        The error on the training rows.
-    out_of_sample : float
-        The mean over the rows of each one's mean loss under the bootstrap models that lack it.
 
     Returns
     -------
@@ -319,12 +293,12 @@ def bootstrap_632(train_error: float, out_of_sample: float) -> Bound:
     >>> round(found.value, 6), found.kind
     (0.1896, 'estimate')
     """
-    value = 0.368 * number("train_error", train_error) + 0.632 * number(
-        "out_of_sample", out_of_sample
-    )
+    train_error = nonnegative("train_error", train_error)
+    value = 0.368 * train_error + 0.632 * nonnegative("out_of_sample", out_of_sample)
     return Bound("bootstrap_632", value, ESTIMATE)
 
 
+@documented
 def bootstrap_632_plus(train_error: float, out_of_sample: float, no_information: float) -> Bound:
     """Estimate the risk by the .632+ bootstrap, which allows for overfitting.
 
@@ -336,10 +310,6 @@ def bootstrap_632_plus(train_error: float, out_of_sample: float, no_information:
 
     Parameters
     ----------
-    train_error : float
-        The error on the training rows.
-    out_of_sample : float
-        The mean over the rows of each one's mean loss under the bootstrap models that lack it.
     no_information : float
         The mean loss when every training row's output is paired with every target.
 
@@ -353,7 +323,7 @@ def bootstrap_632_plus(train_error: float, out_of_sample: float, no_information:
     >>> round(rs.bounds.bootstrap_632_plus(0.0, out_of_sample=0.3, no_information=0.5).value, 6)
     0.243326
     """
-    capped = min(out_of_sample, number("no_information", no_information))
+    capped = min(out_of_sample, nonnegative("no_information", no_information))
     overfit = (capped - train_error) / (no_information - train_error) if capped > train_error else 0
     extra = (capped - train_error) * 0.368 * 0.632 * overfit / (1 - 0.368 * overfit)
     return Bound(

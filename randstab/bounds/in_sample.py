@@ -13,12 +13,13 @@ from randstab.bounds.making import (
     FIXED_CLASS,
     INDEPENDENT,
     Known,
-    check,
-    fed,
+    check_inputs,
     hoeffding_term,
+    inherit,
     kl_inverse,
-    number,
+    nonnegative,
 )
+from randstab.bounds.parameters import documented
 from randstab.core.bound import CONDITIONAL, KINDS, Bound
 from randstab.core.checks import check_integer, check_number
 from randstab.core.errors import ParameterError
@@ -35,6 +36,7 @@ def _risk(name: str, value: float, delta: float, **details: float) -> Bound:
     )
 
 
+@documented
 def vc(train_error: float, m: int, dimension: int, delta: float = 0.05) -> Bound:
     """Bound the 0-1 risk by the training error and the VC dimension of the class.
 
@@ -44,15 +46,9 @@ def vc(train_error: float, m: int, dimension: int, delta: float = 0.05) -> Bound
 
     Parameters
     ----------
-    train_error : float
-        The share of the training rows that the model gets wrong.
-    m : int
-        The number of training rows.
     dimension : int
         The VC dimension, at most m. It is d + 1 for linear classifiers with an intercept on d
         features.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
 
     Returns
     -------
@@ -65,12 +61,13 @@ def vc(train_error: float, m: int, dimension: int, delta: float = 0.05) -> Bound
     0.260548
     """
     check_integer("dimension", dimension)
-    check(delta, m, fewest=dimension, train_error=train_error)
+    check_inputs(delta, m, fewest=dimension, train_error=train_error)
     train_error = float(train_error)
     growth = dimension * math.log(2 * math.e * m / dimension)
     return _risk("vc", train_error + math.sqrt((growth + math.log(4 / delta)) / m) + 1 / m, delta)
 
 
+@documented
 def rademacher(train_error: float, m: int, least_error: Known, delta: float = 0.05) -> Bound:
     """Bound the 0-1 risk by how well the class can fit random labels.
 
@@ -81,10 +78,6 @@ def rademacher(train_error: float, m: int, least_error: Known, delta: float = 0.
 
     Parameters
     ----------
-    train_error : float
-        The share of the training rows that the model gets wrong.
-    m : int
-        The number of training rows.
     least_error : float or Estimate
         The least training error in the class when fair coins give the labels, averaged over any
         number of tosses. A learner's own fit to them is not the least: give that as an Estimate.
@@ -108,12 +101,13 @@ def rademacher(train_error: float, m: int, least_error: Known, delta: float = 0.
     >>> round(bound.value, 6), bound.kind
     (0.316107, 'estimate')
     """
-    check(delta, m, train_error=train_error, least_error=least_error)
+    check_inputs(delta, m, train_error=train_error, least_error=least_error)
     train_error = float(train_error)
     value = train_error + 1 - 2 * float(least_error) + 3 * hoeffding_term(m, delta)
-    return fed(_risk("rademacher", value, delta), least_error)
+    return inherit(_risk("rademacher", value, delta), least_error)
 
 
+@documented
 def maximal_discrepancy(
     train_error: float, m: int, least_error: Known, delta: float = 0.05
 ) -> Bound:
@@ -126,15 +120,11 @@ def maximal_discrepancy(
 
     Parameters
     ----------
-    train_error : float
-        The share of the training rows that the model gets wrong.
     m : int
         The number of training rows, which must be even.
     least_error : float or Estimate
         The least training error in the class once a random half of the labels is flipped. A
         learner's own fit to them is not the least: give that as an Estimate.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
 
     Returns
     -------
@@ -151,6 +141,7 @@ def maximal_discrepancy(
     return replace(rademacher(train_error, m, least_error, delta), name="maximal_discrepancy")
 
 
+@documented
 def margin(
     ramp_error: float, m: int, trace: float, radius: float, margin: float, delta: float = 0.05
 ) -> Bound:
@@ -167,16 +158,10 @@ def margin(
     ----------
     ramp_error : float
         The mean over the training rows of `clip(1 - y f(x) / margin, 0, 1)`.
-    m : int
-        The number of training rows.
-    trace : float
-        The sum of K(x, x) over the training rows.
     radius : float
         The limit on the norm of f.
     margin : float
         The width of the ramp, also fixed beforehand.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
 
     Returns
     -------
@@ -188,13 +173,15 @@ def margin(
     >>> round(rs.bounds.margin(0.0, m=1000, trace=1000.0, radius=5.0, margin=1.0).value, 6)
     0.432335
     """
-    check(delta, m, ramp_error=ramp_error)
+    check_inputs(delta, m, ramp_error=ramp_error)
     ramp_error = float(ramp_error)
     check_number("margin", margin, above=0)
-    penalty = 2 * number("radius", radius) * math.sqrt(number("trace", trace)) / (margin * m)
+    radius = nonnegative("radius", radius)
+    penalty = 2 * radius * math.sqrt(nonnegative("trace", trace)) / (margin * m)
     return _risk("margin", ramp_error + penalty + 3 * hoeffding_term(m, delta), delta)
 
 
+@documented
 def marg(margins: Any, norm: float, trace: float, delta: float = 0.05) -> Bound:
     """Bound the 0-1 risk of a kernel classifier by its margins, using its fitted norm.
 
@@ -204,14 +191,8 @@ def marg(margins: Any, norm: float, trace: float, delta: float = 0.05) -> Bound:
 
     Parameters
     ----------
-    margins : array of shape (rows,)
-        y f(x) for each training row, with y as -1 or +1.
     norm : float
         The norm of the fitted f in the kernel's space.
-    trace : float
-        The sum of K(x, x) over the training rows.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
 
     Returns
     -------
@@ -223,8 +204,9 @@ def marg(margins: Any, norm: float, trace: float, delta: float = 0.05) -> Bound:
     >>> round(rs.bounds.marg([1.0] * 1000, norm=5.0, trace=1000.0).value, 4)
     0.4859
     """
-    scaled = np.asarray(margins, dtype=np.float64) / (number("norm", norm) or math.inf)
-    best, j = math.inf, 1
+    scaled = np.asarray(margins, dtype=np.float64) / (nonnegative("norm", norm) or math.inf)
+    best = math.inf
+    j = 1
     while True:
         ramp = float(np.clip(1 - j * scaled, 0, 1).mean())
         value = margin(ramp, len(scaled), trace, 1, 1 / j, delta / (j * (j + 1))).value
@@ -234,6 +216,7 @@ def marg(margins: Any, norm: float, trace: float, delta: float = 0.05) -> Bound:
         j += 1
 
 
+@documented
 def local_rademacher(
     train_error: float, m: int, complexity: Callable[[float], float], delta: float = 0.05
 ) -> Bound:
@@ -251,15 +234,9 @@ def local_rademacher(
 
     Parameters
     ----------
-    train_error : float
-        The error on the training rows.
-    m : int
-        The number of training rows.
     complexity : callable
         `complexity(s)` bounds the Rademacher average, on the training rows, of the class's losses
         that have a mean square of at most s there, each scaled by any factor from 0 to 1.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
 
     Returns
     -------
@@ -274,7 +251,7 @@ def local_rademacher(
     >>> round(bound.value, 4), bound.kind
     (0.0069, 'conditional')
     """
-    check(delta, m, train_error=train_error)
+    check_inputs(delta, m, train_error=train_error)
     train_error = float(train_error)
     x = math.log(3 / delta)
     radius = _fixed_point(lambda r: 20 * complexity(2 * r) + 31 * x / m, 20 + 31 * x / m)
@@ -318,12 +295,13 @@ def local_complexity(eigenvalues: Any) -> float:
 
 
 def _fixed_point(function: Callable[[float], float], start: float) -> float:
-    """From above, so that stopping early errs on the safe side."""
+    """The function's fixed point, approached from above so that stopping early is safe."""
     for _ in range(200):
         start = min(start, function(start))
     return start
 
 
+@documented
 def pac_bayes(gibbs_error: float, m: int, divergence: float, delta: float = 0.05) -> Bound:
     """Bound the risk of a classifier that is drawn at random from a posterior.
 
@@ -342,8 +320,6 @@ def pac_bayes(gibbs_error: float, m: int, divergence: float, delta: float = 0.05
         The number of training rows, 8 or more.
     divergence : float
         The Kullback-Leibler divergence of the posterior from the prior, in nats.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
 
     Returns
     -------
@@ -355,14 +331,15 @@ def pac_bayes(gibbs_error: float, m: int, divergence: float, delta: float = 0.05
     >>> round(rs.bounds.pac_bayes(gibbs_error=0.05, m=1000, divergence=5.0).value, 6)
     0.091349
     """
-    check(delta, m, fewest=8, gibbs_error=gibbs_error)
+    check_inputs(delta, m, fewest=8, gibbs_error=gibbs_error)
     gibbs_error = float(gibbs_error)
-    cost = (number("divergence", divergence) + math.log(2 * math.sqrt(m) / delta)) / m
+    cost = (nonnegative("divergence", divergence) + math.log(2 * math.sqrt(m) / delta)) / m
     return replace(
         _risk("pac_bayes_gibbs", kl_inverse(gibbs_error, cost), delta), target="gibbs_risk"
     )
 
 
+@documented
 def pac_bayes_kernel(cosines: Any, delta: float = 0.05) -> tuple[Bound, Bound]:
     """Bound the 0-1 risk of a kernel classifier through a Gaussian posterior around it.
 
@@ -379,8 +356,6 @@ def pac_bayes_kernel(cosines: Any, delta: float = 0.05) -> tuple[Bound, Bound]:
     ----------
     cosines : array of shape (rows,)
         `y f(x) / (|f| sqrt(K(x, x)))` for each of 8 or more training rows.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
 
     Returns
     -------
@@ -410,6 +385,7 @@ def pac_bayes_kernel(cosines: Any, delta: float = 0.05) -> tuple[Bound, Bound]:
     return gibbs, _risk("pac_bayes", 2 * gibbs.value, delta)
 
 
+@documented
 def compression(kept: int, errors: int, m: int, delta: float = 0.05) -> Bound:
     """Bound the 0-1 risk of a model that a few of its training rows reproduce.
 
@@ -428,10 +404,6 @@ def compression(kept: int, errors: int, m: int, delta: float = 0.05) -> Bound:
         The number of rows that reproduce the model.
     errors : int
         How many of the other rows the model gets wrong.
-    m : int
-        The number of training rows.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
 
     Returns
     -------
@@ -445,16 +417,14 @@ def compression(kept: int, errors: int, m: int, delta: float = 0.05) -> Bound:
     """
     check_integer("kept", kept, at_least=0)
     check_integer("errors", errors, at_least=0)
-    check(delta, m, fewest=kept + errors)
-    level, rest, counts = (
-        math.log(delta / m) - _log_choose(m, kept),
-        m - kept,
-        np.arange(errors + 1),
-    )
+    check_inputs(delta, m, fewest=kept + errors)
+    log_level = math.log(delta / m) - _log_choose(m, kept)
+    rest = m - kept
+    counts = np.arange(errors + 1)
 
     def excess(p: float) -> float:
         terms = _log_choose(rest, counts) + counts * math.log(p) + (rest - counts) * math.log1p(-p)
-        return float(logsumexp(terms)) - level
+        return float(logsumexp(terms)) - log_level
 
     top = 1 - 1e-15
     return _risk(
@@ -466,6 +436,7 @@ def _log_choose(n: int, k: Any) -> Any:
     return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
 
 
+@documented
 def counting(train_error: float, m: int, class_size: int, delta: float = 0.05) -> Bound:
     """Bound the risk of any model from a finite class, however it was found.
 
@@ -477,14 +448,8 @@ def counting(train_error: float, m: int, class_size: int, delta: float = 0.05) -
 
     Parameters
     ----------
-    train_error : float
-        The error on the training rows.
-    m : int
-        The number of training rows.
     class_size : int
         The number of models in the class, such as `quantized_class_size` gives.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
 
     Returns
     -------
@@ -496,7 +461,7 @@ def counting(train_error: float, m: int, class_size: int, delta: float = 0.05) -
     >>> round(rs.bounds.counting(0.1, m=200, class_size=12585).value, 6)
     0.236797
     """
-    check(delta, m, train_error=train_error)
+    check_inputs(delta, m, train_error=train_error)
     train_error = float(train_error)
     check_integer("class_size", class_size)
     return _risk(
@@ -570,7 +535,7 @@ def best_of(
     >>> round(best.value, 6), best.details
     (0.112835, {'index': 1, 'own_delta': 0.025})
     """
-    check(delta, len(candidates))
+    check_inputs(delta, len(candidates))
     shares = (
         np.full(len(candidates), 1 / len(candidates)) if weights is None else np.asarray(weights)
     )

@@ -10,26 +10,39 @@ from randstab.bounds.making import (
     INDEPENDENT,
     UNIFORM,
     Known,
-    check,
-    fed,
+    check_inputs,
     hoeffding_term,
-    number,
-    uniform_number,
+    inherit,
+    nonnegative,
+    uniform_value,
 )
+from randstab.bounds.parameters import PARAMETERS
 from randstab.core.bound import Bound
 from randstab.core.checks import check_integer, check_number
+from randstab.core.docstrings import shared_parameters
 from randstab.core.errors import ParameterError
+
+_documented = shared_parameters(f"""{PARAMETERS}\
+    train_error : float, Bound or Estimate
+        The error on the training rows.
+    hypothesis : float, Bound or Estimate
+        The expected absolute change that a removal makes to the loss on a new row.
+    uniform : float, Bound or Estimate
+        The most that a removal can change the loss on any row, for any training set and r. A Bound
+        on a mean change is refused.
+""")
 
 
 def _risk(name: str, error: Known, slack: float, delta: float, B: float, *inputs: Known) -> Bound:
     bound = Bound(name, float(error) + slack, assumptions=(INDEPENDENT,), delta=delta, limit=B)
-    return fed(bound, error, *inputs)
+    return inherit(bound, error, *inputs)
 
 
 def _chebyshev(m: int, stability: float, delta: float, B: float) -> float:
     return math.sqrt((B**2 / (2 * m) + 3 * B * stability) / delta)
 
 
+@_documented
 def polynomial_loo(
     loo_error: Known, m: int, hypothesis: Known, delta: float = 0.05, B: float = 1.0
 ) -> Bound:
@@ -42,19 +55,6 @@ def polynomial_loo(
 
     The rows must be independent. If the learner depends on r or on the order of the rows, the
     stability must hold at both m and m - 1 rows.
-
-    Parameters
-    ----------
-    loo_error : float, Bound or Estimate
-        The leave-one-out error.
-    m : int
-        The number of training rows.
-    hypothesis : float, Bound or Estimate
-        The expected absolute change that a removal makes to the loss on a new row.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -69,11 +69,12 @@ def polynomial_loo(
     >>> rs.bounds.polynomial_loo(0.0, m=1000, hypothesis=rs.Estimate(0.001)).kind
     'estimate'
     """
-    check(delta, m, B, loo_error=loo_error)
-    slack = _chebyshev(m, number("hypothesis", hypothesis), delta, B)
+    check_inputs(delta, m, B, loo_error=loo_error)
+    slack = _chebyshev(m, nonnegative("hypothesis", hypothesis), delta, B)
     return _risk("polynomial_loo", loo_error, slack, delta, B, hypothesis)
 
 
+@_documented
 def polynomial_train(
     train_error: Known,
     m: int,
@@ -94,18 +95,8 @@ def polynomial_train(
 
     Parameters
     ----------
-    train_error : float, Bound or Estimate
-        The error on the training rows.
-    m : int
-        The number of training rows.
     pointwise : float, Bound or Estimate
         The expected absolute change that a removal makes to the loss on the removed row.
-    hypothesis : float, Bound or Estimate
-        The expected absolute change that a removal makes to the loss on a new row.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -118,13 +109,14 @@ def polynomial_train(
     >>> round(bound.value, 6)
     0.360555
     """
-    check(delta, m, B, train_error=train_error)
+    check_inputs(delta, m, B, train_error=train_error)
     slack = _chebyshev(
-        m, number("pointwise", pointwise) + number("hypothesis", hypothesis), delta, B
+        m, nonnegative("pointwise", pointwise) + nonnegative("hypothesis", hypothesis), delta, B
     )
     return _risk("polynomial_train", train_error, slack, delta, B, pointwise, hypothesis)
 
 
+@_documented
 def polynomial_replace(
     train_error: Known, m: int, pointwise: Known, delta: float = 0.05, B: float = 1.0
 ) -> Bound:
@@ -138,17 +130,9 @@ def polynomial_replace(
 
     Parameters
     ----------
-    train_error : float, Bound or Estimate
-        The error on the training rows.
-    m : int
-        The number of training rows.
     pointwise : float, Bound or Estimate
         The expected absolute change in a training row's loss when a new row takes its place in the
         fit. It is at most the sum of the pointwise and hypothesis stability under removal.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -160,11 +144,12 @@ def polynomial_replace(
     >>> round(rs.bounds.polynomial_replace(0.0, m=1000, pointwise=0.001).value, 6)
     0.264575
     """
-    check(delta, m, B, train_error=train_error)
-    slack = _chebyshev(m, number("pointwise", pointwise), delta, B)
+    check_inputs(delta, m, B, train_error=train_error)
+    slack = _chebyshev(m, nonnegative("pointwise", pointwise), delta, B)
     return _risk("polynomial_replace", train_error, slack, delta, B, pointwise)
 
 
+@_documented
 def polynomial_randomized(
     error: Known,
     m: int,
@@ -187,16 +172,9 @@ def polynomial_randomized(
     ----------
     error : float, Bound or Estimate
         The leave-one-out error, or the training error if `pointwise` is given.
-    m : int
-        The number of training rows.
-    hypothesis : float, Bound or Estimate
-        The expected absolute change that a removal makes to the loss on a new row.
     pointwise : float, Bound or Estimate, optional
-        The same on the removed row. Without it, `error` must be the leave-one-out error.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
+        The expected absolute change on the removed row. Without it, `error` must be the
+        leave-one-out error.
 
     Returns
     -------
@@ -208,9 +186,9 @@ def polynomial_randomized(
     >>> round(rs.bounds.polynomial_randomized(0.0, m=1000, hypothesis=0.001).value, 6)
     0.52915
     """
-    check(delta, m, B, error=error)
+    check_inputs(delta, m, B, error=error)
     pointwise = 0.0 if pointwise is None else pointwise
-    stability = max(number("hypothesis", hypothesis), number("pointwise", pointwise))
+    stability = max(nonnegative("hypothesis", hypothesis), nonnegative("pointwise", pointwise))
     slack = math.sqrt((2 * B**2 + 12 * B * m * stability) / (m * delta))
     return _risk("polynomial_randomized", error, slack, delta, B, hypothesis, pointwise)
 
@@ -218,12 +196,13 @@ def polynomial_randomized(
 def _exponential(
     name: str, error: Known, m: int, given: Known, times: tuple[int, int], delta: float, B: float
 ) -> Bound:
-    check(delta, m, B, error=error)
-    b = uniform_number(given)
+    check_inputs(delta, m, B, error=error)
+    b = uniform_value(given)
     slack = times[0] * b + (times[1] * m * b + B) * hoeffding_term(m, delta)
     return _risk(name, error, slack, delta, B, given)
 
 
+@_documented
 def exponential_train(
     train_error: Known, m: int, uniform: Known, delta: float = 0.05, B: float = 1.0
 ) -> Bound:
@@ -236,20 +215,6 @@ def exponential_train(
     It grows slowly as delta shrinks, but says something only if the stability is well below
     1 / sqrt(m). At the default delta, `second_moment_train` is tighter once the stability is above
     B / (4 m).
-
-    Parameters
-    ----------
-    train_error : float, Bound or Estimate
-        The error on the training rows.
-    m : int
-        The number of training rows.
-    uniform : float, Bound or Estimate
-        The most that a removal can change the loss on any row, for any training set and r. A Bound
-        on a mean change is refused.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -264,6 +229,7 @@ def exponential_train(
     return _exponential("exponential_train", train_error, m, uniform, (2, 4), delta, B)
 
 
+@_documented
 def exponential_loo(
     loo_error: Known, m: int, uniform: Known, delta: float = 0.05, B: float = 1.0
 ) -> Bound:
@@ -274,20 +240,6 @@ def exponential_loo(
         risk <= loo_error + uniform + (4 m uniform + B) sqrt(ln(1 / delta) / (2 m))
 
     The stability must hold at both m and m - 1 rows.
-
-    Parameters
-    ----------
-    loo_error : float, Bound or Estimate
-        The leave-one-out error.
-    m : int
-        The number of training rows.
-    uniform : float, Bound or Estimate
-        The most that a removal can change the loss on any row, for any training set and r. A Bound
-        on a mean change is refused.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -302,6 +254,7 @@ def exponential_loo(
     return _exponential("exponential_loo", loo_error, m, uniform, (1, 4), delta, B)
 
 
+@_documented
 def exponential_replace(
     train_error: Known, m: int, uniform: Known, delta: float = 0.05, B: float = 1.0
 ) -> Bound:
@@ -311,21 +264,14 @@ def exponential_replace(
 
         risk <= train_error + uniform + (2 m uniform + B) sqrt(ln(1 / delta) / (2 m))
 
-    Replace-one stability is at most twice the remove-one, and at twice this is `exponential_train`.
+    Replace-one stability is at most twice the remove-one stability. Given that double, this formula
+    equals `exponential_train`.
 
     Parameters
     ----------
-    train_error : float, Bound or Estimate
-        The error on the training rows.
-    m : int
-        The number of training rows.
     uniform : float, Bound or Estimate
         The most that replacing a training row can change the loss on any row. Double a stability
         under removal yourself: a Bound is used as it is.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -343,12 +289,13 @@ def exponential_replace(
 def _second_moment(
     name: str, error: Known, m: int, given: Known, times: float, delta: float, B: float
 ) -> Bound:
-    check(delta, m, B, error=error)
-    b = uniform_number(given)
+    check_inputs(delta, m, B, error=error)
+    b = uniform_value(given)
     slack = times * b + math.sqrt((B**2 / (4 * m) + b**2) / delta)
     return _risk(name, error, slack, delta, B, given)
 
 
+@_documented
 def second_moment_train(
     train_error: Known, m: int, uniform: Known, delta: float = 0.05, B: float = 1.0
 ) -> Bound:
@@ -360,20 +307,6 @@ def second_moment_train(
 
     The rows must be independent, and the stability must hold at both m and m - 1 rows. The
     stability is not multiplied by sqrt(m), as it is in `exponential_train`.
-
-    Parameters
-    ----------
-    train_error : float, Bound or Estimate
-        The error on the training rows.
-    m : int
-        The number of training rows.
-    uniform : float, Bound or Estimate
-        The most that a removal can change the loss on any row, for any training set and r. A Bound
-        on a mean change is refused.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -388,6 +321,7 @@ def second_moment_train(
     return _second_moment("second_moment_train", train_error, m, uniform, 2, delta, B)
 
 
+@_documented
 def second_moment_loo(
     loo_error: Known, m: int, uniform: Known, delta: float = 0.05, B: float = 1.0
 ) -> Bound:
@@ -398,20 +332,6 @@ def second_moment_loo(
         risk <= loo_error + uniform + sqrt((B^2 / (4 m) + uniform^2) / delta)
 
     The rows must be independent, and the stability must hold at both m and m - 1 rows.
-
-    Parameters
-    ----------
-    loo_error : float, Bound or Estimate
-        The leave-one-out error.
-    m : int
-        The number of training rows.
-    uniform : float, Bound or Estimate
-        The most that a removal can change the loss on any row, for any training set and r. A Bound
-        on a mean change is refused.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -426,6 +346,7 @@ def second_moment_loo(
     return _second_moment("second_moment_loo", loo_error, m, uniform, 1, delta, B)
 
 
+@_documented
 def second_moment_mean_square(
     loo_error: Known, m: int, mean_square: Known, delta: float = 0.05, B: float = 1.0
 ) -> Bound:
@@ -439,17 +360,9 @@ def second_moment_mean_square(
 
     Parameters
     ----------
-    loo_error : float, Bound or Estimate
-        The leave-one-out error.
-    m : int
-        The number of training rows.
     mean_square : float, Bound or Estimate
         The root mean square change that a removal makes to the loss on a new row. A Bound must be a
         uniform stability, since a mean absolute change can be smaller.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -461,12 +374,13 @@ def second_moment_mean_square(
     >>> round(rs.bounds.second_moment_mean_square(0.0, m=1000, mean_square=0.001).value, 6)
     0.075324
     """
-    check(delta, m)
+    check_inputs(delta, m)
     return _second_moment(
         "second_moment_mean_square", loo_error, m, mean_square, delta**-0.5, delta, B
     )
 
 
+@_documented
 def near_optimal(
     train_error: Known, m: int, uniform: Known, delta: float = 0.05, B: float = 1.0
 ) -> Bound:
@@ -482,17 +396,9 @@ def near_optimal(
 
     Parameters
     ----------
-    train_error : float, Bound or Estimate
-        The error on the training rows.
-    m : int
-        The number of training rows.
     uniform : float, Bound or Estimate
         The most that replacing a training row can change the loss on any row. Double a stability
         under removal yourself: a Bound is used as it is.
-    delta : float, default=0.05
-        The chance, over the draw of the rows, that the bound fails.
-    B : float, default=1.0
-        The largest possible loss. It must be known beforehand, not read off the rows.
 
     Returns
     -------
@@ -505,8 +411,9 @@ def near_optimal(
     >>> round(bound.value, 6), bound.vacuous
     (6.12694, True)
     """
-    check(delta, m, B, train_error=train_error)
-    b, p = uniform_number(uniform), max(2, math.log(1 / delta))
+    check_inputs(delta, m, B, train_error=train_error)
+    b = uniform_value(uniform)
+    p = max(2, math.log(1 / delta))
     moment = 24 * math.sqrt(2) * p * b * math.ceil(math.log2(m)) + 4 * B * math.sqrt(p / m)
     return _risk("near_optimal", train_error, 2 * b + math.e * moment, delta, B, uniform)
 
@@ -542,14 +449,15 @@ def ramp_stability(output_stability: Known, margin: float) -> Bound:
     0.072852
     """
     check_number("margin", margin, above=0)
-    value = number("output_stability", output_stability) / margin
+    value = nonnegative("output_stability", output_stability) / margin
     weaker = isinstance(output_stability, Bound) and output_stability.target not in UNIFORM
     target = "stability" if weaker else "uniform_stability"
     needs = ("the margin was fixed beforehand",)
     bound = Bound("ramp_stability", value, target=target, assumptions=needs, limit=1)
-    return fed(bound, output_stability)
+    return inherit(bound, output_stability)
 
 
+@_documented
 def efron_stein(m: int, mean_square: Known, seed_variance: Known = 0.0) -> Bound:
     """Bound the variance of an output by its mean square change under removal.
 
@@ -561,8 +469,6 @@ def efron_stein(m: int, mean_square: Known, seed_variance: Known = 0.0) -> Bound
 
     Parameters
     ----------
-    m : int
-        The number of training rows.
     mean_square : float, Bound or Estimate
         The root mean square change that a removal makes to the output on a new row. With the mean
         absolute change in its place the inequality is false. So a Bound must be a uniform
@@ -588,6 +494,7 @@ def efron_stein(m: int, mean_square: Known, seed_variance: Known = 0.0) -> Bound
         raise ParameterError(
             f"{mean_square.name} does not bound the root mean square change. Give that as a number."
         )
-    value = m * number("mean_square", mean_square) ** 2 + number("seed_variance", seed_variance)
+    value = m * nonnegative("mean_square", mean_square) ** 2
+    value += nonnegative("seed_variance", seed_variance)
     bound = Bound("efron_stein", value, target="variance", assumptions=(INDEPENDENT,))
-    return fed(bound, mean_square, seed_variance)
+    return inherit(bound, mean_square, seed_variance)

@@ -1,6 +1,7 @@
 """Bounds on the leave-one-out error of kernel machines, from one fit. They do not bound the risk.
 
-Row i's *reach* is |a_i| K_ii, or for an ensemble the weighted sum of that over its members.
+The *reach* of row i is the most that its removal can move its own output: |a_i| K_ii, or for an
+ensemble the weighted sum of that over its members.
 """
 
 from collections.abc import Callable
@@ -9,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from randstab.bounds.learners import CONVEX_MACHINE
-from randstab.bounds.making import number
+from randstab.bounds.making import nonnegative
+from randstab.bounds.parameters import documented
 from randstab.core.arrays import Array
 from randstab.core.bound import Bound
 from randstab.core.errors import ParameterError
 
 TOLERANCE = 1e-6
-"""Close calls count against us, since solvers are not exact."""
+"""A comparison that is this close counts as an error, since solvers are not exact."""
 
 
 def _on_loo(name: str, value: Any, limit: float = 1.0) -> Bound:
@@ -71,6 +73,7 @@ def zhang(outputs: Any, shifts: Any, loss: Callable[[Array], Array], B: float = 
     return _on_loo("zhang", np.maximum(loss(outputs), loss(outputs - shifts)).mean(), B)
 
 
+@documented
 def jaakkola_haussler(margins: Any, reaches: Any) -> Bound:
     """Bound a kernel classifier's leave-one-out 0-1 error, from one fit.
 
@@ -80,14 +83,6 @@ def jaakkola_haussler(margins: Any, reaches: Any) -> Bound:
 
     A call within 1e-6 counts as an error. The machine must have no intercept, a fixed kernel and a
     converged solver, and C stays fixed when a row goes. With an intercept it is false.
-
-    Parameters
-    ----------
-    margins : array of shape (rows,)
-        y f(x) for each training row, with y as -1 or +1.
-    reaches : array of shape (rows,)
-        `|a_i| K(x_i, x_i)`, where a_i is the row's dual coefficient. For an ensemble with fixed
-        weights, the weighted sum of that over its members.
 
     Returns
     -------
@@ -106,6 +101,7 @@ def jaakkola_haussler(margins: Any, reaches: Any) -> Bound:
     return _on_loo("jaakkola_haussler", np.mean(reaches - margins >= -TOLERANCE))
 
 
+@documented
 def margin_count(margins: Any, reaches: Any) -> Bound:
     """Bound a kernel classifier's leave-one-out 0-1 error by its small margins and its reaches.
 
@@ -115,14 +111,6 @@ def margin_count(margins: Any, reaches: Any) -> Bound:
         loo_error <= mean(margins < c) + mean(reaches) / c
 
     Here c is 1, less 1e-6 for the solver's tolerance.
-
-    Parameters
-    ----------
-    margins : array of shape (rows,)
-        y f(x) for each training row, with y as -1 or +1.
-    reaches : array of shape (rows,)
-        `|a_i| K(x_i, x_i)`, where a_i is the row's dual coefficient. For an ensemble with fixed
-        weights, the weighted sum of that over its members.
 
     Returns
     -------
@@ -176,7 +164,9 @@ def radius_margin(margins: Any, squared_radii: Any, squared_norms: Any) -> Bound
     (2.0, True)
     """
     (margins,) = _per_row(margins)
-    spread = number("radius times norm", float(np.mean(np.multiply(squared_radii, squared_norms))))
+    spread = nonnegative(
+        "radius times norm", float(np.mean(np.multiply(squared_radii, squared_norms)))
+    )
     return _on_loo("radius_margin", np.mean(margins < 1 - TOLERANCE) + spread / len(margins))
 
 
@@ -225,7 +215,8 @@ def output_code_loo(
     """
     outputs, shifts, labels = _per_row(outputs, shifts, labels)
     # A held-out output lies between these two. Under ridge, either can be the worse end.
-    wanted, shifted = np.asarray(code)[labels.astype(int)], outputs - shifts
+    wanted = np.asarray(code)[labels.astype(int)]
+    shifted = outputs - shifts
     worst = np.where(wanted * outputs < wanted * shifted, outputs, shifted)
     distances = decoding(worst[:, None] * np.asarray(code)).sum(-1)
     own = labels[:, None] == np.arange(distances.shape[1])
@@ -249,7 +240,7 @@ def crammer_singer_loo(outputs: Any, coefficients: Any, diagonal: Any, labels: A
     outputs : array of shape (rows, classes)
         The outputs on the training rows.
     coefficients : array of shape (rows, classes)
-        The dual coefficients. A row's sum to 0.
+        The dual coefficients. Those of one row sum to 0.
     diagonal : array of shape (rows,)
         K(x, x) for each row.
     labels : array of shape (rows,)
