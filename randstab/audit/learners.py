@@ -27,7 +27,7 @@ from randstab.measure.uncertainty import MarginalMeans
 from randstab.questions import words
 from randstab.questions.performance import Scores
 from randstab.reporting.result import Result
-from randstab.selection.ranking import first_least
+from randstab.selection.ranking import first_least, level_per_rival
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,8 +132,7 @@ def _answer(
         for b in entries
         if a != b
     }
-    # One-sided tests against each of the others share 5%, as in rs.select.
-    level = 1 - 0.1 / max(len(entries) - 1, 1)
+    level = 1 - 2 * level_per_rival(len(entries))  # of one-sided tests, as in rs.select
     beaten = {a for (a, _), one in behind.items() if (one.interval(level) or (0, 0))[0] > 0} - {
         best
     }
