@@ -19,6 +19,7 @@ fast: true       # false refits a scikit-learn estimator itself, in a loop
 objective: null  # the metric that a job returns to a sweeper such as Optuna's: loo_error, say
 overwrite: false  # true replaces a finished run in the same folder
 report_ids: false  # true puts the rows' ids and values in report.html
+silence: []      # the codes of warnings to leave out, such as [few-rows,gaps]
 quick: false     # an experiment at a small size, to try it
 
 data:

@@ -32,13 +32,7 @@ Examples
 True
 """
 
-import sys
-
 import lazy_loader
-
-from randstab._moved import MovedModules
-
-sys.meta_path.append(MovedModules())
 
 __version__ = "0.1.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

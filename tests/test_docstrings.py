@@ -5,20 +5,16 @@ import doctest
 import inspect
 import re
 from functools import cached_property
-from pathlib import Path
 
 import pytest
 from numpydoc.docscrape import NumpyDocString
+from reference import members_of, public_members
 
 import randstab as rs
 
-PINNED = Path(__file__).with_name("public_names.txt").read_text("utf-8")
 NAMES = {name: getattr(rs, name) for name in rs.__all__ if name != "bounds"}
 NAMES |= {f"bounds.{name}": getattr(rs.bounds, name) for name in rs.bounds.__all__}
-MEMBERS = [
-    *re.findall(r"^rs\.([A-Z]\w+)\.(\w+)$", PINNED, re.MULTILINE),
-    ("BatchOrder", "sampler"),
-]
+MEMBERS = [(owner, name) for owner in NAMES for name in public_members(owner)]
 METHODS = {
     f"{owner}.{name}": member
     for owner, name in MEMBERS
@@ -56,8 +52,7 @@ def test_it_describes_each_field_of_what_it_returns(name):
     returned = " ".join(line for one in found["Returns"] + found["Yields"] for line in one.desc)
     assert bool(returned) == (kind not in (None, "None"))
     if dataclasses.is_dataclass(kind) and kind not in NAMES.values() and name in NAMES:
-        fields = [field.name for field in dataclasses.fields(kind) if field.name[0] != "_"]
-        fields += re.findall(rf"^rs\.{name}\(\)\.(\w+)$", PINNED, re.MULTILINE)
+        fields = [name for name in members_of(kind) if name != "warned"]
         assert [field for field in fields if not re.search(rf"`{field}[`(]", returned)] == []
 
 

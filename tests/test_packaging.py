@@ -20,13 +20,21 @@ def test_a_wheel_runs_the_main_job_from_another_folder(tmp_path):
         "from randstab.cli.arguments import conf_folder; print(conf_folder());"
         "from randstab.cli.main import main; main()"
     )
-    done = subprocess.run(
-        [sys.executable, "-c", program, "algorithm=kernel_ridge", "hydra.run.dir=run"],
-        cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(tmp_path / "site")},
-        capture_output=True,
-        text=True,
-    )
+
+    def command(*arguments, cwd=tmp_path):
+        return subprocess.run(
+            [sys.executable, "-P", "-c", program, *arguments],
+            cwd=cwd,
+            env=os.environ | {"PYTHONPATH": str(tmp_path / "site")},
+            capture_output=True,
+            text=True,
+        )
+
+    assert not list((tmp_path / "site").rglob("experiment*/"))
+    refused = command("+experiment=coverage")
+    assert (refused.returncode, "Clone its repository" in refused.stderr) == (2, True)
+    assert "data_sets: 1000" in command("+experiment=coverage", "--cfg=job", cwd=ROOT).stdout
+    done = command("algorithm=kernel_ridge", "removals=5", "hydra.run.dir=run")
     assert done.stdout.startswith(str(tmp_path / "site/randstab/conf")), done.stderr
     assert result_in(tmp_path / "run")["metrics"]["test_error"]["value"] < 0.1
 

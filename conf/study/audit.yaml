@@ -1,6 +1,6 @@
 name: audit
 _target_: randstab.audit
-takes: raw
+takes: learners
 time_budget: 120  # seconds to aim for
 grid: null        # such as {C: [1, 10]}; null tries values around the learner's own
 learners: null    # such as [logistic,random_forest], to compare; the questions are about the first

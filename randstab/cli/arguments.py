@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+from randstab.cli.experiments import NOT_AT_HAND, experiments_conf
 from randstab.core.errors import ParameterError
 
 SAVED_CONFIG_FOLDER = ".hydra"
@@ -22,7 +23,7 @@ _TEXT_KEYS = (
     "hydra.run.dir",
     "hydra.sweep.dir",
 )
-_LIST_KEYS = ("data.drop", "data.keep", "data.text", "data.missing")
+_LIST_KEYS = ("data.drop", "data.keep", "data.text", "data.missing", "silence")
 _NOTHING = {"ensemble": "none", "engine": "local"}
 """What null means, for the groups that can do without a choice."""
 _NAME = re.compile(r"""\s*('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,]*[^,\s])\s*(?:,|$)""")
@@ -32,7 +33,7 @@ _FOLDER_FLAGS = ("--config-path", "-cp", "--config-dir", "-cd")
 
 
 def conf_folder() -> Path:
-    """Inside the package in a wheel; beside it in a checkout."""
+    """The built-in configs: inside the package in a wheel, and beside it in a clone."""
     package = Path(__file__).resolve().parent.parent
     return package / "conf" if (package / "conf").is_dir() else package.parent / "conf"
 
@@ -65,6 +66,9 @@ def prepared(arguments: list[str], conf: Path) -> list[str]:
             overrides.append(f"{key}={_as_text(key, value, sweeping)}")
         else:
             (overrides if _is_override(argument) else flags).append(argument)
+    own_configs = any(flag.startswith("--config-") for flag in flags)
+    if "experiment" in map(_key, overrides) and not (own_configs or experiments_conf()):
+        raise ParameterError(NOT_AT_HAND)
     replaced = {"hydra.sweep.dir", "overwrite", *map(_key, overrides)}
     kept = [one for one in saved if _is_override(one) and _key(one) not in replaced]
     # Hydra takes its overrides only as one unbroken run.
@@ -130,7 +134,7 @@ def _as_lists(key: str, value: str) -> str:
 
 
 def _as_choices(group: str, value: str) -> str:
-    """Hydra fails with a traceback on an option that reads as a number, a flag or null."""
+    """A group's options, quoted where Hydra would read a number, a flag or null, and fail."""
     if value.startswith("{") or re.match(r"\[(?!\s*[a-z_\]])", value):
         raise ParameterError(f"Choose the {group} by name, and set its keys as {group}.KEY=VALUE.")
     if not re.fullmatch(r"[\w.+,-]*", value):
@@ -140,7 +144,7 @@ def _as_choices(group: str, value: str) -> str:
 
 
 def _config_folder(flag: str, value: str, conf: Path) -> list[str]:
-    """From the working folder, not from this file. A run's folder stands for its saved config."""
+    """The flag with an absolute path. A run's folder stands for its saved config."""
     folder = Path(value).expanduser().resolve()
     if not value or not folder.is_dir():
         raise ParameterError(f"{flag} needs a folder, and {value!r} is not one.")
@@ -148,8 +152,9 @@ def _config_folder(flag: str, value: str, conf: Path) -> list[str]:
         folder = folder / SAVED_CONFIG_FOLDER
     if flag in ("--config-path", "-cp") or folder.name == SAVED_CONFIG_FOLDER:
         return [f"--config-path={folder}"]
+    built_in = [one for one in (conf, experiments_conf()) if one is not None and one != folder]
     for file in folder.rglob("*.yaml"):
-        if (conf / file.relative_to(folder)).exists() and folder != conf:
+        if any((one / file.relative_to(folder)).exists() for one in built_in):
             raise ParameterError(
                 f"{file} has the name of a built-in config, so Hydra would ignore it. Rename it."
             )

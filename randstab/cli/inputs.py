@@ -24,20 +24,35 @@ PREPROCESSING = ("refit", "set_aside", "none", "once")
 
 
 @dataclass(frozen=True, eq=False)
-class Inputs:
+class Source:
+    """A file, a named set or a generator, with the rows that it gave."""
+
     name: str
+    rows: Dataset
+    train_rows: int | None = None
+    """How many of the first rows are for training, if it comes with a split."""
+    generate: Generate | None = None
+    file: TableFile | None = None
+    new: pd.DataFrame | None = None
+    """Rows without labels."""
+
+    @property
+    def independent(self) -> bool:
+        """HAR's rows are not: they are overlapping windows from a few people."""
+        return self.name != "har"
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """The rows that a job uses, and their split."""
+
+    source: Source
     whole: Dataset
     train: Dataset
     test: Dataset
-    generate: Generate | None
-    notes: tuple[Caution, ...]
     set_aside: Dataset | None
-    independent: bool
-    file: TableFile | None
     given_split: bool
     """Whether the test rows are a file's or an official split's, and so never to be trained on."""
-    new: pd.DataFrame | None
-    """Rows without labels."""
 
     @property
     def unspent(self) -> Dataset:
@@ -51,11 +66,13 @@ class Inputs:
             roles["\0key"] = self.whole.keys
         table = pd.DataFrame(self.whole.X).reset_index(drop=True).assign(**roles)
         parts = (
-            [table] if self.new is None else [table, self.new.reset_index(allow_duplicates=True)]
+            [table]
+            if self.source.new is None
+            else [table, self.source.new.reset_index(allow_duplicates=True)]
         )
         hashes = np.concatenate([pd.util.hash_pandas_object(part, index=False) for part in parts])
         return {
-            "name": self.name,
+            "name": self.source.name,
             "rows": len(self.whole),
             "columns": self.whole.n_features,
             "task": self.whole.task,
@@ -69,76 +86,73 @@ class Inputs:
 def read_inputs(config: dict[str, Any], seed: int) -> Inputs:
     if config["preprocess"] is not None:
         check_choice("data.preprocess", config["preprocess"], PREPROCESSING)
-    name, official = config["name"], None
-    generate: Generate | None = None
-    notes: list[Caution] = []
-    file = new = None
-    if config["path"] is not None:
-        paths = Path(config["path"]), config["test_path"] and Path(config["test_path"])
-        options = {key: config[key] for key in FILE_OPTIONS}
-        file = read_table(*paths, task=config["task"], positive=config["positive"], **options)
-        if config["new_path"] is not None:
-            new = read_new_rows(Path(config["new_path"]), paths[0], file, **options)
-        name, whole, official = paths[0].name, file.data, file.train_rows
-        notes += file.notes
-        if (
-            official is not None
-            and (config["test_size"], config["rows"], config["split"]) != (None,) * 3
-        ):
-            raise ParameterError(
-                "data.test_path gives the test rows. Leave test_size, rows and split out."
-            )
-    elif given := [
-        key for key in (*FILE_OPTIONS, "test_path", "new_path") if config[key] not in (None, [])
-    ]:
-        raise ParameterError(f"data.{given[0]} is for a file of your own. Set data.path too.")
-    elif name in GENERATORS:
-        generate = Synthetic(name, config.get("features"), config.get("noise"))
-        if config["positive"] is not None:
-            generate = partial(_with_positive, generate, config["positive"])
-        whole = generate(config["rows"], generator(seed, "rows"))
-        if config["task"] not in (None, whole.task):
-            whole = Dataset(whole.X, whole.y, task=config["task"])
-    else:
-        split = 1 if config["split"] is None else config["split"]
-        whole, official = load_named(name, split, config["task"], config["positive"])
-    if config["rows"] is not None and generate is None:
+    source = _named_source(config, seed) if config["path"] is None else _file_source(config)
+    whole, official = source.rows, source.train_rows
+    if config["rows"] is not None and source.generate is None:
         check_integer("data.rows", config["rows"], at_least=2)
         order = generator(seed, "rows").permutation(len(whole.units))
         whole, official = whole.take_units(order[: config["rows"]]), None
     whole.require_no_leak()
-    if config["split"] is not None and (official is None or config["test_size"] is not None):
+    if config["test_size"] is not None:
+        official = None
+    train, test, set_aside = _split(whole, official, config, seed)
+    return Inputs(source, whole, train, test, set_aside, given_split=official is not None)
+
+
+def _file_source(config: dict[str, Any]) -> Source:
+    path = Path(config["path"])
+    test_path = config["test_path"] and Path(config["test_path"])
+    options = {key: config[key] for key in FILE_OPTIONS}
+    file = read_table(path, test_path, task=config["task"], positive=config["positive"], **options)
+    new = None
+    if config["new_path"] is not None:
+        new = read_new_rows(Path(config["new_path"]), path, file, **options)
+    splits_again = any(config[key] is not None for key in ("test_size", "rows", "split"))
+    if file.train_rows is not None and splits_again:
+        raise ParameterError(
+            "data.test_path gives the test rows. Leave test_size, rows and split out."
+        )
+    return Source(path.name, file.data, file.train_rows, file=file, new=new)
+
+
+def _named_source(config: dict[str, Any], seed: int) -> Source:
+    for key in (*FILE_OPTIONS, "test_path", "new_path"):
+        if config[key] not in (None, []):
+            raise ParameterError(f"data.{key} is for a file of your own. Set data.path too.")
+    name = config["name"]
+    if name not in GENERATORS:
+        split = 1 if config["split"] is None else config["split"]
+        return Source(name, *load_named(name, split, config["task"], config["positive"]))
+    generate: Generate = Synthetic(name, config.get("features"), config.get("noise"))
+    if config["positive"] is not None:
+        generate = partial(_with_positive, generate, config["positive"])
+    rows = generate(config["rows"], generator(seed, "rows"))
+    if config["task"] not in (None, rows.task):
+        rows = Dataset(rows.X, rows.y, task=config["task"])
+    return Source(name, rows, generate=generate)
+
+
+def _split(
+    whole: Dataset, official: int | None, config: dict[str, Any], seed: int
+) -> tuple[Dataset, Dataset, Dataset | None]:
+    """The training rows, the test rows, and those set aside for preprocessing."""
+    if official is not None:
+        train, test = whole.take(slice(official)), whole.take(slice(official, None))
+    elif config["split"] is None:
+        size = 0.3 if config["test_size"] is None else config["test_size"]
+        train, test = whole.split(size, seed, stratify=config["stratify"])
+    else:
         raise ParameterError(
             "data.split picks an official split of an IDA set, with its own test size. For a "
             "random split, leave it out and change data.seed."
         )
-    given_split = official is not None and config["test_size"] is None
-    if given_split:
-        train, test = whole.take(slice(official)), whole.take(slice(official, None))
-    else:
-        size = 0.3 if config["test_size"] is None else config["test_size"]
-        train, test = whole.split(size, seed, stratify=config["stratify"])
     set_aside = None
     if config["preprocess"] == "set_aside":
         check_share_or_count("data.set_aside", config["set_aside"])
         train, set_aside = train.split(config["set_aside"], derive_seed(seed, "set aside"))
     if train.classes is not None and len(np.unique(train.targets)) < 2:
         raise DataError("The training rows hold one class. Give more rows of the others.")
-    # HAR's rows are overlapping windows from a few people.
-    independent = name != "har"
-    return Inputs(
-        name,
-        whole,
-        train,
-        test,
-        generate,
-        tuple(notes),
-        set_aside,
-        independent,
-        file,
-        given_split,
-        new,
-    )
+    return train, test, set_aside
 
 
 def _with_positive(generate: Generate, positive: Any, rows: int, rng: Any) -> Dataset:
@@ -150,12 +164,12 @@ def imputes(config: dict[str, Any], learner_takes_gaps: bool) -> bool:
 
 
 def about_gaps(
-    inputs: Inputs, config: dict[str, Any], learner_takes_gaps: bool, encoded: bool
+    source: Source, config: dict[str, Any], learner_takes_gaps: bool, encoded: bool
 ) -> list[Caution]:
     """What becomes of a file's gaps, or an error if nothing can take them."""
-    if inputs.file is None:
+    if (file := source.file) is None:
         return []
-    columns = inputs.file.columns.query("role == 'feature' and gaps > 0").set_index("column")
+    columns = file.columns.query("role == 'feature' and gaps > 0").set_index("column")
     texts, numbers = (
         columns["gaps"][(columns["type"] == "text") == text] for text in (True, False)
     )
@@ -163,7 +177,7 @@ def about_gaps(
     if len(numbers) and not (filled or learner_takes_gaps):
         name, count = next(iter(numbers.items()))
         raise DataError(
-            f"{inputs.name}, line {inputs.file.data.X[name].isna().idxmax()}: {name!r} is missing "
+            f"{source.name}, line {file.data.X[name].isna().idxmax()}: {name!r} is missing "
             f"(NaN), in {count} of the rows. Fill it in, or set data.impute=true to use the "
             "training rows' median."
         )

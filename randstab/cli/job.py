@@ -18,10 +18,11 @@ from omegaconf.errors import OmegaConfBaseException
 from randstab.cli.arguments import SAVED_CONFIG_FOLDER, literal
 from randstab.cli.exits import FAULT, USER_ERROR, complain
 from randstab.cli.objective import for_sweeper, objective_of
-from randstab.cli.objects import inputs_for, run_study
 from randstab.cli.settings import completed
+from randstab.cli.study import inputs_for, run_study
 from randstab.cli.sweep import RESOURCE_KEYS, refuse_to_overwrite, swept_name
 from randstab.cli.writing import save_config, write_run
+from randstab.core.cautions import silence
 from randstab.core.errors import RandstabError, ResourceError, describe
 from randstab.reporting.console import print_result
 from randstab.reporting.live_board import live_board
@@ -29,9 +30,9 @@ from randstab.reporting.progress_bars import show_progress
 from randstab.reporting.result import Result
 from randstab.reporting.text import printable
 from randstab.runs.stored import load_result
-from randstab.storage.checkpoint import Checkpoint, discard
+from randstab.storage.checkpoint import Checkpoint, changed_keys, discard
 from randstab.storage.folder_lock import locked, remove_if_unused
-from randstab.storage.migrations import as_first_released, without_later_defaults
+from randstab.storage.migrations import current_config, must_run_again, without_later_defaults
 from randstab.storage.run_folder import RESULT_FILE, write_json
 from randstab.storage.sweep_folder import OUTCOME_FILE
 
@@ -82,33 +83,34 @@ def run_job(config: DictConfig) -> float | None:
 
 
 def _run_alone(config: DictConfig, folder: Path, start: Path, name: str | None = None) -> Result:
-    """`name` is a job's in a sweep, which TensorBoard shows."""
+    """Runs a job in its locked folder. In a sweep, `name` is what TensorBoard calls the job."""
     with locked(folder):
         return _run(config, folder, start, folder / (name or ""), name is not None)
 
 
 def _run(config: DictConfig, folder: Path, start: Path, board: Path, sweeping: bool) -> Result:
     given: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-    settings = completed(given)
-    saved: Any = OmegaConf.to_container(config)
-    saved["overwrite"] = False
+    unresolved: Any = OmegaConf.to_container(config)
+    settings = completed(current_config(given))
+    saved = current_config(unresolved) | {"overwrite": False}
     for key in ("path", "test_path", "new_path"):
         if (path := settings["data"][key]) is not None:
             settings["data"][key] = str(start / Path(str(path)).expanduser())
             saved["data"][key] = literal(settings["data"][key])
-    if "fast" not in given or _begun_without_fast_paths(folder, settings["overwrite"]):
-        settings["fast"] = saved["fast"] = False  # so that it gives the numbers that it gave
-        if settings["data"]["impute"] is True:
-            settings["data"]["impute"] = saved["data"]["impute"] = "always"
-    inputs = inputs_for(settings)
+    with silence(*settings["silence"]):
+        inputs = inputs_for(settings)
     job = _identity(settings, inputs.facts() if inputs else {})
     if sweeping and not settings["overwrite"] and (folder / RESULT_FILE).exists():
         finished = load_result(folder)  # by an earlier, interrupted sweep
-        if _identity(finished.config, finished.data) == job:
+        changed = changed_keys(_identity(current_config(finished.config), finished.data), job)
+        if must_run_again(finished.config, changed):
+            print(f"{folder} was run by an earlier release, and runs again.", flush=True)
+            settings["overwrite"] = True
+        elif not changed:
             return finished
     refuse_to_overwrite(folder, settings["overwrite"])
-    if inputs and inputs.file and not sweeping:
-        print(inputs.file.description, flush=True)
+    if inputs and inputs.source.file and not sweeping:
+        print(inputs.source.file.description, flush=True)
     checkpoint = Checkpoint(
         folder,
         job,
@@ -118,7 +120,7 @@ def _run(config: DictConfig, folder: Path, start: Path, board: Path, sweeping: b
     if len(checkpoint):
         print(f"Resuming: {len(checkpoint)} chunks of work are done already.", flush=True)
     with show_progress(), checkpoint.in_use():
-        with live_board(board):
+        with live_board(board), silence(*settings["silence"]):
             result = replace(run_study(settings, inputs), config=settings)
         if "costs" in result.findings:  # an audit sizes itself by them, so a rerun needs them
             saved["study"] |= {
@@ -140,14 +142,8 @@ def _run(config: DictConfig, folder: Path, start: Path, board: Path, sweeping: b
     return result
 
 
-def _begun_without_fast_paths(folder: Path, overwrite: bool) -> bool:
-    """Whether this goes on with a job of the first release, whose config has no such setting."""
-    saved = folder / SAVED_CONFIG_FOLDER / "config.yaml"
-    return not overwrite and saved.is_file() and "fast" not in OmegaConf.load(saved)
-
-
 def _identity(settings: dict[str, Any], facts: dict[str, Any]) -> dict[str, Any]:
-    """What decides a job's numbers, which the workers do not."""
+    """The settings and the data that decide a job's numbers, as one flat mapping."""
     job: dict[str, Any] = {"table of data": facts.get("sha256")}
     for section, values in settings.items():
         if section in RESOURCE_KEYS:
@@ -158,5 +154,5 @@ def _identity(settings: dict[str, Any], facts: dict[str, Any]) -> dict[str, Any]
         for key, value in values.items():
             if key not in RESOURCE_KEYS and (section, key) != ("study", "costs"):
                 job[f"{section}.{key}"] = value
-    job = without_later_defaults(job if "fast" in settings else as_first_released(job))
+    job = without_later_defaults(job)
     return {key: value for key, value in job.items() if value is not None}

@@ -9,6 +9,7 @@ import warnings
 
 import hydra
 from hydra.core.config_store import ConfigStore
+from hydra.core.plugins import Plugins
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -16,6 +17,7 @@ from yaml import YAMLError
 
 from randstab.cli.arguments import conf_folder, prepared
 from randstab.cli.exits import INTERRUPTED, USER_ERROR, complain
+from randstab.cli.experiments import Experiments
 from randstab.core.errors import RandstabError, describe
 
 
@@ -31,6 +33,7 @@ def main() -> None:
     # In the store, a saved config finds these settings from its own folder too.
     settings = OmegaConf.load(conf / "command.yaml")
     ConfigStore.instance().store("randstab_command", settings, package="_global_")
+    Plugins.instance().register(Experiments)
     # Otherwise Hydra prints errors itself, and exits with 1.
     os.environ["HYDRA_FULL_ERROR"] = "1"
     for name in ("RANDSTAB_DATA", "RANDSTAB_CACHE"):  # a job may change its folder

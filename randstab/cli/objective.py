@@ -1,26 +1,49 @@
 """The number that a job hands to a sweeper such as Optuna's, and which way is better."""
 
 import math
+from itertools import product
 from typing import Any
 
 from randstab.core.cautions import Caution, Code
 from randstab.core.errors import ParameterError, listing, suggestion
 from randstab.core.result import ResultData
 
+
+def _names(*choices: tuple[str, ...]) -> list[str]:
+    """Every name made of one part from each of the choices."""
+    return ["".join(parts) for parts in product(*choices)]
+
+
+_SCORED = ("", "apparent_")
+_THRESHOLDS = ("", "_at_prevalence")
+_SIDES = ("", "single_", "subagged_", "subagging_single_", "subagging_subagged_")
+_STABILITIES = ("pointwise_stability", "hypothesis_stability", "seed_sensitivity")
+_OF_TEST_ROWS = (
+    "selected_test_error",
+    *_names(_SIDES, ("test_error", "gap")),
+    *_names(("", "subagging_"), ("test_error_difference", "gap_difference")),
+)
 _HIGHER_IS_BETTER = (
-    *("auc", "r2", "sensitivity", "specificity", "ppv", "npv", "net_benefit"),
     *("nogueira_index", "stable_features", "rank_agreement"),
+    *_names(_SCORED, ("auc", "r2")),
+    *_names(_SCORED, ("sensitivity", "specificity", "ppv", "npv", "net_benefit"), _THRESHOLDS),
 )
 _LOWER_IS_BETTER = (
-    *("test_error", "loo_error", "train_error", "squared_error", "error_rate", "gap", "score"),
-    *("brier", "rmse", "mae", "mape", "bias_and_noise", "variance", "churn", "noise_floor"),
-    *("stability", "seed_sensitivity", "change", "flips", "sample_decisions"),
-    *("classification_instability", "classification_instability_at_prevalence"),
-    *("mean_width", "mean_set_size", "mean_memorization"),
-    *("train_features", "test_features", "gamma", "regularization"),
+    *_OF_TEST_ROWS,
+    *("score", "selected_score", "squared_error", "bias_and_noise", "noise_floor"),
+    *("mape", "mean_width", "mean_set_size", "mean_memorization"),
+    *_names(_SCORED, ("brier", "rmse", "mae", "error_rate")),
+    *_names(_SIDES, ("loo_error", "train_error", *_STABILITIES)),
+    *_names(("", "output_"), (*_STABILITIES, "mean_square_stability", "largest_change")),
+    *_names(("", "subagging_"), ("hypothesis_stability_difference",)),
+    *_names(("", "data_", "seed_", "output_"), ("variance",)),
+    *_names(("", "init_", "order_", "dropout_", "bags_", "validation_", "other_"), ("churn",)),
+    *_names(("row_", "seed_"), ("risk_change", "prediction_change")),
+    *_names(("row_flips", "seed_flips", "classification_instability"), _THRESHOLDS),
+    *_names(
+        ("single_", "subagged_"), ("train_features", "test_features", "gamma", "regularization")
+    ),
 )
-"""Both hold the endings of metrics' names. The longest that fits a name decides."""
-_OF_TEST_ROWS = ("test_error", "gap")
 
 
 def objective_of(result: ResultData, name: str | None) -> float | None:
@@ -37,17 +60,17 @@ def objective_of(result: ResultData, name: str | None) -> float | None:
 
 def higher_is_better(name: str) -> bool | None:
     """None for a metric such as the calibration slope, which is best at neither end."""
-    whole = f"_{name.removesuffix('_difference')}"
-    endings = [one for one in _HIGHER_IS_BETTER + _LOWER_IS_BETTER if whole.endswith(f"_{one}")]
-    return max(endings, key=len) in _HIGHER_IS_BETTER if endings else None
+    if name in _HIGHER_IS_BETTER:
+        return True
+    return False if name in _LOWER_IS_BETTER else None
 
 
 def maximises(sweeper: Any, name: Any) -> bool:
-    """A direction that was given stands, and is text. Optuna's default is not text."""
+    """Whether the search seeks the highest value: as the user says, or else as the metric needs."""
     if not isinstance(name, str):
         raise ParameterError("This sweeper needs a metric to tune. Set objective=loo_error.")
     direction = sweeper["direction"]
-    if direction in ("minimize", "maximize"):
+    if direction in ("minimize", "maximize"):  # Optuna's own default is an enum, not text
         return direction == "maximize"
     if getattr(direction, "name", None) != "minimize":
         raise ParameterError(
@@ -64,15 +87,15 @@ def maximises(sweeper: Any, name: Any) -> bool:
 
 
 def for_sweeper(value: float | None, sweeper: Any, name: Any) -> float | None:
-    """A job that failed, or has no such figure, is the worst: the search goes on, and avoids it."""
+    """The job's value. One that is missing counts as the worst, so that the search avoids it."""
     if "direction" not in sweeper or (value is not None and not math.isnan(value)):
         return value
     return -math.inf if maximises(sweeper, name) else math.inf
 
 
 def caution(name: str, metrics: list[str]) -> Caution:
-    """`metrics` are those that the jobs give."""
-    if any(part in name for part in _OF_TEST_ROWS):
+    """The warning that tuning on this metric calls for. `metrics` are those that the jobs give."""
+    if name in _OF_TEST_ROWS:
         instead = " Use objective=loo_error." if "loo_error" in metrics else ""
         return Caution(
             Code.OPTIMISTIC,

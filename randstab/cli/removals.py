@@ -7,15 +7,15 @@ from randstab.adapters.preprocessed import Preprocessed
 from randstab.core.dataset import Dataset
 
 _SMALL_FITS = 10_000
-"""The work that they may take."""
+"""The work that the removals may take, counted in fits on a small table."""
 _ROWS_OF_A_SMALL_FIT = 400
 _MEMBERS_OF_A_STUDY = 35
-"""About how many hold a given row, over all the ensembles that a study builds."""
+"""About how many members hold a given row, over all the ensembles that a study builds."""
 _FEWEST_REMOVALS = 30
 
 
 def affordable_removals(config: dict[str, Any], learner: Any, train: Dataset) -> int | None:
-    """None for all. It goes by counts and not by the clock, so that a run repeats."""
+    """How many rows to remove, or None for all. It counts and does not time, so a run repeats."""
     if not any(
         isinstance(one, Preprocessed) and not one.keeps_transform for one in nested(learner)
     ):

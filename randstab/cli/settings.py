@@ -7,6 +7,7 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from randstab.cli.arguments import conf_folder
+from randstab.core.cautions import Code
 from randstab.core.checks import (
     check_choice,
     check_flag,
@@ -15,7 +16,6 @@ from randstab.core.checks import (
     check_share_or_count,
 )
 from randstab.core.errors import ParameterError
-from randstab.storage.migrations import current_config
 
 _SECTIONS = ("data", "algorithm", "ensemble", "engine", "study")
 
@@ -33,7 +33,17 @@ def _impute(name: str, value: Any) -> None:
         raise ParameterError(f"{name} must be true, false or always, not {value!r}.")
 
 
-_text, _mapping = _kind(str, "text"), _kind(dict, "a mapping, such as {C:[1,10]}")
+def silenced_codes(value: Any) -> list[str]:
+    """The `silence` setting, checked."""
+    if not isinstance(value, list):
+        raise ParameterError(f"silence must be a list of codes, such as [few-rows], not {value!r}.")
+    for code in value:
+        check_choice("Each of silence", code, [one.value for one in Code])
+    return value
+
+
+_text = _kind(str, "text")
+_mapping = _kind(dict, "a mapping, such as {C:[1,10]}")
 _REQUIRED: dict[str, Callable[[str, Any], None]] = {
     "seed": partial(check_integer, at_least=0),
     "margin": partial(check_number, above=0),
@@ -44,6 +54,7 @@ _REQUIRED: dict[str, Callable[[str, Any], None]] = {
     "fast": check_flag,
     "overwrite": check_flag,
     "quick": check_flag,
+    "silence": lambda name, value: silenced_codes(value),
     "data.impute": _impute,
     "report_ids": check_flag,
     "data.set_aside": check_share_or_count,
@@ -72,7 +83,17 @@ _OPTIONAL: dict[str, Callable[[str, Any], None]] = {
     "study.when_quick": _mapping,
     "study.own_ensembles": check_flag,
     "study.takes": partial(
-        check_choice, options=("raw", "candidates", "source", "whole", "new", "nothing")
+        check_choice,
+        options=(
+            "raw",
+            "learners",
+            "candidates",
+            "source",
+            "whole",
+            "whole_or_split",
+            "new",
+            "nothing",
+        ),
     ),
 }
 
@@ -88,8 +109,8 @@ def defaults() -> dict[str, Any]:
 
 
 def completed(config: dict[str, Any]) -> dict[str, Any]:
-    """A key that was deleted, or that a saved config never had, takes its default."""
-    usual, config = defaults(), current_config(config)
+    """The config, checked, with the default of each key that it lacks."""
+    usual = defaults()
     config = config | {key: value for key, value in usual.items() if key not in config}
     config["ensemble"] = config.get("ensemble") or {"name": "none"}
     config["engine"] = config.get("engine") or {"name": "local"}

@@ -19,6 +19,8 @@ from omegaconf.errors import OmegaConfBaseException
 from randstab.cli.arguments import SWEEP_FILE
 from randstab.cli.exits import USER_ERROR, complain
 from randstab.cli.objective import caution, higher_is_better, maximises
+from randstab.cli.settings import silenced_codes
+from randstab.core.cautions import silence, unsilenced
 from randstab.core.checks import check_integer
 from randstab.core.errors import ParameterError, RandstabError, ResourceError, describe
 from randstab.reporting.console import print_result
@@ -43,7 +45,7 @@ SUMMARY_FILE, _MEANS_FILE, _REPORT_FILE, _CHARTS = (
     "report.html",
     "charts",
 )
-RESOURCE_KEYS = ("n_jobs", "engine", "overwrite", "objective", "report_ids")
+RESOURCE_KEYS = ("n_jobs", "engine", "overwrite", "objective", "report_ids", "silence")
 """Settings that do not change a job's numbers."""
 _held = ExitStack()
 """The sweep's lock. A launcher may pickle the callback, so it cannot be kept there."""
@@ -88,7 +90,7 @@ def _settings(config: Any) -> list[Any]:
 
 
 def _aim_search(config: Any) -> None:
-    """Optuna would minimise any metric, and sample differently in each run."""
+    """Sets Optuna's direction and seed. Left alone, it minimises, and differs in each run."""
     sweeper, seed = config.hydra.sweeper, config.get("seed", 0)
     check_integer("seed", seed, at_least=0)
     sweeper.direction = "maximize" if maximises(sweeper, config.get("objective")) else "minimize"
@@ -101,7 +103,7 @@ def _aim_search(config: Any) -> None:
 
 @contextmanager
 def _exiting_on_error(folder: Path) -> Iterator[None]:
-    """Hydra would turn a callback's exception into a warning, and go on."""
+    """Exits on an error, which Hydra would otherwise turn into a warning."""
     try:
         yield
     except (RandstabError, OmegaConfBaseException) as error:
@@ -118,6 +120,11 @@ def _overwrites(config: DictConfig) -> bool:
     return overwrite
 
 
+def _silenced(config: DictConfig) -> list[str]:
+    codes = config.get("silence", [])
+    return silenced_codes(OmegaConf.to_object(codes) if OmegaConf.is_list(codes) else codes)
+
+
 class Sweep(Callback):
     def on_run_start(self, config: DictConfig, **kwargs: Any) -> None:
         with _exiting_on_error(folder := Path(config.hydra.run.dir)):
@@ -128,6 +135,7 @@ class Sweep(Callback):
         _held.close()  # if an earlier sweep in this process ended in an error
         with _exiting_on_error(folder := Path(config.hydra.sweep.dir)), ExitStack() as held:
             overwrite = _overwrites(config)
+            _silenced(config)  # so that a mistake shows before any job runs
             if searching := "direction" in config.hydra.sweeper:
                 _aim_search(config)
             held.enter_context(locked(folder, "sweep"))
@@ -163,7 +171,7 @@ class Sweep(Callback):
 
 
 def _clear_charts(folder: Path) -> None:
-    """Those that an earlier sweep drew here."""
+    """Deletes the charts that an earlier sweep drew here."""
     if (record := folder / SWEEP_FILE).exists():
         for name in json.loads(record.read_text("utf-8")).get("charts", []):
             (folder / _CHARTS / Path(name).name).unlink(missing_ok=True)
@@ -189,7 +197,10 @@ def summarise(config: DictConfig) -> int:
     result = sweep_result(jobs)
     if isinstance(objective := config.get("objective"), str):
         result = _with_choice(result, objective, config.hydra.sweeper)
-    pictures, record = result._pictures(), json.loads((folder / SWEEP_FILE).read_text("utf-8"))
+    with silence(*_silenced(config)):
+        result = replace(result, warnings=unsilenced(result.warnings))
+    pictures = result._pictures()
+    record = json.loads((folder / SWEEP_FILE).read_text("utf-8"))
     files = {f"{run_name({'': name})}.png": picture for name, picture in pictures.items()}
     write_json(folder / SWEEP_FILE, record | {"charts": list(files)})
     for name, picture in files.items():

@@ -96,7 +96,7 @@ def _means(repeats: Sequence[dict[str, Estimate]]) -> dict[str, Estimate]:
 
 
 def _mean(figures: Sequence[Estimate]) -> Estimate:
-    """With Student's interval, cut off at the least value that the figure can take."""
+    """The mean with Student's interval, cut off at the least value that the figure can take."""
     values = np.array([figure.value for figure in figures])
     mean = Estimate(float(values.mean()), None, ("seeds",), dof=len(values) - 1)
     if not np.isfinite(values).all() or np.ptp(values) == 0:
@@ -130,7 +130,7 @@ def _brief(mean: Estimate | None) -> str:
 def _charts(
     metric: str, keys: Sequence[str], groups: Sequence[_Repeats], seeds: tuple[str, ...]
 ) -> Iterator[tuple[str, Chart]]:
-    """Against the numeric key with most values; against each, if the points form no lines."""
+    """A metric over the numeric key with most values, or over each if the points form no lines."""
     groups = [
         one for one in groups if metric in one.metrics and np.isfinite(one.metrics[metric].value)
     ]

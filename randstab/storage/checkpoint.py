@@ -33,7 +33,11 @@ _JOB_FILE = "randstab_checkpoint.json"
 
 
 class Checkpoint:
-    """`job` is whatever decides the numbers. `on_first_write` saves what resuming needs besides."""
+    """The finished tasks of one job, by key.
+
+    `job` holds whatever decides the numbers. `on_first_write` saves anything else that resuming
+    needs.
+    """
 
     def __init__(
         self,
@@ -42,9 +46,12 @@ class Checkpoint:
         on_first_write: Callable[[], None],
         overwrite: bool,
     ) -> None:
-        self._folder, self._prepare = run_folder / FOLDER, on_first_write
+        self._folder = run_folder / FOLDER
+        self._prepare = on_first_write
         self._job = {FORMAT_KEY: CHECKPOINT_FORMAT, **job}
-        self._batches, self._written, self._complained = count(), time.monotonic(), False
+        self._batches = count()
+        self._written = time.monotonic()
+        self._complained = False
         self._pending: dict[str, Array] = {}
         self._stored: dict[str, tuple[Path, list[str]]] = {}
         if (self._folder / _JOB_FILE).exists():
@@ -52,8 +59,7 @@ class Checkpoint:
 
     def _resume(self, run_folder: Path, overwrite: bool) -> None:
         stored = json.loads((self._folder / _JOB_FILE).read_text("utf-8"))
-        before, now = current_job(stored), json.loads(json.dumps(self._job))
-        changed = [key for key in before | now if before.get(key) != now.get(key)]
+        changed = changed_keys(current_job(stored), self._job)
         if (changed and overwrite) or must_start_again(stored, changed):
             discard(run_folder)
             return
@@ -125,8 +131,14 @@ class Checkpoint:
             journal.reset(token)
 
 
+def changed_keys(stored: Mapping[str, Any], job: Mapping[str, Any]) -> list[str]:
+    """The keys in which a job differs from one that was read from JSON."""
+    now = json.loads(json.dumps(job))
+    return [key for key in {**stored, **now} if stored.get(key) != now.get(key)]
+
+
 def discard(run_folder: Path) -> None:
-    """Only a folder that we made: the user may have one of that name."""
+    """Deletes a checkpoint. A folder of that name without our file is the user's, and stays."""
     if (run_folder / FOLDER / _JOB_FILE).exists():
         shutil.rmtree(run_folder / FOLDER)
     for partial in run_folder.glob(".*.partial"):

@@ -1,4 +1,4 @@
-"""A hash of a Python value that is the same in every process, as a pickle's bytes are not."""
+"""A hash of a Python value that is the same in every process. A pickle's bytes are not."""
 
 import hashlib
 import sys
@@ -13,7 +13,7 @@ from randstab.core.features import from_tensor
 
 
 def fingerprint(value: Any) -> str:
-    """Code that can be imported counts by its name; other code by what it does."""
+    """The value's hash. Code that can be imported is hashed by its name, and other code in full."""
     return _digest(value, [])
 
 

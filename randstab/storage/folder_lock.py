@@ -28,7 +28,7 @@ def _unwritable(folder: Path, error: OSError) -> ResourceError:
 
 @contextmanager
 def locked(folder: Path, by: str = "run") -> Iterator[None]:
-    """The system holds the lock, so it is released even when the process is killed."""
+    """Locks a folder. The system releases the lock even if the process is killed."""
     require_writable(folder)
     lock = FileLock(folder / f".randstab-{by}.lock", blocking=False)
     try:
@@ -46,7 +46,7 @@ def locked(folder: Path, by: str = "run") -> Iterator[None]:
 
 
 def remove_if_unused(folder: Path) -> None:
-    """So that a job that never started leaves no folder behind."""
+    """Deletes the folder of a job that never started."""
     with suppress(OSError, ResourceError):
         with locked(folder):
             if [path.name for path in folder.iterdir()] == [".randstab-run.lock"]:

@@ -1,9 +1,10 @@
-"""A run's folder back as a Result. Nothing in it can run code."""
+"""Reads a run's folder, as JSON and CSV only, so that nothing in it can run code."""
 
 import json
 import math
 import os
-from dataclasses import replace
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,12 @@ import numpy as np
 import pandas as pd
 
 from randstab.core.bound import Bound, NotApplicable
+from randstab.core.cautions import Caution
 from randstab.core.checks import as_path
 from randstab.core.errors import DataError, RandstabError, describe
 from randstab.core.estimate import Estimate, Limits
 from randstab.core.result import Chart, Point, ResultData, Section, Series, Setting, Table
+from randstab.storage.migrations import migrate_run
 from randstab.storage.run_folder import FIGURES_FILE, FORMAT_VERSION, RESULT_FILE
 
 
@@ -33,8 +36,11 @@ def read_result(folder: str | os.PathLike[str], tables: bool = True) -> ResultDa
                 f"{folder} is in format {stored['format_version']}, which is newer than this "
                 f"randstab's {FORMAT_VERSION}. Upgrade randstab."
             )
+        figures = _json(folder, FIGURES_FILE)
+        cells = cache(partial(_cells, folder))
+        migrate_run(stored, figures, cells)
         stored |= {} if tables else {"tables": {}, "documents": []}
-        return _result(folder, stored, _json(folder, FIGURES_FILE))
+        return _result(folder, stored, figures, cells)
     except RandstabError:
         raise
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
@@ -47,56 +53,53 @@ def _json(folder: Path, file: str) -> Any:
     return json.loads((folder / Path(file).name).read_text("utf-8"))
 
 
-def _result(folder: Path, stored: dict[str, Any], figures: dict[str, Any]) -> ResultData:
+def _result(
+    folder: Path,
+    stored: dict[str, Any],
+    figures: dict[str, Any],
+    cells: Callable[[str], pd.DataFrame],
+) -> ResultData:
     return ResultData(
         stored["study"],
         tuple(stored["summary"]),
-        {
-            name: _estimate(metric, stored.get("intervals", {}).get(name, {}).get("limits"))
-            for name, metric in stored["metrics"].items()
-        },
-        tables={name: _table(folder, name, facts) for name, facts in stored["tables"].items()},
-        charts={
-            name: _chart(chart | {"covers": figures.get("covers", {}).get(name, [])})
-            for name, chart in figures["charts"].items()
-        },
+        {name: _estimate(metric) for name, metric in stored["metrics"].items()},
+        tables={name: _table(cells(name), facts) for name, facts in stored["tables"].items()},
+        charts={name: _chart(chart) for name, chart in figures["charts"].items()},
         histograms={
             name: np.array(values, float) for name, values in figures["histograms"].items()
         },
         findings=stored["findings"],
-        bounds=tuple(
-            Bound(
-                **_tuples(
-                    _infinite({k: v for k, v in bound.items() if k != "vacuous"}, "value", "limit")
-                )
-            )
-            for bound in stored["bounds"]
-        ),
+        bounds=tuple(map(_bound, stored["bounds"])),
         not_applicable=tuple(NotApplicable(**method) for method in stored["not_applicable"]),
         documents={name: _json(folder, f"{name}.json") for name in stored["documents"]},
-        warnings=tuple(stored["warnings"]),
-        sections=tuple(
-            Section(**_tuples(section), advice=stored.get("advice", {}).get(section["title"]))
-            for section in stored["sections"]
+        warnings=tuple(
+            Caution(code, text)
+            for code, text in zip(stored["warning_codes"], stored["warnings"], strict=True)
         ),
+        sections=tuple(Section(**_tuples(section)) for section in stored["sections"]),
         data=stored["data"],
         config=stored["config"],
         versions=stored["versions"],
-        settings=tuple(Setting(**one) for one in figures.get("settings", [])),
-        points=tuple(Point(**one) for one in figures.get("points", [])),
+        settings=tuple(Setting(**one) for one in figures["settings"]),
+        points=tuple(Point(**one) for one in figures["points"]),
     )
 
 
-def _estimate(fields: dict[str, Any], limits: dict[str, Any] | None) -> Estimate:
-    estimate = Estimate(**_tuples(_infinite(fields, "dof")))
-    if fields["value"] is None:
-        estimate = replace(estimate, value=math.nan)
-    if limits is None:
-        return estimate
-    limits = _infinite(limits, "few_dof", "most")
-    if limits["least"] is None:
-        limits["least"] = -math.inf
-    return replace(estimate, limits=Limits(**limits))
+def _estimate(stored: dict[str, Any]) -> Estimate:
+    fields = _without(stored, "low", "high")
+    if limits := fields["limits"]:
+        fields["limits"] = Limits(
+            **_nulls_as(limits, few_dof=math.inf, least=-math.inf, most=math.inf)
+        )
+    return Estimate(**_tuples(_nulls_as(fields, value=math.nan, dof=math.inf)))
+
+
+def _bound(stored: dict[str, Any]) -> Bound:
+    return Bound(**_tuples(_nulls_as(_without(stored, "vacuous"), value=math.inf, limit=math.inf)))
+
+
+def _without(fields: dict[str, Any], *derived: str) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if name not in derived}
 
 
 def _tuples(fields: dict[str, Any]) -> dict[str, Any]:
@@ -105,8 +108,9 @@ def _tuples(fields: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _infinite(fields: dict[str, Any], *names: str) -> dict[str, Any]:
-    return fields | {name: math.inf for name in names if fields[name] is None}
+def _nulls_as(fields: dict[str, Any], **meanings: float) -> dict[str, Any]:
+    """JSON has null in place of NaN and of either infinity."""
+    return fields | {name: value for name, value in meanings.items() if fields[name] is None}
 
 
 def _chart(stored: dict[str, Any]) -> Chart:
@@ -117,10 +121,12 @@ def _chart(stored: dict[str, Any]) -> Chart:
     return Chart(**_tuples(stored | {"series": [series(**one) for one in stored["series"]]}))
 
 
-def _table(folder: Path, name: str, facts: dict[str, Any]) -> Table:
-    text = pd.read_csv(
-        folder / Path(f"{name}.csv").name, dtype=str, keep_default_na=False, skip_blank_lines=False
-    )
+def _cells(folder: Path, name: str) -> pd.DataFrame:
+    path = folder / Path(f"{name}.csv").name
+    return pd.read_csv(path, dtype=str, keep_default_na=False, skip_blank_lines=False)
+
+
+def _table(text: pd.DataFrame, facts: dict[str, Any]) -> Table:
     frame = pd.DataFrame(
         {
             column: _column(cells, kind)
@@ -129,8 +135,8 @@ def _table(folder: Path, name: str, facts: dict[str, Any]) -> Table:
             )
         }
     )
-    shown, private = facts["shown"], facts.get("private", Table.private)
-    return Table(facts["title"], frame, shown and tuple(shown), facts["head"], tuple(private))
+    shown = facts["shown"] and tuple(facts["shown"])
+    return Table(facts["title"], frame, shown, facts["head"], tuple(facts["private"]))
 
 
 def _column(cells: pd.Series, kind: str) -> pd.Series:

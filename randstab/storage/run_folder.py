@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from randstab.core.estimate import Estimate
 from randstab.core.result import ResultData
 from randstab.runtime.files import write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RESULT_FILE, FIGURES_FILE = "result.json", "figures.json"
 _PACKAGES = ("randstab", "numpy", "scipy", "pandas", "scikit-learn", "torch", "numba", "hydra-core")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
@@ -26,17 +27,13 @@ def write_result(folder: Path, result: ResultData) -> None:
         write_csv(folder / f"{name}.csv", table.frame)
     for name, content in result.documents.items():
         write_json(folder / f"{name}.json", content)
-    # What the first release did not know stands apart, so that the format is still the same.
-    charts = {name: asdict(chart) for name, chart in result.charts.items()}
-    covers = {name: chart.pop("covers") for name, chart in charts.items()}
-    figures: dict[str, Any] = {"charts": charts, "histograms": result.histograms, "covers": covers}
-    figures |= {
+    figures = {
+        "charts": {name: asdict(chart) for name, chart in result.charts.items()},
+        "histograms": result.histograms,
         "settings": list(map(vars, result.settings)),
         "points": list(map(vars, result.points)),
     }
     write_json(folder / FIGURES_FILE, figures, indent=None)
-    sections = [asdict(section) for section in result.sections]
-    advice = {section["title"]: section.pop("advice") for section in sections}
     tables = {
         name: {
             "title": t.title,
@@ -53,26 +50,23 @@ def write_result(folder: Path, result: ResultData) -> None:
         "config": result.config,
         "versions": _versions(),
         "warnings": result.warnings,
+        "warning_codes": [warning.code for warning in result.warnings],
         "data": result.data,
         "summary": result.summary,
-        "sections": sections,
-        "advice": advice,
+        "sections": list(map(vars, result.sections)),
         "findings": result.findings,
-        "metrics": {
-            name: {field: value for field, value in vars(metric).items() if field != "limits"}
-            for name, metric in result.metrics.items()
-        },
-        "intervals": {
-            name: {"low": ends[0], "high": ends[1], "limits": metric.limits and vars(metric.limits)}
-            for name, metric in result.metrics.items()
-            if (ends := metric.interval())
-        },
+        "metrics": {name: _metric(metric) for name, metric in result.metrics.items()},
         "tables": tables,
         "documents": list(result.documents),
         "bounds": [vars(bound) | {"vacuous": bound.vacuous} for bound in result.bounds],
         "not_applicable": [vars(method) for method in result.not_applicable],
     }
     write_json(folder / RESULT_FILE, document)
+
+
+def _metric(estimate: Estimate) -> dict[str, Any]:
+    low, high = estimate.interval() or (None, None)
+    return asdict(estimate) | {"low": low, "high": high}
 
 
 def _kind(column: pd.Series) -> str:

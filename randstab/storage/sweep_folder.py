@@ -18,9 +18,9 @@ OUTCOME_FILE = "randstab_job.json"
 class SweptJob:
     number: int
     settings: dict[str, Any]
-    """Those that the command set."""
+    """The settings that the command gave this job."""
     result: ResultData | None
-    """Without its tables. None if the job failed."""
+    """The result without its tables, or None if the job failed."""
     error: str | None
     exit_code: int
 
@@ -60,7 +60,7 @@ def settings_of(overrides: list[str]) -> dict[str, Any]:
 
 
 def _value(text: str) -> Any:
-    """A list stays text, so that jobs can be grouped by it."""
+    """An override's value. A list stays text, so that jobs can be grouped by it."""
     if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
         return text[1:-1].replace(f"\\{text[0]}", text[0])
     try:

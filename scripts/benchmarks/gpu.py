@@ -1,12 +1,6 @@
 """Every leave-one-out model on a GPU."""
 
-import os
-import pickle
-import subprocess
-import sys
-import tempfile
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,28 +11,25 @@ from torch import nn
 import randstab as rs
 from benchmarks.timing import Bench, agree, median_time, ours, report, timed
 
-RELEASE = "28b4470"
-ADAM = {"optimizer": "adam", "device": "cuda"}
-
 
 def _normed() -> nn.Module:
     return nn.Sequential(nn.Linear(8, 10), nn.LayerNorm(10), nn.Tanh(), nn.Linear(10, 1))
 
 
-def _networks() -> dict[str, tuple[float, Any]]:
-    """It runs in the release too, so it uses nothing newer."""
-    small = rs.MLP(10, **ADAM)
+def _networks(device: str) -> dict[str, tuple[float, Any]]:
+    adam = {"optimizer": "adam", "device": device}
+    small = rs.MLP(10, **adam)
     cases = {
         "10 units, diabetis": (small, "diabetis"),
         "the same with minibatches": (small.with_params(batch_size=32), "diabetis"),
         "with conjugate gradient, 5 steps": (
-            rs.MLP(10, optimizer="cg", steps=5, device="cuda"),
+            rs.MLP(10, optimizer="cg", steps=5, device=device),
             "diabetis",
         ),
-        "with conjugate gradient": (rs.MLP(10, optimizer="cg", device="cuda"), "diabetis"),
+        "with conjugate gradient": (rs.MLP(10, optimizer="cg", device=device), "diabetis"),
         "subagged": (rs.Bagging(small, 30, max_samples=0.1, bootstrap=False), "diabetis"),
-        "100 units, image": (rs.MLP(100, learning_rate=0.001, **ADAM), "image"),
-        "a module with LayerNorm": (rs.TorchModule(_normed, **ADAM), "diabetis"),
+        "100 units, image": (rs.MLP(100, learning_rate=0.001, **adam), "image"),
+        "a module with LayerNorm": (rs.TorchModule(_normed, **adam), "diabetis"),
     }
     found = {}
     for label, (learner, name) in cases.items():
@@ -53,26 +44,15 @@ def _networks() -> dict[str, tuple[float, Any]]:
     return found
 
 
-def _in_the_release() -> dict[str, tuple[float, Any]]:
-    scripts = Path(__file__).parent.parent
-    program = "import pickle, benchmarks.gpu as g; pickle.dump(g._networks(), open('found', 'wb'))"
-    with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=scripts.parent)
-        subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
-        env = os.environ | {"PYTHONPATH": f"{folder}{os.pathsep}{scripts}"}
-        subprocess.run([sys.executable, "-c", program], cwd=folder, env=env, check=True)
-        return pickle.loads(Path(folder, "found").read_bytes())
-
-
 def gpu(bench: Bench) -> None:
-    """networks against the first release on the same card; kernel machines against one thread"""
+    """networks and kernel machines against one thread of the CPU"""
     if not torch.cuda.is_available():
         print("  PyTorch sees no GPU.")
         return
     print(f"  {torch.cuda.get_device_name()}")
-    before = _in_the_release()
-    for label, (seconds, found) in _networks().items():
-        report(label, seconds, before[label][0], agree(found, before[label][1], 1e-2))
+    on_cpu = _networks("cpu")
+    for label, (seconds, found) in _networks("cuda").items():
+        report(label, seconds, on_cpu[label][0], agree(found, on_cpu[label][1], 1e-2))
     covertype = rs.load("covertype").split(12_000)[1]
     for label, machine, data in [
         (

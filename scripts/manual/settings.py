@@ -30,7 +30,8 @@ def page(root: Path) -> str:
     for group in ("study", "algorithm", "ensemble", "engine", "data", "experiment"):
         text += heading(group, "-")
         plain = []
-        for file in sorted((conf / group).glob("*.yaml")):
+        folder = root / "experiments/conf" if group == "experiment" else conf
+        for file in sorted((folder / group).glob("*.yaml")):
             choice = f"{'+' if group == 'experiment' else ''}{group}={file.stem}"
             if entry := _entry(file, group):
                 text += heading(choice, "~") + entry

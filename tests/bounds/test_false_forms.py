@@ -10,8 +10,8 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import randstab as rs
+from experiments.trials.formula_trials import memoriser, pointwise_only
 from randstab import bounds
-from randstab.experiments.trials.formula_trials import memoriser, pointwise_only
 from randstab.measure.blocks import mean_loss_change
 from randstab.refit.problem import Problem
 

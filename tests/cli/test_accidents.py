@@ -129,6 +129,10 @@ def test_a_run_loads_back_whole(study, monkeypatch):
         "documents",
     ):
         assert getattr(loaded, name) == getattr(made, name)
+    assert [one.code for one in loaded.warnings] == [one.code for one in made.warnings]
+    assert [one.covers for one in loaded.charts.values()] == [
+        one.covers for one in made.charts.values()
+    ]
     assert list(loaded.tables) == list(made.tables) != []
     for name, table in made.tables.items():
         pd.testing.assert_frame_equal(
@@ -150,7 +154,7 @@ def test_the_stored_run_of_format_1_opens_and_a_newer_or_damaged_one_is_refused(
         == result.tables["influential_rows"].frame["held_out_loss"].mean()
     )
     assert (result.data["rows"], len(result.histograms["training_rows/output_change"])) == (20, 14)
-    Path("run/result.json").write_text(json.dumps(stored | {"format_version": 2}))
+    Path("run/result.json").write_text(json.dumps(stored | {"format_version": 3}))
     with pytest.raises(rs.DataError, match="newer.*Upgrade"):
         rs.load_result("run")
     Path("run/result.json").write_text("{")

@@ -8,13 +8,15 @@ import pytest
 from command import SMALL, result_in, run, run_apart
 from events import hparams_in
 from samples import sample
+from sklearn.linear_model import LogisticRegression
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugin_util import markdown_to_safe_html
 
 import randstab as rs
+from experiments.ida_runs import published
 from randstab.cli.arguments import conf_folder
+from randstab.cli.experiments import experiments_conf
 from randstab.data.load import BUNDLED_SETS, NAMED_SETS
-from randstab.experiments.ida_runs import published
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -35,12 +37,12 @@ def write_table(path, **columns):
 def test_the_default_job_equals_the_python_api(tmp_path, capsys):
     assert run("hydra.run.dir=run") == 0
     result = result_in(tmp_path / "run")
-    train, test = rs.load("breast_cancer").split(0.3, seed=0)
-    expected = rs.stability(rs.Preprocessed(rs.SVM(), refit=False), train, test).metrics()
+    train, test = rs.load("breast_cancer").split(0.3, seed=0, stratify=True)
+    expected = rs.stability(rs.Preprocessed(rs.SVM()), train, test).metrics()
     assert {name: m["value"] for name, m in result["metrics"].items()} == pytest.approx(
         {name: m.value for name, m in expected.items()}
     )
-    assert (result["format_version"], result["study"]) == (1, "stability")
+    assert (result["format_version"], result["study"]) == (2, "stability")
     assert (result["data"]["rows"], result["data"]["columns"]) == (569, 30)
     assert len(pd.read_csv("run/influential_rows.csv")) == 398
     assert "data:image/png" in (tmp_path / "run/report.html").read_text("utf-8")
@@ -135,6 +137,7 @@ def test_a_failing_job_does_not_stop_a_sweep():
         ("algorithm._target_=no.such.Thing", "Cannot build the algorithm"),
         ("algorithm.C=[", "algorithm.C"),
         ("seed=x", "seed must be"),
+        ("silence=[gap]", "Did you mean 'gaps'"),
         ("loss=hindge", "Did you mean 'hinge'"),
         ("data.test_size=2.5", "test_size"),
         ("data.split=2", "official split"),
@@ -163,6 +166,34 @@ def test_gaps_are_filled_and_reported(tmp_path):
         "Gaps in 'dose' (10) were imputed with the training median.",
         "Gaps in 'site' (20) are a category of their own.",
     ]
+
+
+def test_a_silenced_warning_is_left_out_and_the_others_keep_their_codes(tmp_path, capsys):
+    write_table(tmp_path / "gaps.csv", dose=[1, 2, 3, np.nan] * 10)
+    job = ["data.path=gaps.csv", "data.target=outcome", "study=predict", "loss=hinge"]
+    assert run(*job, "hydra.run.dir=all") == 0
+    assert {"gaps", "unused-setting"} <= set(result_in(tmp_path / "all")["warning_codes"])
+    capsys.readouterr()
+    assert run(*job, "silence=[gaps,few-rows]", "hydra.run.dir=run") == 0
+    assert "[gaps]" not in "".join(capsys.readouterr())
+    codes = [warning.code for warning in rs.load_result("run").warnings]
+    assert ("gaps" in codes, "unused-setting" in codes) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("study", "options"),
+    [("performance", {"repeats": 1}), ("row_effects", {}), ("risk_instability", {"resamples": 9})],
+)
+def test_a_question_without_a_study_function_reports_on_the_whole_table(study, options, tmp_path):
+    write_table(tmp_path / "t.csv")
+    settings = [f"study.{key}={value}" for key, value in options.items()]
+    job = ["data.path=t.csv", "data.target=outcome", "algorithm=logistic", "data.preprocess=none"]
+    assert run(f"study={study}", *job, *settings, "hydra.run.dir=run") == 0
+    learner = LogisticRegression(max_iter=1000)
+    expected = getattr(rs, study)(learner, rs.load("t.csv", target="outcome"), **options).report()
+    found = rs.load_result("run")
+    assert found.summary[1:] == expected.summary
+    pd.testing.assert_frame_equal(found.to_frame(), expected.to_frame())
 
 
 def test_a_finished_run_is_not_overwritten_unasked(tmp_path):
@@ -201,7 +232,7 @@ def test_help_imports_nothing_heavy():
 REPRODUCTIONS = ["ensemble_size", "hidden_units", "subagging_mlp", "subagging_svm"]
 PARTLY_REPRODUCED = ["resource_aware", "selection_wins"]
 OTHER_EXPERIMENTS = sorted(
-    {path.stem for path in (conf_folder() / "experiment").glob("*.yaml")}
+    {path.stem for path in (experiments_conf() / "experiment").glob("*.yaml")}
     - {*REPRODUCTIONS, *PARTLY_REPRODUCED, "flipped_labels"}
 )
 

@@ -13,7 +13,7 @@ from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeClassifier
 
 import randstab as rs
-from randstab.experiments.coverage import coverage
+from experiments.coverage import coverage
 from randstab.guarantees.table import METHODS
 
 TRAIN, TEST, SPARE = sample(rows=60), sample(seed=1), sample(seed=2)

@@ -1,6 +1,5 @@
-"""Every study on small inputs. Run as a program, it records their answers in answers.json."""
+"""Every study on small inputs. answers.json holds the first release's figures for them."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -73,20 +72,13 @@ STUDIES = {
 
 
 def answers(result):
-    """The figures and sentences; of a table, each numeric column's mean and spread."""
+    """The charts' names and the figures; of a table, each numeric column's mean and spread."""
     numbers = {name: [one.value, one.stderr or 0.0] for name, one in result.metrics.items()}
     numbers |= {f"bound {bound.name}": [bound.value] for bound in result.bounds}
     for name, table in result.tables.items():
         columns = table.frame.select_dtypes("number").astype(float).fillna(0.0)
         numbers[f"table {name}"] = [*columns.mean().fillna(0.0), *columns.std().fillna(0.0)]
-    sentences = [*result.lines(), *result.warnings]  # the release did not say how it refitted
     return {
-        "sentences": [text for text in sentences if not text.startswith("Refits ")],
         "charts": list(result.charts),
         "numbers": {name: [float(f"{v:.9g}") for v in values] for name, values in numbers.items()},
     }
-
-
-if __name__ == "__main__":
-    lines = (f"{json.dumps(name)}: {json.dumps(answers(run()))}" for name, run in STUDIES.items())
-    ANSWERS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
