@@ -1,1 +1,1 @@
-"""Fixed experiments that bring their own data: one function each, giving a Result."""
+"""Reproductions and coverage runs. Each is a function that `randstab +experiment=NAME` calls."""

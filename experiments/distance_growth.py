@@ -44,7 +44,7 @@ def _learner(epochs: int, step_size: float, weight_decay: float, dropout: float)
 def distance_growth(
     *, epochs: int = 40, removals: int = 20, draws: int = 3, seed: int = 0, n_jobs: int = 1
 ) -> Result:
-    """On 500 of the digits, one setting is varied at a time. They replace a row; we remove it."""
+    """Varies one setting at a time, on 500 digits. A row is removed; the paper replaces it."""
     check_integer("epochs", epochs)
     digits = load("digits")
     train, test = digits.with_features(digits.X / 16).split(len(digits) - _ROWS, seed)

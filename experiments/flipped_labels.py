@@ -20,7 +20,10 @@ from randstab.reporting.result import Result
 def flipped_labels(
     *, share: float = 0.05, draws: int = 3, trees: int = 30, seed: int = 0, n_jobs: int = 1
 ) -> Result:
-    """On breast_cancer, with each learner's default settings. A low held-out margin is the sign."""
+    """The AUC with which a low held-out margin finds flipped labels in breast_cancer.
+
+    The columns are standardised on the test rows, which play no other part in that margin.
+    """
     check_number("share", share, at_least=0.01, at_most=0.5)
     check_integer("trees", trees)
     train, test = load("breast_cancer").split(0.3, seed)
@@ -33,7 +36,7 @@ def flipped_labels(
         "random_forest": RandomForestClassifier(trees),
     }.items():
         rows = stability(
-            Preprocessed(learner, refit=False), noisy, test, draws=draws, seed=seed, n_jobs=n_jobs
+            Preprocessed(learner, fit_on=test), noisy, test, draws=draws, seed=seed, n_jobs=n_jobs
         ).influential_rows
         truth = rows["id"].isin(train.ids[flipped]), -rows["held_out_margin"]
         metrics[f"{name}_auc"] = Estimate(float(roc_auc_score(*truth)))

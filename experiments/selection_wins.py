@@ -32,7 +32,7 @@ LOSSES = {
 }
 TIE_RULES = ("simplest", "most_complex")
 MAIN = ("soft", "simplest")
-"""What table.csv holds. It was fixed before any run, as were the grids."""
+"""The variant that table.csv holds. Neither it nor the grids were tuned."""
 _C = (0.1, 1.0, 10.0, 100.0)
 _SHARPNESS = (0.1, 0.3, 1.0, 3.0)
 """gamma, times the mean squared distance between the training rows."""
@@ -40,7 +40,7 @@ _TEST_ROWS = 1000
 
 
 def _lookup(K: Array, A: Array, B: Array) -> Array:
-    """The kernel for rows that hold just their own number. A's are training rows."""
+    """The kernel between rows that are given by their numbers. Those of A are training rows."""
     return K[A[:, 0].astype(int)].take(B[:, 0].astype(int), axis=1)
 
 

@@ -26,7 +26,7 @@ from randstab.reporting.result import Result
 
 MEMBERS = 30
 NETWORK = MLP(10, activation="tanh", optimizer="cg", steps=100, loss="squared", alpha=0.0)
-"""The slides give neither the steps nor the members. These were fixed before any run."""
+"""The slides give neither the steps nor the members. These values were not tuned."""
 _WITH_THE_SAME_C = ("same_c_test_error", "same_c_gap")
 _FIGURES = ("test_error", "train_error", "gap")
 

@@ -92,7 +92,7 @@ def _run(config: DictConfig, folder: Path, start: Path, board: Path, sweeping: b
     given: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     unresolved: Any = OmegaConf.to_container(config)
     settings = completed(current_config(given))
-    saved = current_config(unresolved) | {"overwrite": False}
+    saved: dict[str, Any] = current_config(unresolved) | {"overwrite": False}
     for key in ("path", "test_path", "new_path"):
         if (path := settings["data"][key]) is not None:
             settings["data"][key] = str(start / Path(str(path)).expanduser())

@@ -44,7 +44,7 @@ def silenced_codes(value: Any) -> list[str]:
 
 _text = _kind(str, "text")
 _mapping = _kind(dict, "a mapping, such as {C:[1,10]}")
-_REQUIRED: dict[str, Callable[[str, Any], None]] = {
+_REQUIRED: dict[str, Callable[[str, Any], object]] = {
     "seed": partial(check_integer, at_least=0),
     "margin": partial(check_number, above=0),
     "epsilon": partial(check_number, at_least=0),
