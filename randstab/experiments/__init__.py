@@ -1,1 +1,0 @@
-"""Fixed experiments that bring their own data: one function each, giving a Result."""
