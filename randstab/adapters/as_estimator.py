@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from randstab.adapters.convert import as_algorithm
+from randstab.adapters.convert import as_algorithm, learner_parameter
 from randstab.adapters.nesting import leaves, reads_tables, unwrapped
 from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.arrays import Array
@@ -136,6 +136,7 @@ class AlgorithmRegressor(RegressorMixin, _AlgorithmEstimator):
     _task = "regression"
 
 
+@learner_parameter
 def as_estimator(algorithm: Any, task: str | None = None, random_state: Any = 0) -> Any:
     """Turn a learner into a scikit-learn estimator, for a Pipeline or GridSearchCV.
 
@@ -143,9 +144,6 @@ def as_estimator(algorithm: Any, task: str | None = None, random_state: Any = 0)
 
     Parameters
     ----------
-    algorithm : learner
-        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
-        `rs.as_algorithm`.
     task : {"classification", "regression"}, optional
         By default "classification", unless the learner, or each of its members, is `rs.SVR`,
         `rs.KernelRidge` or a scikit-learn regressor. So a network needs it for regression.

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from randstab.adapters.convert import as_algorithm
+from randstab.adapters.convert import as_algorithm, learner_parameter
 from randstab.adapters.seeding import global_seed
 from randstab.core.algorithm import Draw, RandomizedAlgorithm, checked_fit
 from randstab.core.arrays import Array, Rows, RowSets
@@ -22,6 +22,7 @@ from randstab.runtime.threads import one_thread
 _MOST_ROWS_TO_PREDICT = 200
 
 
+@learner_parameter
 def check_algorithm(
     learner: Any, data: Dataset, *, removals: int = 12, tolerance: float = 1e-5, seed: int = 0
 ) -> None:
@@ -34,9 +35,6 @@ def check_algorithm(
 
     Parameters
     ----------
-    learner : learner
-        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
-        `rs.as_algorithm`.
     data : Dataset
         Rows that it can be fitted on. It needs 8 rows or groups, and a few dozen will do.
     removals : int, default=12
@@ -142,17 +140,13 @@ class _Check:
             self.plain(data.without(data.units[0]), other)
             fault = "fit gave a model that changed afterwards"
             self.require_equal(self.outputs(model), first, fault, "Give each model its own state.")
-            fault, remedy = (
-                "fit is not a function of (data, r)",
-                "Take all randomness from r, and keep no state.",
-            )
+            fault = "fit is not a function of (data, r)"
+            remedy = "Take all randomness from r, and keep no state."
             self.require_equal(self.plain(data, r), first, fault, remedy)
             with self.blaming("draw"):
                 again = self.algorithm.draw(data, self.seed)
-            fault, remedy = (
-                "draw is not a function of (data, seed)",
-                "Take all randomness from the seed.",
-            )
+            fault = "draw is not a function of (data, seed)"
+            remedy = "Take all randomness from the seed."
             self.require_equal(self.plain(data, again), first, fault, remedy)
 
     def claims_hold(self) -> None:
@@ -163,10 +157,8 @@ class _Check:
             )
 
     def stack_equals(self, stack: ModelStack, expected: Sequence[Array], method: str) -> None:
-        fault, remedy = (
-            f"{method} does not equal plain fits",
-            "Correct it, or leave it to the default.",
-        )
+        fault = f"{method} does not equal plain fits"
+        remedy = "Correct it, or leave it to the default."
         table, rows = np.array(expected), np.arange(self.X.shape[0])
         self.require_equal(np.asarray(stack.decision_function(self.X)), table, fault, remedy)
         models = rows * len(table) // len(rows)

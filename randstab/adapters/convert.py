@@ -8,7 +8,15 @@ from randstab.adapters.estimator import Estimator
 from randstab.adapters.function import Function
 from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.checks import check_flag
+from randstab.core.docstrings import shared_parameters
 from randstab.core.errors import ParameterError
+
+_ANY_LEARNER = """ : learner
+    One of ours, a scikit-learn estimator, a PyTorch module or a function; see `rs.as_algorithm`.
+"""
+learner_parameter = shared_parameters(
+    "".join(name + _ANY_LEARNER for name in ("estimator", "learner", "algorithm"))
+)
 
 
 def as_algorithm(

@@ -12,13 +12,13 @@ import pandas as pd
 from scipy import sparse
 
 from randstab.adapters.estimators import decisions, parts, trained
-from randstab.adapters.estimators.fitted import EstimatorModel  # saved models name it from here
+from randstab.adapters.estimators.fitted import EstimatorModel
 from randstab.adapters.estimators.inner_splits import fit_with_units_whole, may_hold_rows_out
-from randstab.adapters.estimators.libraries import Diet, make_a_good_neighbour
+from randstab.adapters.estimators.libraries import InputFormat, use_one_thread_quietly
 from randstab.adapters.estimators.theory import estimator_theory
 from randstab.adapters.estimators.watched import Refusal
 from randstab.adapters.seeding import global_seed, prediction_seed, seed_deeply
-from randstab.core.algorithm import Job, RandomizedAlgorithm
+from randstab.core.algorithm import Job, RandomizedAlgorithm, Traits
 from randstab.core.arrays import Features, Rows, as_rows
 from randstab.core.checks import check_flag, check_integer
 from randstab.core.dataset import Dataset, require_dataset
@@ -37,8 +37,9 @@ _USUAL_BATCH = 200
 
 @dataclass(frozen=True, eq=False)
 class Estimator(RandomizedAlgorithm):
-    """r is a seed: one integer, which sets every random_state and seed within, also a fixed one.
+    """A scikit-learn estimator as a learner, which is refitted in a loop.
 
+    r is one integer, which sets every random_state and seed within, also a fixed one.
     Outputs are the decision function if there is one, else probabilities, else predictions.
     They always decide as the estimator's `predict` does, unless `probabilities=True` insists on
     probabilities.
@@ -48,6 +49,7 @@ class Estimator(RandomizedAlgorithm):
     probabilities: bool = False
     pretrained: bool | None = None
     """Whether fits keep what it learned beforehand. None if there is nothing to keep."""
+    stack_size = 16
     _bag_share = 1.0
     """The share of the rows that a rescaled MLP is given."""
 
@@ -79,7 +81,7 @@ class Estimator(RandomizedAlgorithm):
         check_integer("r", seed, at_least=0)
         seeded = trained.copied(self.estimator)
         seed_deeply(seeded, int(seed))
-        make_a_good_neighbour(seeded)
+        use_one_thread_quietly(seeded)
         try:
             return partial(pickle.loads, pickle.dumps(seeded))
         except (pickle.PicklingError, AttributeError, TypeError):
@@ -100,22 +102,13 @@ class Estimator(RandomizedAlgorithm):
         return may_hold_rows_out(self.estimator)
 
     @cached_property
-    def _diet(self) -> Diet:
-        return Diet.of(self.estimator)
-
-    @property
-    def has_threshold(self) -> bool:
-        """Whether it may decide at another probability than a half."""
-        return decisions.ends_in_a_threshold(self.estimator)
+    def _format(self) -> InputFormat:
+        return InputFormat.of(self.estimator)
 
     def _identity(self) -> Any:
         if self.pretrained is None:
             return super()._identity()
         return self.estimator, self.probabilities, self.pretrained
-
-    @property
-    def stack_size(self) -> int:
-        return 16
 
     @cached_property
     def is_classifier(self) -> bool:
@@ -127,15 +120,19 @@ class Estimator(RandomizedAlgorithm):
     def gives_scores(self) -> bool:
         return hasattr(self.estimator, "decision_function") and not self.probabilities
 
-    @property
-    def gives_log_odds(self) -> bool:
-        return self.gives_scores and hasattr(self.estimator, "predict_proba")
-
-    @property
-    def _output_scale(self) -> str:
-        if self.gives_scores or not hasattr(self.estimator, "predict_proba"):
-            return "log-odds" if self.gives_log_odds else "scores"
-        return "probabilities"
+    @cached_property
+    def _traits(self) -> Traits:
+        estimator = self.estimator
+        scale = "log-odds" if self.gives_scores else "probabilities"
+        return Traits(
+            output_scale=scale if hasattr(estimator, "predict_proba") else "scores",
+            has_threshold=decisions.ends_in_a_threshold(estimator),
+            reads_tables=True,
+            prepares_columns=any(map(parts.is_pipeline, parts.estimators_in(estimator))),
+            takes_gaps=parts.takes_gaps(estimator),
+            takes_categories=parts.takes_categories(estimator),
+            step_prefix="".join(f"{name}__" for name, _ in parts.last_steps(estimator)),
+        )
 
     def fit(self, data: Dataset, r: Any) -> Model:
         return self.fit_many(data, [(np.arange(len(require_dataset("data", data))), r)])[0]
@@ -155,7 +152,8 @@ class Estimator(RandomizedAlgorithm):
 
     def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
         self.require_task(data)
-        copier, models = cache(self._copier), []
+        copier = cache(self._copier)
+        models = []
         with looping(len(jobs)):
             for given, seed in jobs:
                 check_deadline()
@@ -168,14 +166,14 @@ class Estimator(RandomizedAlgorithm):
 
     def _fit(self, estimator: Any, data: Dataset, rows: Rows, seed: int) -> Model:
         foreign = self._has_foreign_code
-        y, labels = self._diet.targets(data, rows, self.is_classifier)
+        y, labels = self._format.targets(data, rows, self.is_classifier)
         if self._bag_share != 1:
             _rescale_mlp(parts.steps_of(estimator)[-1], len(rows), self._bag_share)
         try:
             with global_seed(seed) if foreign else nullcontext(), caught_warnings() as caught:
                 if self.pretrained is False:
                     trained.start_anew(estimator)
-                X = self._diet.rows(take_rows(data.X, rows))
+                X = self._format.rows(take_rows(data.X, rows))
                 if self._has_inner_split:
                     fit_with_units_whole(estimator, X, y, data.take(rows), seed)
                 else:
@@ -195,7 +193,7 @@ class Estimator(RandomizedAlgorithm):
             probabilities=self.probabilities,
             labels=labels,
             seed=prediction_seed(seed) if foreign else None,
-            diet=self._diet,
+            input_format=self._format,
         )
         model.converged = all(kind.__name__ != "ConvergenceWarning" for kind in caught)
         return model
@@ -214,7 +212,7 @@ class Estimator(RandomizedAlgorithm):
         bounded = 2.0 if self.is_classifier and not scores else None
         theory = Theory(data)
         if isinstance(model, EstimatorModel):
-            theory = estimator_theory(model.estimator, data, self._diet.rows(data.X))
+            theory = estimator_theory(model.estimator, data, self._format.rows(data.X))
         kernel = None if self.probabilities else theory.kernel
         return replace(theory, kernel=kernel, output_range=bounded)
 
@@ -223,15 +221,6 @@ class Estimator(RandomizedAlgorithm):
         from sklearn.base import is_regressor
 
         return "regression" if is_regressor(self.estimator) else "classification"
-
-    def prepares_columns(self) -> bool:
-        return any(map(parts.is_pipeline, parts.estimators_in(self.estimator)))
-
-    def takes_gaps(self) -> bool:
-        return parts.takes_gaps(self.estimator)
-
-    def last_step_prefix(self) -> str:
-        return "".join(f"{name}__" for name, _ in parts.last_steps(self.estimator))
 
     def hyperparameters(self) -> dict[str, Any]:
         return self.estimator.get_params()

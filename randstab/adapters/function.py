@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from randstab.adapters.estimators.fitted import EstimatorModel, from_sorted
-from randstab.adapters.estimators.libraries import sorted_targets
+from randstab.adapters.estimators.fitted import EstimatorModel
 from randstab.adapters.seeding import global_seed, prediction_seed
 from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.arrays import Array, Features
@@ -19,6 +18,7 @@ from randstab.core.errors import FitError, describe
 from randstab.core.features import from_tensor
 from randstab.core.model import FunctionModel, Model, trivial_model
 from randstab.core.refit_path import RefitPath
+from randstab.learners.class_order import from_sorted, sorted_targets
 
 
 @dataclass(frozen=True)

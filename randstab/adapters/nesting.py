@@ -1,31 +1,10 @@
 """Looking inside learners that are built around others."""
 
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any, Protocol, runtime_checkable
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-from randstab.adapters.estimators.parts import estimators_in
 from randstab.core.algorithm import RandomizedAlgorithm, wrapped_learner
 from randstab.core.cautions import Caution, Code
-
-
-@runtime_checkable
-class ReadsTables(Protocol):
-    """A learner that can be given a table with its text and its gaps."""
-
-    def prepares_columns(self) -> bool:
-        """Whether it has preprocessing of its own, and so needs the columns as they are."""
-
-
-@runtime_checkable
-class TakesGaps(Protocol):
-    def takes_gaps(self) -> bool:
-        """Whether it can be given NaN."""
-
-
-@runtime_checkable
-class HasSteps(Protocol):
-    def last_step_prefix(self) -> str:
-        """What comes before the name of a hyperparameter of the step that predicts."""
 
 
 def _inside(algorithm: RandomizedAlgorithm) -> Iterator[RandomizedAlgorithm]:
@@ -43,7 +22,7 @@ def nested(algorithm: RandomizedAlgorithm) -> Iterator[RandomizedAlgorithm]:
 
 
 def leaves(algorithm: RandomizedAlgorithm) -> list[RandomizedAlgorithm]:
-    """Those that hold no other."""
+    """The learners within it that hold no other."""
     return [one for one in nested(algorithm) if not list(_inside(one))]
 
 
@@ -58,57 +37,20 @@ def innermost(algorithm: RandomizedAlgorithm) -> RandomizedAlgorithm:
 
 
 def reads_tables(algorithm: RandomizedAlgorithm) -> bool:
-    return any(isinstance(one, ReadsTables) for one in nested(algorithm))
+    return any(one._traits.reads_tables for one in nested(algorithm))
 
 
 def prepares_columns(algorithm: RandomizedAlgorithm) -> bool:
-    return any(isinstance(one, ReadsTables) and one.prepares_columns() for one in nested(algorithm))
+    return any(one._traits.prepares_columns for one in nested(algorithm))
 
 
 def takes_gaps(algorithm: RandomizedAlgorithm) -> bool:
     """Whether every learner within has its own way with NaN."""
-    return all(isinstance(one, TakesGaps) and one.takes_gaps() for one in leaves(algorithm))
-
-
-def _settings_within(algorithm: RandomizedAlgorithm) -> list[dict[str, Any]]:
-    """Of each estimator that the learner holds, with its parents' names under "classes"."""
-    held = (getattr(leaf, "estimator", None) for leaf in leaves(algorithm))
-    return [
-        vars(part) | {"classes": [kind.__name__ for kind in type(part).__mro__]}
-        for estimator in held
-        for part in estimators_in(estimator)
-    ]
-
-
-def takes_categories(algorithm: RandomizedAlgorithm) -> bool:
-    """Whether it has its own way with pandas' categories, as the boosting libraries do."""
-    return any(
-        settings.get("enable_categorical")
-        or settings.get("categorical_features") is not None
-        or "cat_features" in settings.get("_init_params", ())
-        or "LGBMModel" in settings["classes"]
-        for settings in _settings_within(algorithm)
-    )
-
-
-def names_columns(algorithm: RandomizedAlgorithm, columns: Collection[Any]) -> bool:
-    """Whether its settings refer to a column by name."""
-
-    def mentions(value: Any) -> bool:
-        if isinstance(value, Mapping):
-            return mentions([*value, *value.values()])
-        if isinstance(value, list | tuple | set):
-            return any(map(mentions, value))
-        return isinstance(value, str) and value in columns
-
-    return any(
-        mentions([*settings.values()]) or "ColumnTransformer" in settings["classes"]
-        for settings in _settings_within(algorithm)
-    )
+    return all(one._traits.takes_gaps for one in leaves(algorithm))
 
 
 def cautions(*algorithms: RandomizedAlgorithm) -> list[Caution]:
-    """About these learners' settings, at any depth."""
+    """A warning for each setting without effect, in these learners or any within them."""
     within = (inner for one in algorithms for inner in nested(one))
     texts = dict.fromkeys(text for one in within for text in one._unused_settings())
     return [Caution(Code.UNUSED_SETTING, text) for text in texts]
@@ -116,7 +58,7 @@ def cautions(*algorithms: RandomizedAlgorithm) -> list[Caution]:
 
 def mixed_scales(named: Mapping[Any, RandomizedAlgorithm]) -> str:
     """Says which classifier gives which kind of output, if they differ."""
-    examples = {one._output_scale: name for name, one in reversed(list(named.items()))}
+    examples = {one._traits.output_scale: name for name, one in reversed(list(named.items()))}
     if len(examples) < 2:
         return ""
     return ", ".join(f"{name} gives {scale}" for scale, name in reversed(examples.items()))

@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from randstab.adapters.convert import as_algorithm
+from randstab.adapters.convert import learner_parameter
 from randstab.adapters.estimator import Estimator
-from randstab.adapters.forwarding import ForwardingRefitter, ForwardingStack
-from randstab.adapters.nesting import names_columns, takes_categories
+from randstab.adapters.estimators.parts import names_columns
+from randstab.adapters.nesting import leaves
 from randstab.adapters.preprocessor import CodedColumns, Preprocessor, Wanted
-from randstab.adapters.transformed import TransformedModel, TransformedRefitter, TransformedStack
-from randstab.adapters.wrapper import Wrapper
-from randstab.core.algorithm import Draw, Job, RandomizedAlgorithm, Refitter, checked_fit
+from randstab.adapters.wrapper import MappingWrapper
+from randstab.core.algorithm import Draw, Job, RandomizedAlgorithm, Refitter, Traits, checked_fit
 from randstab.core.arrays import Array, Features, Rows
 from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.checks import check_flag
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.features import as_features, like, require_table, share_found_in, text_columns
+from randstab.core.mapped import ForwardingRefitter, MappedModel, MappedStack, Maps
 from randstab.core.model import Model, ModelList, ModelStack, OnePassStack, Snapshot
 from randstab.core.refit_path import RefitPath, looping
 from randstab.core.theory import Theory
@@ -34,8 +34,9 @@ _KEPT = Doubt(ESTIMATE, "removals kept the preprocessing that the removed row he
 _SHARED = Doubt(ESTIMATE, "the rows set aside for preprocessing are among these rows")
 
 
+@learner_parameter
 @dataclass(frozen=True, eq=False)
-class Preprocessed(Wrapper):
+class Preprocessed(MappingWrapper):
     """Fill gaps, encode text and standardise the columns before a learner sees them.
 
     Take it for a table with text or gaps, or whose columns are on different scales, as kernel
@@ -45,9 +46,6 @@ class Preprocessed(Wrapper):
 
     Parameters
     ----------
-    estimator : learner
-        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
-        `rs.as_algorithm`.
     refit : bool, default=True
         Every refit learns its own transform. False measures the learner behind a frozen one, that
         of all the rows, and so cannot see what a row does through the scales. That can be nearly
@@ -94,7 +92,7 @@ class Preprocessed(Wrapper):
     def __post_init__(self) -> None:
         check_flag("refit", self.refit)
         check_flag("impute", self.impute)
-        object.__setattr__(self, "estimator", as_algorithm(self.estimator))
+        super().__post_init__()
         if self.fit_on is not None:
             rows = self.fit_on.X if isinstance(self.fit_on, Dataset) else self.fit_on
             object.__setattr__(self, "fit_on", as_features(rows, copy=True))
@@ -116,12 +114,17 @@ class Preprocessed(Wrapper):
             when = "on rows set aside for that alone"
         return f"As part of the model, columns were encoded and standardised {when}."
 
-    def prepares_columns(self) -> bool:
-        return True
+    @property
+    def _traits(self) -> Traits:
+        return replace(super()._traits, reads_tables=True, prepares_columns=True)
 
     def _wanted(self, X: Features) -> Wanted:
-        categories = takes_categories(self.estimator) and bool(text_columns(X).any())
-        names = isinstance(X, pd.DataFrame) and names_columns(self.estimator, X.columns)
+        within = leaves(self.estimator)
+        taken = any(one._traits.takes_categories for one in within)
+        categories = taken and bool(text_columns(X).any())
+        names = isinstance(X, pd.DataFrame) and any(
+            names_columns(getattr(one, "estimator", None), X.columns) for one in within
+        )
         return Wanted(self.impute, names or categories, categories)
 
     def _fitted_to(self, X: Features) -> Preprocessor:
@@ -134,7 +137,7 @@ class Preprocessed(Wrapper):
 
     def _each_encoded(
         self, data: Dataset, jobs: Sequence[Job]
-    ) -> Iterator[tuple[Preprocessor, Dataset, Draw]]:
+    ) -> Iterator[tuple[Maps, Dataset, Draw]]:
         """For each job its own transform, its rows behind that, and its r."""
         if "coded columns" not in data.cache:
             columns = CodedColumns(data.X)
@@ -143,7 +146,11 @@ class Preprocessed(Wrapper):
         for rows, r in jobs:
             sample = coded.take(rows)
             transform = Preprocessor(columns, sample.X, wanted)
-            yield transform, sample.with_features(transform.of_coded(sample.X)), r
+            yield (
+                Maps(data.coding, transform),
+                sample.with_features(transform.of_coded(sample.X)),
+                r,
+            )
 
     def _scaler_path(self, data: Dataset) -> RandomizedAlgorithm | None:
         """On complete numbers this is a StandardScaler, which some fast paths refit too."""
@@ -154,40 +161,40 @@ class Preprocessed(Wrapper):
             data.cache["scaler path"] = self, pipeline if pipeline.refit_path(data).fast else None
         return data.cache["scaler path"][1]
 
-    def tied_to_rows(self, data: Dataset) -> bool:
-        return self.estimator.tied_to_rows(self.encoded(data)[1])
-
     def refit_path(self, data: Dataset) -> RefitPath:
         if self.keeps_transform:
-            return self.estimator.refit_path(self.encoded(data)[1])
+            return super().refit_path(data)
         if (pipeline := self._scaler_path(data)) is not None:
             return pipeline.refit_path(data)
         return RefitPath(False, _FITTED_ANEW)
 
-    def fit(self, data: Dataset, r: Any) -> Model:
+    def _inner_data(self, data: Dataset) -> Dataset:
+        return self.encoded(data)[1]
+
+    def _mapped(self, data: Dataset, r: Any) -> tuple[Maps, Dataset, Any]:
         transform, encoded = self.encoded(data)
-        return TransformedModel(data.coding, checked_fit(self.estimator, encoded, r), transform)
+        return Maps(data.coding, transform), encoded, r
 
     def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
         if self._fixed is not None:
             transform, encoded = self.encoded(data)
-            return TransformedStack(self.estimator.fit_many(encoded, jobs), transform)
+            return MappedStack(Maps(data.coding, transform), self.estimator.fit_many(encoded, jobs))
         with looping(len(jobs), _FITTED_ANEW):
             models = [
-                TransformedModel(data.coding, checked_fit(self.estimator, sample, r), transform)
-                for transform, sample, r in self._each_encoded(data, jobs)
+                MappedModel(maps, checked_fit(self.estimator, sample, r))
+                for maps, sample, r in self._each_encoded(data, jobs)
             ]
         return _OwnTransforms(data, models)
 
     def fit_along(self, data: Dataset, jobs: Sequence[Job], stops: Sequence[int]) -> list[Snapshot]:
         """For a network: each job's, seen after each of these numbers of steps."""
         each = [
-            (transform, self.estimator.fit_along(sample, [(np.arange(len(sample)), r)], stops))
-            for transform, sample, r in self._each_encoded(data, jobs)
+            (maps, self.estimator.fit_along(sample, [(np.arange(len(sample)), r)], stops))
+            for maps, sample, r in self._each_encoded(data, jobs)
         ]
 
         def at(stop: int) -> Snapshot:
-            models = [TransformedModel(data.coding, one[stop].models[0], of) for of, one in each]
+            models = [MappedModel(maps, one[stop].models[0]) for maps, one in each]
             return Snapshot(_OwnTransforms(data, models), [one[stop].weights[0] for _, one in each])
 
         return [at(stop) for stop in range(len(stops))]
@@ -197,15 +204,13 @@ class Preprocessed(Wrapper):
 
     def refitter(self, data: Dataset, r: Any) -> Refitter:
         if self.keeps_transform:
-            transform, encoded = self.encoded(data)
-            inner = self.estimator.refitter(encoded, r)
-            return TransformedRefitter(self, data, r, inner, transform)
+            return super().refitter(data, r)
         if (pipeline := self._scaler_path(data)) is not None:
             return _ScalerRefitter(self, data, r, pipeline.refitter(data, r))
-        return super().refitter(data, r)
+        return Refitter(self, data, r)
 
     def theory(self, model: Model, data: Dataset) -> Theory:
-        if not isinstance(model, TransformedModel):
+        if not isinstance(model, MappedModel):
             return Theory(data)
         inner = self.estimator.theory(model.model, data.with_features(model.transform(data.X)))
         if inner.transform is not None:  # one transform behind another: claim nothing
@@ -232,7 +237,7 @@ class Preprocessed(Wrapper):
 class _OwnTransforms(ModelList):
     """Models with a transform each. The table is turned into numbers once for them all."""
 
-    models: Sequence[TransformedModel]
+    models: Sequence[MappedModel]
 
     def evaluate(self, X: Features, own: Features, model_of_row: Rows) -> tuple[Array, Array]:
         transforms: list[Any] = [model.transform for model in self.models]
@@ -240,7 +245,7 @@ class _OwnTransforms(ModelList):
             return super().evaluate(X, own, model_of_row)
         of_coded = copy(self)
         of_coded.models = [
-            TransformedModel(self.coding, model.model, transform.of_coded)
+            MappedModel(Maps(self.coding, transform.of_coded), model.model)
             for model, transform in zip(self.models, transforms, strict=True)
         ]
         columns = transforms[0].columns
@@ -254,16 +259,25 @@ class _ScalerRefitter(ForwardingRefitter):
         return _ScalerStack(self.inner.without(removals), partial(Refitter.without, self, removals))
 
 
-class _ScalerStack(ForwardingStack, OnePassStack):
-    """A row with a gap needs each refit's median, which only the loop has."""
+class _ScalerStack(OnePassStack):
+    """The fast refits, or a loop's if a row has a gap: only that has each refit's median."""
 
     def __init__(self, stack: ModelStack, loop: Callable[[], ModelStack]) -> None:
-        super().__init__(stack.coding, stack)
+        self.coding = stack.coding
+        self.stack = stack
         self._loop = loop
+
+    def __len__(self) -> int:
+        return len(self.stack)
+
+    @property
+    def converged(self) -> Array:
+        return self.stack.converged
 
     @cached_property
     def _looped(self) -> ModelStack:
-        return self._loop()
+        with looping(len(self), "the rows to predict have gaps, which each refit fills anew"):
+            return self._loop()
 
     def evaluate(self, X: Features, own: Features, model_of_row: Rows) -> tuple[Array, Array]:
         stack = self.stack if _is_complete(X) and _is_complete(own) else self._looped

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from randstab.adapters.estimators.parts import is_a, parts_of
+from randstab.adapters.estimators.parts import is_a, parts_of, settings_of
 from randstab.core.randomness import derive_seed
 
 _numpy_random: Any = np.random  # its type stubs leave out the bit generator's accessors
@@ -49,7 +49,7 @@ def _is_other_seed(key: str, value: Any) -> bool:
 
 def _keys(part: Any, wanted: Callable[[str, Any], bool]) -> list[str]:
     seedable = hasattr(part, "get_params") or hasattr(part, "split")
-    settings = part if isinstance(part, dict) else getattr(part, "__dict__", {}) if seedable else {}
+    settings = part if isinstance(part, dict) else settings_of(part) if seedable else {}
     return [key for key, value in settings.items() if isinstance(key, str) and wanted(key, value)]
 
 
@@ -64,8 +64,9 @@ def _set(holder: Any, key: str, seed: int) -> None:
 
 @contextmanager
 def global_seed(seed: int) -> Iterator[None]:
-    """For code that draws from the global generators. Threads take turns, since they share them,
-    and the caller's state comes back afterwards.
+    """Seeds the global generators for a block of code, and restores them afterwards.
+
+    Threads take turns, since they share the generators.
     """
     with _global_generators, _reseeded(seed):
         yield

@@ -3,6 +3,7 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property, lru_cache, wraps
 from numbers import Real
 from typing import Any, Protocol, TypeAlias
@@ -22,7 +23,28 @@ Job: TypeAlias = tuple[Rows, Draw]
 """The rows to fit on, and r."""
 
 
+@dataclass(frozen=True)
+class Traits:
+    """What a learner takes and gives. A wrapper has the traits of the learner inside it."""
+
+    output_scale: str = "scores"
+    """What a classifier's real outputs are: scores, probabilities or log-odds."""
+    has_threshold: bool = False
+    """Whether it may decide at another probability than a half."""
+    reads_tables: bool = False
+    """Whether it can be given a DataFrame as it is."""
+    prepares_columns: bool = False
+    """Whether it has preprocessing of its own, and so needs the columns as they are."""
+    takes_gaps: bool = False
+    takes_categories: bool = False
+    """Whether it has its own way with pandas' categories, as the boosting libraries do."""
+    step_prefix: str = ""
+    """What comes before the name of a hyperparameter of the step that predicts."""
+
+
 class FusedMembers(Protocol):
+    """The members of a bag, fitted and refitted as one model."""
+
     def members(self) -> ModelStack: ...
 
     def without(self, removed: RowSets) -> ModelStack:
@@ -51,6 +73,9 @@ class RandomizedAlgorithm(ABC):
     >>> rs.stability(Centroid(), train, test).hypothesis.value < 0.05
     True
     """
+
+    _fast_path = ""
+    """How its refits are made, if they are fast on any data."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -170,7 +195,9 @@ class RandomizedAlgorithm(ABC):
         return Refitter(self, data, r)
 
     def refit_path(self, data: Dataset) -> RefitPath:
-        """Whether refits on this data take a fast path or a loop, and why.
+        """Whether refits on this data are expected to take a fast path or a loop, and why.
+
+        An answer's `path` also counts the refits that then left the fast path.
 
         Parameters
         ----------
@@ -187,6 +214,8 @@ class RandomizedAlgorithm(ABC):
         >>> rs.SVM().refit_path(rs.load("iris")).fast
         True
         """
+        if self._fast_path:
+            return RefitPath(True, self._fast_path)
         kind, plain = type(self), RandomizedAlgorithm
         if kind.refitter is plain.refitter and kind.fit_many is plain.fit_many:
             remedy = "Write a RandomizedAlgorithm with a refitter, or use a built-in learner"
@@ -380,9 +409,8 @@ class RandomizedAlgorithm(ABC):
         return None
 
     @property
-    def _output_scale(self) -> str:
-        """What a classifier's real outputs are: scores, probabilities or log-odds."""
-        return "probabilities" if self.probabilistic() is self else "scores"
+    def _traits(self) -> Traits:
+        return Traits("probabilities" if self.probabilistic() is self else "scores")
 
     def _bagged(self, data: Dataset, bags: Sequence[Rows]) -> "FusedMembers | None":
         """Its models on all these bags as one, if it has a quicker way than one at a time."""
@@ -403,7 +431,7 @@ def _parameters_of(kind: type) -> tuple[str, ...]:
 
 
 def _remembering_arguments(constructor: Callable[..., None]) -> Callable[..., None]:
-    """An ordinary class may store its arguments under any name, or only what it derives."""
+    """The constructor, made to record its arguments, which a class may store under any name."""
     signature = inspect.signature(constructor)
 
     @wraps(constructor)
@@ -434,13 +462,13 @@ def slowest_path(algorithms: Iterable[RandomizedAlgorithm], data: Dataset) -> Re
 
 
 def wrapped_learner(algorithm: RandomizedAlgorithm) -> RandomizedAlgorithm | None:
-    """As in scikit-learn, a wrapper takes its learner as the argument `estimator`."""
+    """The learner inside a wrapper, which takes it as `estimator`. None for any other learner."""
     inner = algorithm.hyperparameters().get("estimator")
     return inner if isinstance(inner, RandomizedAlgorithm) else None
 
 
 def as_draw(algorithm: RandomizedAlgorithm, data: Dataset, draw_or_seed: Draw | int) -> Draw:
-    """For a learner whose r is more than an integer, and whose `fit` also takes a seed."""
+    """The r that was given, or the one drawn from a seed that was given in its place."""
     is_seed = draw_or_seed is None or isinstance(draw_or_seed, Real | str)
     return algorithm.draw(data, draw_or_seed) if is_seed else draw_or_seed
 
@@ -494,9 +522,7 @@ class Refitter:
     """
 
     shares_work = False
-    """Whether this keeps something between refits that makes them cheaper than `fit_many`."""
     bytes_per_refit = 0
-    """Roughly what a refit holds, if that is far more than a number for each training row."""
 
     def __init__(self, algorithm: RandomizedAlgorithm, data: Dataset, r: Any) -> None:
         self.algorithm, self.data, self.r = algorithm, data, r
@@ -521,6 +547,7 @@ class Refitter:
         """
 
     @cached_property
+    @looping(0)
     def full(self) -> Model:
         """The model fitted on every row. It is fitted on first use, and kept."""
         return checked_fit(self.algorithm, self.data, self.r)

@@ -1,11 +1,10 @@
 """What a fit returns: one model, or a stack of them that predicts in one call."""
 
-import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial, wraps
-from typing import Any, TypeVar, cast
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +13,6 @@ from randstab.core.coding import Coding
 from randstab.core.dataset import Dataset
 from randstab.core.errors import FitError, RandstabError, describe
 from randstab.core.features import as_features, from_tensor, join_rows, take_rows
-
-_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 class Model(ABC):
@@ -48,13 +45,13 @@ class Model(ABC):
 
     converged: bool = True
     lost_class: tuple[int, int] = (0, 0)
-    """How many of its members were fitted without some class, and how many members it has."""
 
     def __init__(self, coding: Coding) -> None:
         self.coding = coding
 
     def _inherit_status(self, *parts: "Model") -> None:
-        self.converged, self.lost_class = all_converged(parts), count_lost_classes(parts)
+        self.converged = all_converged(parts)
+        self.lost_class = count_lost_classes(parts)
 
     @abstractmethod
     def decision_function(self, X: Any) -> Array:
@@ -197,18 +194,6 @@ def _checked(function: Callable[[Features], Any], X: Features, coding: Coding) -
     return outputs.reshape(shape)
 
 
-def _with_released_keyword(method: _Method) -> _Method:
-    """Programs may still give the last argument of `paired` and `evaluate` as `lines`."""
-
-    @wraps(method)
-    def accepting(*arguments: Any, **keywords: Any) -> Any:
-        if "lines" in keywords:
-            keywords[list(inspect.signature(method).parameters)[-1]] = keywords.pop("lines")
-        return method(*arguments, **keywords)
-
-    return cast(_Method, accepting)
-
-
 class ModelStack(ABC):
     """Many models of one task, which predict in one call.
 
@@ -232,10 +217,6 @@ class ModelStack(ABC):
     """
 
     coding: Coding
-
-    def __init_subclass__(cls) -> None:
-        for name in {"paired", "evaluate"} & vars(cls).keys():
-            setattr(cls, name, _with_released_keyword(vars(cls)[name]))
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -296,7 +277,6 @@ class ModelStack(ABC):
         """For each model, whether its solver reached the optimum. By default, all true."""
         return np.ones(len(self), bool)
 
-    @_with_released_keyword
     def evaluate(self, X: Features, own: Features, model_of_row: Rows) -> tuple[Array, Array]:
         """`decision_function` and `paired` together.
 
@@ -335,8 +315,6 @@ class ModelStack(ABC):
 
     def _of_model(self, index: int, X: Features) -> Array:
         return self.paired(X, np.full(X.shape[0], index))
-
-    _of_line = _of_model  # the name that models saved by the first release ask for
 
     def __iter__(self) -> Iterator[Model]:
         return (self[index] for index in range(len(self)))

@@ -10,7 +10,9 @@ from dataclasses import dataclass, replace
 class RefitCount:
     refits: int = 0
     looped: int = 0
-    """How many of them were fitted anew, one by one."""
+    """How many of them were fitted anew, one by one. In an ensemble each member's fit counts, up
+    to the number of refits.
+    """
     why: str = ""
     """Why the first of those left a fast path."""
 

@@ -15,7 +15,10 @@ from randstab.core.model import ModelStack
 
 @dataclass(frozen=True, eq=False)
 class KernelFit:
-    """f = sum_i coefficients[i] K(points[i], .) + intercept minimises C sum loss + |f|^2 / 2."""
+    """A fitted kernel machine, with the objective that it minimises: C sum loss + |f|^2 / 2.
+
+    f = sum_i coefficients[i] K(points[i], .) + intercept.
+    """
 
     kernel: Callable[[Array, Array], Array]
     family: str
@@ -96,7 +99,10 @@ class Bags:
 
 @dataclass(frozen=True, eq=False)
 class Theory:
-    """Everything is optional. `data` is the training set as the innermost learner saw it."""
+    """The facts about a fitted learner that bounds may use, each of them optional.
+
+    `data` is the training set as the innermost learner saw it.
+    """
 
     data: Dataset
     transform: Callable[[Features], Features] | None = None

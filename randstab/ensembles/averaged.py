@@ -11,10 +11,11 @@ from randstab.core.arrays import Array, Features, Rows, RowSets
 from randstab.core.coding import Coding
 from randstab.core.features import join_rows, take_rows
 from randstab.core.model import Model, ModelStack, OnePassStack
+from randstab.core.refit_path import looping
 
 
 class AveragedModel(Model):
-    """`bags` holds the training rows of each of the `members`."""
+    """The mean of the members' outputs or votes. `bags` holds each member's training rows."""
 
     def __init__(
         self, coding: Coding, members: ModelStack, bags: Sequence[Rows], vote: bool
@@ -57,7 +58,8 @@ class AveragedStack(OnePassStack):
 
     def evaluate(self, X: Features, own: Features, model_of_row: Rows) -> tuple[Array, Array]:
         ballots, shared = self.full.ballots, X.shape[0]
-        before = ballots(self.full.members.decision_function(join_rows([X, own])))
+        with looping(0):  # the full model's members are no refits
+            before = ballots(self.full.members.decision_function(join_rows([X, own])))
         total = before.sum(0)
         outputs, paired = total[None, :shared].repeat(self.count, axis=0), total[shared:]
         owned = RowSets.from_owners(np.arange(len(model_of_row)), model_of_row, self.count)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from randstab.core.coding import samples_lacking_a_class
 from randstab.core.dataset import Dataset
 from randstab.core.deadline import check_deadline
 from randstab.core.model import ModelList, ModelStack
+from randstab.core.refit_path import looping
 from randstab.ensembles.averaged import AveragedModel, AveragedStack, Substitutes
 from randstab.runtime.memory import MEGABYTE
 
@@ -19,19 +20,29 @@ _MOST_KEPT_ENTRIES = 2**25
 """Members keep their Gram matrices between chunks while all together are smaller than this."""
 
 
+class Members(NamedTuple):
+    """The members' learner, and each member's rows and r."""
+
+    learner: RandomizedAlgorithm
+    bags: Sequence[Rows]
+    draws: Sequence[Any]
+
+
+class _Hit(NamedTuple):
+    """A member whose bag holds removed rows, with the refits that remove them and their places."""
+
+    member: int
+    refits: Rows
+    places: RowSets
+
+
 class BagRefitter(Refitter):
     def __init__(
-        self,
-        algorithm: RandomizedAlgorithm,
-        data: Dataset,
-        r: Any,
-        member: RandomizedAlgorithm,
-        bags: Sequence[Rows],
-        draws: Sequence[Any],
-        vote: bool,
+        self, algorithm: RandomizedAlgorithm, data: Dataset, r: Any, members: Members, vote: bool
     ) -> None:
         super().__init__(algorithm, data, r)
-        self.member, self.bags, self.draws, self.vote = member, bags, draws, vote
+        self.member, self.bags, self.draws = member, bags, draws = members
+        self.vote = vote
         first = member.refitter(data.take(bags[0]), draws[0])
         self.shares_work = first.shares_work
         self.bytes_per_refit = first.bytes_per_refit * sum(map(len, bags)) // max(len(data), 1)
@@ -63,6 +74,7 @@ class BagRefitter(Refitter):
         return [self.member.refitter(self.data.take(bag), r) for bag, r in pairs]
 
     @cached_property
+    @looping(0)
     def full(self) -> AveragedModel:
         if not self.shares_work or self._fused is not None:
             return self.fit_members()
@@ -101,8 +113,7 @@ class BagRefitter(Refitter):
     def replacing(self, removals: Any, replacements: Sequence[Dataset]) -> ModelStack:
         return self._refit(RowSets.of(removals, len(self.data)), replacements)
 
-    def _hits(self, removed: RowSets) -> list[tuple[int, Rows, RowSets]]:
-        """For each member that is hit: the refits that hit it, and the places in its bag."""
+    def _hits(self, removed: RowSets) -> list[_Hit]:
         removers, hits = removed.holders(len(self.data)), []
         for member, bag in enumerate(self.bags):
             found = removers.select(bag)
@@ -111,33 +122,29 @@ class BagRefitter(Refitter):
                 refits = found.rows[order]
                 starts = np.diff(refits, prepend=-1).nonzero()[0]
                 places = RowSets(found.owners[order], np.append(starts, len(refits)))
-                hits.append((member, refits[starts], places))
+                hits.append(_Hit(member, refits[starts], places))
         return hits
 
     def _refit(self, removed: RowSets, new: Sequence[Dataset] | None) -> ModelStack:
         hits, full = self._hits(removed), self.full
         if self.shares_work:
-            parts = [self._by_member(*hit, removed, new) for hit in hits]
+            parts = [self._by_member(hit, removed, new) for hit in hits]
         else:
             parts = self._by_job(hits, removed, new)
         return AveragedStack(full, len(removed), parts)
 
-    def _by_member(
-        self, member: int, refits: Rows, places: RowSets, removed: RowSets, new: Any
-    ) -> Substitutes:
+    def _by_member(self, hit: _Hit, removed: RowSets, new: Any) -> Substitutes:
+        member, refits, places = hit
         check_deadline()
         refitter = self._refitters[member]
         if new is None:
             stack = refitter.without(places)
         else:
-            arrivals = [
-                new[refit].take(
-                    _match_replacements(self.bags[member][slots], removed[refit], len(new[refit]))[
-                        1
-                    ]
-                )
-                for refit, slots in zip(refits, places, strict=True)
-            ]
+            arrivals = []
+            for refit, slots in zip(refits, places, strict=True):
+                held = self.bags[member][slots]
+                _, rows = _match_replacements(held, removed[refit], len(new[refit]))
+                arrivals.append(new[refit].take(rows))
             stack = refitter.replacing(places, arrivals)
         self._done_with(refitter)
         return Substitutes(stack, np.full(len(refits), member), refits)
@@ -147,7 +154,7 @@ class BagRefitter(Refitter):
         return self._jobs(self._hits(removed), removed, None)
 
     def _jobs(
-        self, hits: Sequence[tuple[int, Rows, RowSets]], removed: RowSets, new: Any
+        self, hits: Sequence[_Hit], removed: RowSets, new: Any
     ) -> tuple[list[Job], Rows, Rows]:
         jobs, members, refits = [], [], []
         starts = np.cumsum([len(self.data), *map(len, new or [])])
@@ -167,9 +174,7 @@ class BagRefitter(Refitter):
                 refits.append(refit)
         return jobs, np.array(members), np.array(refits)
 
-    def _by_job(
-        self, hits: Sequence[tuple[int, Rows, RowSets]], removed: RowSets, new: Any
-    ) -> list[Substitutes]:
+    def _by_job(self, hits: Sequence[_Hit], removed: RowSets, new: Any) -> list[Substitutes]:
         """All the members' refits as one list of jobs, so that networks stack across members."""
         data = self.data if new is None else self.data.with_replacements(removed, new)[0]
         (jobs, members, refits), size = self._jobs(hits, removed, new), self.member.stack_size

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from randstab.adapters.convert import as_algorithm
+from randstab.adapters.convert import learner_parameter
 from randstab.adapters.wrapper import Wrapper
-from randstab.core.algorithm import RandomizedAlgorithm, as_draw
+from randstab.core.algorithm import RandomizedAlgorithm, Traits, as_draw
 from randstab.core.arrays import Array, Rows
 from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.checks import (
@@ -26,7 +26,7 @@ from randstab.core.randomness import derive_seed, find, generator, require_drawn
 from randstab.core.refit_path import RefitPath
 from randstab.core.theory import Bags, Theory
 from randstab.ensembles.averaged import AveragedModel
-from randstab.ensembles.bag_refitter import BagRefitter
+from randstab.ensembles.bag_refitter import BagRefitter, Members
 from randstab.ensembles.bags import disjoint_bags, sampled_bag, stratified_bag
 
 
@@ -48,6 +48,7 @@ class BagDraw:
         return [positions.repeat(drawn[places]) for drawn in times]
 
 
+@learner_parameter
 @dataclass(frozen=True)
 class Bagging(Wrapper):
     """Average the outputs of members that are fitted on random bags of the rows.
@@ -59,9 +60,6 @@ class Bagging(Wrapper):
 
     Parameters
     ----------
-    estimator : learner
-        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
-        `rs.as_algorithm`.
     n_estimators : int, default=10
         How many members, each with a bag of its own.
     max_samples : float or int, default=1.0
@@ -119,9 +117,10 @@ class Bagging(Wrapper):
     combine: str = "average"
     disjoint: bool = False
     sampler: Any = None
+    deterministic = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "estimator", as_algorithm(self.estimator))
+        super().__post_init__()
         check_integer("n_estimators", self.n_estimators)
         check_share_or_count("max_samples", self.max_samples)
         for flag in ("bootstrap", "distinct", "rescale", "stratify", "disjoint"):
@@ -139,16 +138,13 @@ class Bagging(Wrapper):
                 "alpha), and this one has none. Set rescale to false."
             )
 
-    @property
-    def deterministic(self) -> bool:
-        return False
-
     def probabilistic(self) -> RandomizedAlgorithm | None:
         return super().probabilistic() if self.combine == "average" else None
 
     @property
-    def _output_scale(self) -> str:
-        return super()._output_scale if self.combine == "average" else "scores"
+    def _traits(self) -> Traits:
+        traits = super()._traits
+        return traits if self.combine == "average" else replace(traits, output_scale="scores")
 
     @property
     def _deals_every_row(self) -> bool:
@@ -172,7 +168,8 @@ class Bagging(Wrapper):
         return size
 
     def draw(self, data: Dataset, seed: int) -> BagDraw:
-        drawn, bags = list(self._bags(data, stream(seed, "bags"))), []
+        drawn = list(self._bags(data, stream(seed, "bags")))
+        bags = []
         members: list[Any] = []
         for member, units in enumerate(map(np.sort, drawn)):
             rows = data.units.select(np.unique(units) if self.distinct else units).rows
@@ -259,5 +256,5 @@ class Bagging(Wrapper):
         bags = r.rows(require_dataset("data", data))
         if self.combine == "vote" and data.classes is None:
             raise ParameterError("combine=vote is for classification. Use combine=average.")
-        member, vote = self._member_algorithm(r.fraction), self.combine == "vote"
-        return BagRefitter(self, data, r, member, bags, r.members, vote)
+        members = Members(self._member_algorithm(r.fraction), bags, r.members)
+        return BagRefitter(self, data, r, members, vote=self.combine == "vote")

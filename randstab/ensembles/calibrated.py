@@ -1,15 +1,14 @@
 """Probabilities for a classifier that gives only scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from randstab.adapters.convert import as_algorithm
 from randstab.adapters.wrapper import Wrapper
-from randstab.core.algorithm import RandomizedAlgorithm, as_draw, checked_fit
+from randstab.core.algorithm import RandomizedAlgorithm, Traits, as_draw, checked_fit
 from randstab.core.arrays import Array
 from randstab.core.checks import check_integer
 from randstab.core.coding import Coding
@@ -103,14 +102,15 @@ class Calibrated(Wrapper):
 
     estimator: Any
     folds: int = 5
+    deterministic = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "estimator", as_algorithm(self.estimator))
+        super().__post_init__()
         check_integer("folds", self.folds, at_least=2)
 
     @property
-    def deterministic(self) -> bool:
-        return False
+    def _traits(self) -> Traits:
+        return replace(super()._traits, output_scale="probabilities")
 
     def probabilistic(self) -> RandomizedAlgorithm:
         return self

@@ -9,19 +9,23 @@ from randstab.core.arrays import Array, Features, Rows
 from randstab.core.coding import Coding, demote_lost_classes
 from randstab.core.features import as_features, take_rows
 from randstab.core.model import Model, ModelStack, outputs_of
+from randstab.core.refit_path import looping
 
-Combine: TypeAlias = Callable[[Array, Features], Array]
+Combiner: TypeAlias = Callable[[Array, Features], Array]
 """(the members' outputs, with the member first; the rows) -> outputs."""
 
 
 class CombinedModel(Model):
-    """`present` marks the classes that the sample held, where the members do not see to that."""
+    """A model whose outputs are a function of its members'.
+
+    `present` marks the classes that the sample held, if the members cannot tell.
+    """
 
     def __init__(
         self,
         coding: Coding,
         members: Sequence[Model],
-        combine: Combine,
+        combine: Combiner,
         member_coding: Coding | None = None,
         present: Array | None = None,
     ) -> None:
@@ -30,17 +34,23 @@ class CombinedModel(Model):
         self.member_coding = member_coding or coding
         self._inherit_status(*members)
 
+    def member_outputs(self, X: Features) -> Array:
+        """With the member first."""
+        return np.array([outputs_of(one, X, self.member_coding) for one in self.members])
+
+    def combined(self, outputs: Array, X: Features, present: Array | None) -> Array:
+        outputs = self.combine(outputs, X)
+        return outputs if present is None else demote_lost_classes(outputs, present)
+
     def decision_function(self, X: Any) -> Array:
         X = as_features(X)
-        outputs = self.combine(
-            np.array([outputs_of(one, X, self.member_coding) for one in self.members]), X
-        )
-        return outputs if self.present is None else demote_lost_classes(outputs, self.present)
+        return self.combined(self.member_outputs(X), X, self.present)
 
 
 class CombinedStack(ModelStack):
-    """Each part is a member's stack, and the refits that it serves; on other refits the member is
-    that of `full`. `present` is (refits, classes).
+    """Refits of a combined model. `present` is (refits, classes).
+
+    Each part is a member's stack, and the refits that it serves. The others keep that of `full`.
     """
 
     def __init__(
@@ -64,33 +74,25 @@ class CombinedStack(ModelStack):
                 converged[refits] &= stack.converged
         return converged
 
+    @looping(0)
+    def _unchanged(self, X: Features) -> Array:
+        return self.full.member_outputs(X)
+
     def decision_function(self, X: Any) -> Array:
-        X, outputs = as_features(X), []
-        for member, (stack, refits) in zip(self.full.members, self.parts, strict=True):
-            outputs.append(
-                outputs_of(member, X, self.full.member_coding)[None].repeat(self.count, 0)
-            )
+        X = as_features(X)
+        outputs = self._unchanged(X)[:, None].repeat(self.count, 1)
+        for own, (stack, refits) in zip(outputs, self.parts, strict=True):
             if stack is not None:
-                outputs[-1][refits] = stack.decision_function(X)
-        combined = self.full.combine(np.array(outputs), X)
-        return (
-            combined
-            if self.present is None
-            else demote_lost_classes(combined, self.present[:, None])
-        )
+                own[refits] = stack.decision_function(X)
+        present = None if self.present is None else self.present[:, None]
+        return self.full.combined(outputs, X, present)
 
     def paired(self, X: Features, model_of_row: Rows) -> Array:
-        outputs = []
-        for member, (stack, served) in zip(self.full.members, self.parts, strict=True):
-            outputs.append(outputs_of(member, X, self.full.member_coding).copy())
+        outputs = self._unchanged(X)
+        for own, (stack, served) in zip(outputs, self.parts, strict=True):
             if stack is not None:
                 rows = np.flatnonzero(np.isin(model_of_row, served))
-                outputs[-1][rows] = stack.paired(
-                    take_rows(X, rows), np.searchsorted(served, model_of_row[rows])
-                )
-        combined = self.full.combine(np.array(outputs), X)
-        return (
-            combined
-            if self.present is None
-            else demote_lost_classes(combined, self.present[model_of_row])
-        )
+                models = np.searchsorted(served, model_of_row[rows])
+                own[rows] = stack.paired(take_rows(X, rows), models)
+        present = None if self.present is None else self.present[model_of_row]
+        return self.full.combined(outputs, X, present)

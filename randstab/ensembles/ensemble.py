@@ -11,6 +11,7 @@ from randstab.adapters.convert import as_algorithm
 from randstab.core.algorithm import (
     RandomizedAlgorithm,
     Refitter,
+    Traits,
     as_draw,
     checked_fit,
     slowest_path,
@@ -109,16 +110,14 @@ class Ensemble(RandomizedAlgorithm):
         return self._of([member.rescaled(fraction) for member in self.estimators])
 
     def probabilistic(self) -> RandomizedAlgorithm | None:
-        return (
-            None
-            if self.combine == "vote"
-            else self._of([m.probabilistic() for m in self.estimators])
-        )
+        if self.combine == "vote":
+            return None
+        return self._of([member.probabilistic() for member in self.estimators])
 
     @property
-    def _output_scale(self) -> str:
-        scales = {member._output_scale for member in self.estimators}
-        return scales.pop() if len(scales) == 1 and self.combine != "vote" else "scores"
+    def _traits(self) -> Traits:
+        scales = {member._traits.output_scale for member in self.estimators}
+        return Traits(scales.pop() if len(scales) == 1 and self.combine != "vote" else "scores")
 
     def _of(self, members: list[Any]) -> RandomizedAlgorithm | None:
         return (
@@ -172,7 +171,7 @@ class Ensemble(RandomizedAlgorithm):
 
 
 class _FixedRefitter(Refitter):
-    """With fixed weights each member refits by its own fast path."""
+    """The refits of an ensemble with fixed weights. Each member takes its own path."""
 
     algorithm: Ensemble
 

@@ -8,23 +8,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from randstab.adapters.convert import as_algorithm
-from randstab.adapters.transformed import Transform, TransformedModel, TransformedRefitter
-from randstab.adapters.wrapper import Wrapper
-from randstab.core.algorithm import Refitter, as_draw, checked_fit
+from randstab.adapters.convert import learner_parameter
+from randstab.adapters.wrapper import MappingWrapper
+from randstab.core.algorithm import as_draw
 from randstab.core.arrays import Features, Rows
 from randstab.core.checks import as_list, check_share_or_count, share_or_count
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import ParameterError, listing
 from randstab.core.features import like
+from randstab.core.mapped import MappedModel, Maps
 from randstab.core.model import Model
 from randstab.core.randomness import generator
-from randstab.core.refit_path import RefitPath
 from randstab.core.theory import Theory
 
 
+@learner_parameter
 @dataclass(frozen=True, eq=False)
-class FeatureSubset(Wrapper):
+class FeatureSubset(MappingWrapper):
     """Fit a learner on only some of the columns, given or drawn at random.
 
     Inside `rs.Bagging`, a random subset gives each member columns of its own. Inside
@@ -32,9 +32,6 @@ class FeatureSubset(Wrapper):
 
     Parameters
     ----------
-    estimator : learner
-        One of ours, a scikit-learn estimator, a PyTorch module or a function; see
-        `rs.as_algorithm`.
     columns : list of int or str, optional
         The columns to keep: their positions from 0, or their names if the table is a DataFrame.
         By default they are drawn at random.
@@ -68,7 +65,7 @@ class FeatureSubset(Wrapper):
     max_features: float | int = 0.5
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "estimator", as_algorithm(self.estimator))
+        super().__post_init__()
         check_share_or_count("max_features", self.max_features)
         if self.columns is not None:
             object.__setattr__(self, "columns", tuple(as_list("columns", self.columns)))
@@ -77,11 +74,8 @@ class FeatureSubset(Wrapper):
     def deterministic(self) -> bool:
         return self.columns is not None and self.estimator.deterministic
 
-    def tied_to_rows(self, data: Dataset) -> bool:
-        return self.estimator.tied_to_rows(self._narrowed(data, self.draw(data, 0))[1])
-
-    def refit_path(self, data: Dataset) -> RefitPath:
-        return self.estimator.refit_path(self._narrowed(data, self.draw(data, 0))[1])
+    def _inner_data(self, data: Dataset) -> Dataset:
+        return self._mapped(data, 0)[1]
 
     def draw(self, data: Dataset, seed: int) -> tuple[Rows, Any]:
         total = require_dataset("data", data).n_features
@@ -100,21 +94,13 @@ class FeatureSubset(Wrapper):
                 )
         return places, self.estimator.draw(data, seed)
 
-    def _narrowed(self, data: Dataset, r: Any) -> tuple[Transform, Dataset, Any]:
+    def _mapped(self, data: Dataset, r: Any) -> tuple[Maps, Dataset, Any]:
         places, own = as_draw(self, data, r)
         narrow = partial(_columns, data.no_rows, places)
-        return narrow, data.with_features(narrow(data.X)), own
-
-    def fit(self, data: Dataset, r: Any) -> Model:
-        narrow, narrowed, own = self._narrowed(data, r)
-        return TransformedModel(data.coding, checked_fit(self.estimator, narrowed, own), narrow)
-
-    def refitter(self, data: Dataset, r: Any) -> Refitter:
-        narrow, narrowed, own = self._narrowed(data, r)
-        return TransformedRefitter(self, data, r, self.estimator.refitter(narrowed, own), narrow)
+        return Maps(data.coding, narrow), data.with_features(narrow(data.X)), own
 
     def theory(self, model: Model, data: Dataset) -> Theory:
-        if not isinstance(model, TransformedModel):
+        if not isinstance(model, MappedModel):
             return Theory(data)
         inner = self.estimator.theory(model.model, data.with_features(model.transform(data.X)))
         # Members of an inner ensemble expect the narrowed rows, which the bounds do not have.

@@ -1,6 +1,6 @@
 """Many classes from binary learners, by an error-correcting output code."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
@@ -8,16 +8,14 @@ from typing import Any
 import numpy as np
 
 from randstab import bounds
-from randstab.adapters.convert import as_algorithm
 from randstab.adapters.wrapper import Wrapper
-from randstab.core.algorithm import Refitter, as_draw
+from randstab.core.algorithm import Refitter, Traits, as_draw
 from randstab.core.arrays import Array, Features, Rows, RowSets
 from randstab.core.checks import check_choice
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import DataError, ParameterError
 from randstab.core.model import Model, ModelStack, outputs_of
 from randstab.core.randomness import derive_seed
-from randstab.core.refit_path import RefitPath
 from randstab.core.theory import Theory
 from randstab.ensembles.combined import CombinedModel, CombinedStack
 from randstab.learners.class_weights import class_counts
@@ -77,7 +75,7 @@ class OutputCode(Wrapper):
     decoding: str = "linear"
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "estimator", as_algorithm(self.estimator))
+        super().__post_init__()
         check_choice("decoding", self.decoding, _DECODINGS)
         if isinstance(self.code, str):
             check_choice("code", self.code, ("one_vs_all", "one_vs_one"))
@@ -96,14 +94,11 @@ class OutputCode(Wrapper):
         return None
 
     @property
-    def _output_scale(self) -> str:
-        return "scores"
+    def _traits(self) -> Traits:
+        return replace(super()._traits, output_scale="scores")
 
-    def tied_to_rows(self, data: Dataset) -> bool:
-        return self.estimator.tied_to_rows(self.problems(data)[0][1])
-
-    def refit_path(self, data: Dataset) -> RefitPath:
-        return self.estimator.refit_path(self.problems(data)[0][1])
+    def _inner_data(self, data: Dataset) -> Dataset:
+        return self.problems(data)[0][1]
 
     def matrix(self, data: Dataset) -> Array:
         if require_dataset("data", data).classes is None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from randstab.adapters.convert import as_algorithm
-from randstab.core.algorithm import RandomizedAlgorithm, Refitter, as_draw, checked_fit
+from randstab.core.algorithm import RandomizedAlgorithm, Refitter, Traits, as_draw, checked_fit
 from randstab.core.arrays import Array, Rows, RowSets
 from randstab.core.checks import check_integer, check_number, check_share_or_count, share_or_count
 from randstab.core.coding import BARELY
@@ -15,7 +15,7 @@ from randstab.core.errors import FitError, ParameterError, TooFewRows
 from randstab.core.folds import RowOrder
 from randstab.core.model import ConstantModel, Model, ModelList, ModelStack, outputs_of
 from randstab.core.randomness import derive_seed
-from randstab.core.refit_path import RefitPath
+from randstab.core.refit_path import RefitPath, looping
 from randstab.core.theory import Picks, Theory
 
 
@@ -114,8 +114,8 @@ class PickToLearn(RandomizedAlgorithm):
         return self if self.estimator.probabilistic() is self.estimator else None
 
     @property
-    def _output_scale(self) -> str:
-        return self.estimator._output_scale
+    def _traits(self) -> Traits:
+        return self.estimator._traits
 
     def draw(self, data: Dataset, seed: int) -> PickDraw:
         total = len(require_dataset("data", data).units)
@@ -192,14 +192,15 @@ class PickToLearn(RandomizedAlgorithm):
 
 
 class _PickRefitter(Refitter):
-    """Without rows that were never taken, the same rows are picked."""
+    """Refits that pick anew only if a removed row was taken. Any other is the full model."""
 
     def without(self, removals: Any) -> ModelStack:
         full: Any = self.full
-        models = [
-            self.algorithm.fit(self.data.without(rows), self.r)
-            if np.isin(rows, full.rows).any()
-            else full
-            for rows in RowSets.of(removals, len(self.data))
-        ]
+        models = []
+        for rows in RowSets.of(removals, len(self.data)):
+            taken = bool(np.isin(rows, full.rows).any())
+            with looping(int(taken)):
+                models.append(
+                    self.algorithm.fit(self.data.without(rows), self.r) if taken else full
+                )
         return ModelList(self.data, models)

@@ -12,7 +12,7 @@ from randstab.core.dataset import Dataset
 from randstab.core.errors import ParameterError
 from randstab.core.model import Snapshot
 from randstab.ensembles.averaged import AveragedModel, AveragedStack, Substitutes
-from randstab.ensembles.bag_refitter import BagRefitter
+from randstab.ensembles.bag_refitter import BagRefitter, Members
 from randstab.ensembles.bagging import Bagging
 
 _MOST_KEPT_WEIGHTS = 2**25
@@ -37,7 +37,8 @@ def as_members(algorithm: RandomizedAlgorithm, data: Dataset, r: Draw) -> BagRef
     if isinstance(algorithm, Bagging):
         members = algorithm.refitter(data, r)
     else:
-        members = BagRefitter(algorithm, data, r, algorithm, [np.arange(len(data))], [r], False)
+        alone = Members(algorithm, [np.arange(len(data))], [r])
+        members = BagRefitter(algorithm, data, r, alone, vote=False)
     network = members.member
     network = network.estimator if isinstance(network, Preprocessed) else network
     if not isinstance(network, TrainsInSteps):

@@ -1,15 +1,17 @@
 """Our own implementations of other libraries' estimators."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from randstab.core.algorithm import RandomizedAlgorithm, Refitter
+from randstab.core.algorithm import Job, RandomizedAlgorithm, Refitter
 from randstab.core.arrays import Features
 from randstab.core.dataset import Dataset
-from randstab.core.model import Model
+from randstab.core.model import Model, ModelStack
+from randstab.core.refit_path import looping
 
 
 class Obstacle(Exception):
@@ -22,17 +24,16 @@ class Obstacle(Exception):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class StandIn(RandomizedAlgorithm):
-    """It is given only finite numbers, and samples that hold every class, in sorted order.
+    """Our own implementation of an estimator, which gives the same models with faster refits.
 
-    It marks as unconverged a refit that may not be the estimator's, which then makes that refit.
+    It is given only finite numbers, and samples that hold every class, in sorted order. It marks
+    as unconverged any refit that may differ from the estimator's, which then makes that refit.
     """
 
     original: RandomizedAlgorithm
     """The estimator itself, for the samples on which this cannot be exact."""
 
-    @property
-    def stack_size(self) -> int:
-        return 64
+    stack_size = 64
 
     @abstractmethod
     def refitter(self, data: Dataset, r: Any) -> Refitter:
@@ -43,6 +44,10 @@ class StandIn(RandomizedAlgorithm):
             return self.refitter(data, r).full
         except Obstacle:
             return self.original.fit(data, r)
+
+    def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
+        with looping(len(jobs), "our own solver shares no work between these samples"):
+            return super().fit_many(data, jobs)
 
 
 def precision_of(X: Features) -> type[np.floating]:

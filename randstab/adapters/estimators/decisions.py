@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from randstab.adapters.estimators.parts import is_a, is_pipeline, steps_of
+from randstab.adapters.estimators.parts import exact_class, is_a, is_pipeline, settings_of, steps_of
 from randstab.core.arrays import Array
 
 _DECIDE_BY_THEIR_SCORES = (
@@ -17,11 +17,11 @@ _DECIDE_BY_THEIR_SCORES = (
 
 
 def decides_by_its_scores(fitted: Any) -> bool:
-    """Whether that is known, which saves asking it to predict as well."""
+    """Whether it is known to predict its highest score, so that `predict` need not be called."""
     kind = type(fitted)
     if kind.__module__ == "sklearn.pipeline":
         return decides_by_its_scores(fitted.steps[-1][1])
-    if kind.__module__.startswith("sklearn.") and kind.__name__ in ("SVC", "LinearSVC"):
+    if exact_class(fitted) in ("SVC", "LinearSVC"):
         return len(fitted.classes_) == 2
     return kind.__module__.startswith(_DECIDE_BY_THEIR_SCORES)
 
@@ -29,7 +29,7 @@ def decides_by_its_scores(fitted: Any) -> bool:
 def _deciders(fitted: Any) -> Iterator[Any]:
     """It, and those within it whose scores it passes on."""
     yield fitted
-    held = getattr(fitted, "__dict__", {})
+    held = settings_of(fitted)
     if is_pipeline(fitted):
         inner = steps_of(fitted)[-1:]
     elif is_a(fitted, "FrozenEstimator"):
@@ -44,9 +44,9 @@ def _deciders(fitted: Any) -> Iterator[Any]:
 
 
 def score_each_class(fitted: Any) -> None:
-    """In place of each pair of classes. It does not change what an SVC predicts."""
+    """Makes an SVC score each class, and not each pair. Its predictions do not change."""
     for one in _deciders(fitted):
-        if getattr(one, "__dict__", {}).get("decision_function_shape") == "ovo":
+        if settings_of(one).get("decision_function_shape") == "ovo":
             one.decision_function_shape = "ovr"
 
 
@@ -61,7 +61,7 @@ def ends_in_a_threshold(estimator: Any) -> bool:
 
 
 def centred_scores(fitted: Any, X: Any) -> Array | None:
-    """For two classes, where the estimator decides at some other score than 0."""
+    """Two-class scores, shifted to decide at 0. None if the estimator's own already do."""
     for one in _deciders(fitted):
         if is_a(one, "OneVsOneClassifier") and not hasattr(one.estimator, "decision_function"):
             return fitted.decision_function(X) - 0.5  # one vote or none, give or take a third

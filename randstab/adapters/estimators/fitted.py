@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from randstab.adapters.estimators import decisions
-from randstab.adapters.estimators.libraries import Diet
+from randstab.adapters.estimators.libraries import InputFormat
 from randstab.adapters.seeding import global_seed
 from randstab.core.arrays import Array, Features
 from randstab.core.coding import Coding, demote_lost_classes
@@ -15,17 +15,16 @@ from randstab.core.dataset import Dataset
 from randstab.core.errors import FitError, listing
 from randstab.core.features import like
 from randstab.core.model import FunctionModel
-from randstab.learners.class_order import ties_to_first_label
+from randstab.learners.class_order import from_sorted, ties_as_sorted, ties_to_first_label
 
 _LOST_PROBABILITY = -1e-12
+_AS_GIVEN = InputFormat()
 
 
 class EstimatorModel(FunctionModel):
     """A fitted estimator. `labels` names the classes as it was given them, and `seed` sets the
     global generators while it predicts.
     """
-
-    _diet = Diet()
 
     def __init__(
         self,
@@ -35,11 +34,15 @@ class EstimatorModel(FunctionModel):
         probabilities: bool = False,
         labels: Array | None = None,
         seed: int | None = None,
-        diet: Diet = _diet,
+        input_format: InputFormat = _AS_GIVEN,
     ) -> None:
-        self.coding, self.estimator, self._probabilities = data.coding, estimator, probabilities
+        self.coding = data.coding
+        self.estimator = estimator
+        self._probabilities = probabilities
         self._labels: Any = data.classes if labels is None else labels
-        self._template, self._seed, self._diet = data.no_rows, seed, diet
+        self._template = data.no_rows
+        self._seed = seed
+        self._format = input_format
         if data.coding.multiclass:
             decisions.score_each_class(estimator)
 
@@ -51,7 +54,7 @@ class EstimatorModel(FunctionModel):
         estimator, coding = self.estimator, self.coding
 
         def rows() -> Any:
-            return self._diet.rows(X.copy())  # a step may work in place
+            return self._format.rows(X.copy())  # a step may work in place
 
         def predicted() -> Array:
             places = pd.Index(self._labels).get_indexer(np.ravel(estimator.predict(rows())))
@@ -98,7 +101,7 @@ class EstimatorModel(FunctionModel):
 
     def _places(self, scores: Array) -> Array:
         """Of the classes that the estimator was fitted on, among all."""
-        if self._diet.labels == "positions":  # a network scores even those that it never saw
+        if self._format.labels == "positions":  # a network scores even those that it never saw
             places = np.argsort(self._labels)
         else:
             places = pd.Index(self._labels).get_indexer(self.estimator.classes_)
@@ -113,21 +116,6 @@ class EstimatorModel(FunctionModel):
                 "score each class."
             )
         return places
-
-
-def from_sorted(coding: Coding, outputs: Array) -> Array:
-    """Outputs that are for the classes in sorted order, in the data's order. They decide alike."""
-    if coding.multiclass and outputs.shape[1:] == coding.output_shape:
-        return ties_as_sorted(coding, outputs[:, coding.sorted_positions])
-    return ties_to_first_label(-1.0 * outputs, coding) if coding.reversed else outputs
-
-
-def ties_as_sorted(coding: Coding, outputs: Array) -> Array:
-    """Of over two classes that tie, scikit-learn predicts the one that sorts first."""
-    order = np.argsort(coding.sorted_positions)
-    if (np.diff(order) > 0).all():
-        return outputs
-    return coding.deciding(outputs, order[outputs[:, order].argmax(-1)])
 
 
 def widened_chances(chances: Array, places: Array, classes: int) -> Array:

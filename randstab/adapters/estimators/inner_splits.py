@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from randstab.adapters.estimators.parts import estimators_in, is_a, settings_of
+from randstab.adapters.estimators.parts import estimators_in, is_a, settings_of, sklearn_is_at_least
 from randstab.adapters.estimators.watched import Call, Refusal, fit_watched
 from randstab.core.arrays import Array, Rows, RowSets
 from randstab.core.dataset import Dataset
@@ -87,10 +87,7 @@ def _steering(call: Call) -> Callable[[Call, bool, int], Any] | None:
 
 
 def _takes_folds(part: Any) -> bool:
-    from sklearn import __version__
-
-    old = tuple(map(int, __version__.split(".")[:2])) < (1, 9)
-    return not (old and is_a(part, "TargetEncoder"))
+    return sklearn_is_at_least(1, 9) or not is_a(part, "TargetEncoder")
 
 
 def _with_folds(call: Call, grouped: bool, seed: int) -> Any:

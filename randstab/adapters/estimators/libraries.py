@@ -14,14 +14,14 @@ from randstab.adapters.estimators.parts import (
     steps_of,
 )
 from randstab.core.arrays import Array, Features, Rows
-from randstab.core.coding import Coding
 from randstab.core.dataset import Dataset
+from randstab.learners.class_order import sorted_targets
 
 _LIGHTGBM_THREADS = ("num_threads", "num_thread", "nthread", "nthreads")
 
 
-def make_a_good_neighbour(estimator: Any) -> None:
-    """One thread, since the refits share out the cores; and no log for each of them."""
+def use_one_thread_quietly(estimator: Any) -> None:
+    """Sets one thread, since the refits share out the cores, and turns each library's log off."""
     for part in estimators_in(estimator):
         if is_a(part, "XGBModel", "LGBMModel"):
             given = part.get_params()
@@ -37,7 +37,7 @@ def make_a_good_neighbour(estimator: Any) -> None:
 
 
 @dataclass(frozen=True)
-class Diet:
+class InputFormat:
     """The form in which an estimator takes its rows and labels."""
 
     documents: bool = False
@@ -46,7 +46,7 @@ class Diet:
     """own; present, numbered from 0 among those that a sample has; positions; or floats."""
 
     @classmethod
-    def of(cls, estimator: Any) -> "Diet":
+    def of(cls, estimator: Any) -> "InputFormat":
         found = estimators_in(estimator, fitted=True)
         if networks := [part for part in found if is_a(part, "NeuralNet")]:
             first = steps_of(getattr(estimator, "estimator", estimator))[0] is networks[0]
@@ -83,10 +83,3 @@ class Diet:
             names = np.where(present, np.searchsorted(np.sort(names[present]), names), -1 - names)
         labels = names[coding.positions(targets)]
         return labels.astype(np.float32) if self.labels == "floats" else labels, names
-
-
-def sorted_targets(coding: Coding, targets: Array) -> Array:
-    """The targets that the rows would have if the classes were in sorted order."""
-    if coding.multiclass:
-        return coding.sorted_positions[targets]
-    return -targets if coding.reversed else targets

@@ -1,7 +1,7 @@
 """Looking inside an estimator."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 
@@ -63,9 +63,9 @@ def is_fitted(part: Any) -> bool:
     return part.__sklearn_is_fitted__()
 
 
-def estimators_in(estimator: Any, **reach: Any) -> list[Any]:
-    """`reach` is as for `parts_of`."""
-    return [part for part in parts_of(estimator, **reach) if hasattr(part, "get_params")]
+def estimators_in(estimator: Any, *, fitted: bool = False, depth: float = math.inf) -> list[Any]:
+    parts = parts_of(estimator, fitted=fitted, depth=depth)
+    return [part for part in parts if hasattr(part, "get_params")]
 
 
 def is_a(thing: Any, *names: str) -> bool:
@@ -75,6 +75,21 @@ def is_a(thing: Any, *names: str) -> bool:
 
 def is_from(thing: Any, library: str) -> bool:
     return any(kind.__module__.partition(".")[0] == library for kind in type(thing).__mro__)
+
+
+def library_of(thing: Any) -> str:
+    return type(thing).__module__.partition(".")[0]
+
+
+def exact_class(estimator: Any) -> str:
+    """The name of its class, if that is scikit-learn's own. A subclass may do anything."""
+    return type(estimator).__name__ if library_of(estimator) == "sklearn" else ""
+
+
+def sklearn_is_at_least(*version: int) -> bool:
+    from sklearn import __version__
+
+    return tuple(map(int, __version__.split(".")[:2])) >= version
 
 
 def is_pipeline(estimator: Any) -> bool:
@@ -122,3 +137,29 @@ def reads_documents(estimator: Any) -> bool:
     if any(is_a(part, "ColumnTransformer") for part in found):
         return False
     return any(accepts(part, "string") and not accepts(part, "two_d_array", True) for part in found)
+
+
+def takes_categories(estimator: Any) -> bool:
+    return any(
+        settings_of(part).get("enable_categorical")
+        or settings_of(part).get("categorical_features") is not None
+        or "cat_features" in settings_of(part).get("_init_params", ())
+        or is_a(part, "LGBMModel")
+        for part in estimators_in(estimator)
+    )
+
+
+def names_columns(estimator: Any, columns: Collection[Any]) -> bool:
+    """Whether its settings refer to a column by name."""
+
+    def mentions(value: Any) -> bool:
+        if isinstance(value, Mapping):
+            return mentions([*value, *value.values()])
+        if isinstance(value, list | tuple | set):
+            return any(map(mentions, value))
+        return isinstance(value, str) and value in columns
+
+    return any(
+        mentions([*settings_of(part).values()]) or is_a(part, "ColumnTransformer")
+        for part in estimators_in(estimator)
+    )

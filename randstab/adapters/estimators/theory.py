@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from randstab.adapters.estimators.parts import exact_class
 from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.dataset import Dataset
 from randstab.core.features import as_numbers
@@ -26,9 +27,7 @@ def _fitted(step: Any) -> Doubt:
 
 
 def estimator_theory(fitted: Any, data: Dataset, X: Any) -> Theory:
-    """`X` is the rows as the estimator takes them. Only exact classes are recognised: a subclass
-    may do anything.
-    """
+    """The facts about a fitted estimator. `X` is the rows of `data` as it takes them."""
     from sklearn.utils import get_tags
 
     doubts: tuple[Doubt, ...] = ()
@@ -42,7 +41,7 @@ def estimator_theory(fitted: Any, data: Dataset, X: Any) -> Theory:
                 if not hasattr(step, "__sklearn_tags__") or get_tags(step).requires_fit:
                     doubts += (_fitted(step),)
         fitted = fitted.steps[-1][1]
-    name = type(fitted).__name__ if type(fitted).__module__.startswith("sklearn.") else ""
+    name = exact_class(fitted)
     theory = Theory(data, doubts=doubts)
     if name == "KNeighborsClassifier" and fitted.effective_metric_ == "euclidean":
         return replace(

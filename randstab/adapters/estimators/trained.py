@@ -11,6 +11,7 @@ from randstab.adapters.estimators.parts import (
     is_fitted,
     is_from,
     is_pipeline,
+    library_of,
     never_refitted,
     parts_of,
     settings_of,
@@ -123,7 +124,7 @@ def start_anew(estimator: Any) -> None:
 def _fitted_in_place(estimator: Any) -> Iterator[Any]:
     """It, and the parts that it may not clone. Of scikit-learn's, only a Pipeline has such."""
     yield estimator
-    if is_pipeline(estimator) or _library(estimator) not in _FORGETFUL_LIBRARIES:
+    if is_pipeline(estimator) or library_of(estimator) not in _FORGETFUL_LIBRARIES:
         for part in estimators_in(estimator, depth=1)[1:]:
             yield from _fitted_in_place(part)
 
@@ -167,11 +168,7 @@ def _has_weights(part: Any) -> bool:
 
 def _may_remember(part: Any) -> bool:
     """A user's own class may go on from its fitted state, and have no parameter that says so."""
-    return _library(part) not in _FORGETFUL_LIBRARIES and is_fitted(part)
-
-
-def _library(part: Any) -> str:
-    return type(part).__module__.partition(".")[0]
+    return library_of(part) not in _FORGETFUL_LIBRARIES and is_fitted(part)
 
 
 def _names(parts: list[Any]) -> str:

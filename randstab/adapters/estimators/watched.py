@@ -29,7 +29,7 @@ _RESAMPLING = ("BaseBagging", "RANSACRegressor")
 
 
 class Refusal(BaseException):
-    """No Exception, which a search would take for one failed candidate, and go on."""
+    """A reason to stop a fit. A search would take an Exception for one failed candidate."""
 
 
 @dataclass(eq=False)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.autograd.graph import saved_tensors_hooks
 from torch.func import functional_call, vmap
 
-from randstab.adapters.pytorch.reading import Reading
+from randstab.adapters.pytorch.meaning import OutputMeaning
 from randstab.adapters.pytorch.row_dropout import RowDropout
 from randstab.core.coding import Coding
 from randstab.core.errors import ParameterError
@@ -28,7 +28,7 @@ class FlatModule:
         stackable: bool
 
     # Defaults for the models that the first release saved.
-    reading = Reading()
+    meaning = OutputMeaning()
     tokens = False
     _shape: tuple[int, ...] | None = None
 

@@ -12,34 +12,38 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from randstab.adapters.pytorch.criterion import is_likelihood
 from randstab.adapters.pytorch.flat_module import FlatModule
 from randstab.adapters.pytorch.freshness import changed_weights, loaded_weights, mark_fresh
 from randstab.adapters.pytorch.initialisation import reinitialize, require_redrawable
 from randstab.adapters.pytorch.modes import start_training
-from randstab.adapters.pytorch.module_stack import ModuleStack, outputs_of_one
+from randstab.adapters.pytorch.module_stack import ModuleStack
+from randstab.adapters.pytorch.probe import ModuleProbe
 from randstab.adapters.pytorch.sequential import Sequential
 from randstab.adapters.pytorch.stack_training import StackLoss, State, stopped_early
 from randstab.adapters.pytorch.torch_optimizer import TorchOptimizer, optimizer_factory
-from randstab.adapters.pytorch.trial import Trial
+from randstab.adapters.pytorch.user_loss import is_likelihood
 from randstab.adapters.seeding import global_seed, prediction_seed
 from randstab.core.algorithm import RandomizedAlgorithm
-from randstab.core.arrays import Array, Rows
+from randstab.core.arrays import Rows
 from randstab.core.checks import check_choice, check_flag, check_integer, check_number
 from randstab.core.dataset import Dataset
 from randstab.core.errors import FitError, ParameterError, RandstabError, describe, listing
 from randstab.core.features import as_shaped_numbers, flattened, take_rows
 from randstab.core.model import ModelList, Snapshot
 from randstab.core.randomness import Streams, stream
-from randstab.core.refit_path import RefitPath
+from randstab.core.refit_path import RefitPath, looping
 from randstab.learners.devices import in_batches, within_gpu_memory
 from randstab.learners.joined import joined
 from randstab.learners.networks.mlp import snapshots
-from randstab.learners.networks.network import LOSSES, OPTIMIZERS, Network
+from randstab.learners.networks.network import LOSSES, OPTIMIZERS, Network, network_parameters
 from randstab.learners.networks.perceptrons import Perceptrons
 from randstab.learners.networks.schedule import NetworkDraw, jobs_by_draw
 
+_Parted = Sequence[tuple[Rows, Rows]]
+"""For each model, the rows that it trains on, and those that early stopping holds back."""
 
+
+@network_parameters
 @dataclass(frozen=True, eq=False)
 class TorchModule(Network):
     """Train a PyTorch module, with its initial weights, batches and dropout tied to the rows.
@@ -64,17 +68,10 @@ class TorchModule(Network):
         The name or class of a `torch.optim` optimiser, which gets `learning_rate` and `momentum`;
         a function from a list of parameters to an optimiser; or "cg", for conjugate gradient on
         all the rows.
-    steps : int, default=100
-        How many updates to make.
-    epochs : int, optional
-        How many passes to make over the rows, in place of `steps`.
     learning_rate : float, default=0.01
         The step size. It has no effect with "cg", or if `optimizer` is a function.
     momentum : float, default=0.0
         For a named optimiser or a class that takes it, such as "sgd".
-    batch_size : int, optional
-        The most rows in a batch; by default all. Each epoch deals the rows anew into batches of
-        even size.
     alpha : float, default=0.0
         The penalty, as in scikit-learn's Ridge. It is a weight decay of alpha / m, added to the
         gradient whatever the optimiser.
@@ -84,11 +81,6 @@ class TorchModule(Network):
         number or one for each row. It gets classes as positions or one-hot; for a single output as
         0 and 1, or as -1 and +1 if it ignores a 0. They are numbered in the sorted order of their
         labels, whichever is the event.
-    device : {"cpu", "cuda", "auto"}, default="cpu"
-        Where to train. "cuda:1" names a GPU, and "auto" takes one, if there is one, for a large
-        job.
-    dtype : {"float32", "float64"}, default="float32"
-        The precision of the weights and of training.
     pretrained : bool, optional
         What the module's weights are. True: they were learned on other rows, or set on purpose,
         and every fit starts from them. False: each r draws them anew, by the layers'
@@ -234,7 +226,7 @@ class TorchModule(Network):
         learner = self._placed(data)
         return (
             bool(learner._sequential(data, 0))
-            or not learner._trial(data, 0).traits.other_randomness
+            or not learner._probe(data, 0).traits.other_randomness
         )
 
     def refit_path(self, data: Dataset) -> RefitPath:
@@ -243,14 +235,14 @@ class TorchModule(Network):
             return RefitPath(
                 True, "the module is a perceptron, so they train together as rs.MLP's do"
             )
-        trial = learner._trial(data, 0)
-        if not (obstacle := self._obstacle(trial)):
+        probe = learner._probe(data, 0)
+        if not (obstacle := self._obstacle(probe)):
             return RefitPath(True, "they train together, under vmap")
         return RefitPath(False, obstacle)
 
-    def _obstacle(self, trial: Trial) -> str:
-        optimizer = self._torch_optimizer(trial.flat.parameters())
-        return trial.obstacle or (optimizer.obstacle if optimizer else "")
+    def _obstacle(self, probe: ModuleProbe) -> str:
+        optimizer = self._torch_optimizer(probe.flat.parameters())
+        return probe.obstacle or (optimizer.obstacle if optimizer else "")
 
     def _torch_optimizer(self, parameters: Sequence[Tensor]) -> TorchOptimizer | None:
         if self.optimizer in OPTIMIZERS and self.scheduler is None:
@@ -270,24 +262,24 @@ class TorchModule(Network):
         X = self.tensor(as_shaped_numbers(data.X, data.X.shape[1:]))
         parts: list[tuple[Rows, list[Snapshot]]] = []
 
-        def train(draw: NetworkDraw, trial: Trial, jobs: Sequence[int]) -> None:
-            trained, held = zip(*(draw.parted(data, samples[n]) for n in jobs), strict=True)
-            with self._seeded(stream(draw.seed, "init")):
-                states = self._train(data, X, trained, held, draw, trial, stops)
-            parts.append(
-                (
-                    np.array(jobs),
-                    [self._snapshot(data, trained, draw, trial, one) for one in states],
-                )
-            )
+        def train(
+            draw: NetworkDraw, probe: ModuleProbe, obstacle: str, jobs: Sequence[int]
+        ) -> None:
+            parted = [draw.parted(data, samples[n]) for n in jobs]
+            alone = len(jobs) if obstacle else 0
+            with looping(alone, obstacle), self._seeded(stream(draw.seed, "init")):
+                states = self._train(data, X, parted, draw, probe, stops)
+            path = [self._snapshot(data, parted, draw, probe, one) for one in states]
+            parts.append((np.array(jobs), path))
 
         # Only jobs that share r are stacked: a module may hold random state outside its weights.
         for draw, jobs in jobs_by_draw(draws).items():
-            trial = self._trial(data, draw.seed)
+            probe = self._probe(data, draw.seed)
             rows = min(max(len(samples[job]) for job in jobs), self.batch_size or len(data))
-            entries = rows * (data.n_features + trial.traits.activations) + trial.traits.weights
-            together = 1 if self._obstacle(trial) else max(1, self._most_entries // (2 * entries))
-            in_batches(jobs, together, partial(train, draw, trial))
+            entries = rows * (data.n_features + probe.traits.activations) + probe.traits.weights
+            obstacle = self._obstacle(probe)
+            together = 1 if obstacle else max(1, self._most_entries // (2 * entries))
+            in_batches(jobs, together, partial(train, draw, probe, obstacle))
         return [
             _joined(data, [(jobs, path[stop]) for jobs, path in parts])
             for stop in range(len(stops))
@@ -339,10 +331,10 @@ class TorchModule(Network):
             yield
 
     @within_gpu_memory()
-    def _trial(self, data: Dataset, seed: int) -> Trial:
+    def _probe(self, data: Dataset, seed: int) -> ModuleProbe:
         sample = as_shaped_numbers(take_rows(data.X, slice(8)), data.X.shape[1:])
         with self._seeded(stream(seed, "init")):
-            return Trial.of(partial(self._build, data), self.tensor(sample), self.loss)
+            return ModuleProbe.of(partial(self._build, data), self.tensor(sample), self.loss)
 
     def _build(self, data: Dataset, sample: Tensor) -> FlatModule:
         return FlatModule(self._module_for(data), data.coding, sample)
@@ -384,24 +376,22 @@ class TorchModule(Network):
         self,
         data: Dataset,
         X: Tensor,
-        samples: Sequence[Rows],
-        held_back: Sequence[Rows],
+        parted: _Parted,
         draw: NetworkDraw,
-        trial: Trial,
+        probe: ModuleProbe,
         stops: Sequence[int],
     ) -> list[State]:
-        X, seed = X.long() if trial.flat.tokens else X, trial.seed_of_noise(draw.seed)
+        samples, held_back = zip(*parted, strict=True)
+        X, seed = X.long() if probe.flat.tokens else X, probe.seed_of_noise(draw.seed)
         flat = self._build(data, X[:2])
-        flat.reading = trial.reading
-        stack = StackLoss(flat, trial, X, trial.goals(data), seed)
+        flat.meaning = probe.meaning
+        stack = StackLoss(flat, probe, X, probe.goals(data), seed)
         draws, objective_on = [draw] * len(samples), stack.objectives_of(data, samples)
         objectives = self._objectives(data, samples, draws, objective_on, flat.penalised())
         start, validation = flat.weights().repeat(len(samples), 1), stack.validation(held_back)
         stops = [min(stop, self.steps_with(draw)) for stop in stops]
-        per_epoch, optimizer = (
-            draw.batches_per_epoch(self.batch_size),
-            self._torch_optimizer(flat.parameters()),
-        )
+        per_epoch = draw.batches_per_epoch(self.batch_size)
+        optimizer = self._torch_optimizer(flat.parameters())
 
         def descend(steps: Sequence[int]) -> Iterator[Tensor]:
             if optimizer is None:
@@ -419,20 +409,16 @@ class TorchModule(Network):
             return [stack.state(weights, last=stop == stops[-1]) for stop, weights in path]
 
     def _snapshot(
-        self, data: Dataset, samples: Sequence[Rows], draw: NetworkDraw, trial: Trial, state: State
+        self, data: Dataset, parted: _Parted, draw: NetworkDraw, probe: ModuleProbe, state: State
     ) -> Snapshot:
-        (flat, weights), seed = state, prediction_seed(trial.seed_of_noise(draw.seed))
-        present = np.array([data.coding.present(data.targets[rows]) for rows in samples])
+        (flat, weights), seed = state, prediction_seed(probe.seed_of_noise(draw.seed))
+        present = np.array([data.coding.present(data.targets[rows]) for rows, _ in parted])
         flat.module.eval()
         stack = ModuleStack(
-            flat, seed, weights, present, data.n_features + trial.traits.activations
+            flat, seed, weights, present, data.n_features + probe.traits.activations
         )
-        together = trial.predicts_together and len(stack) > 1
+        together = probe.predicts_together and len(stack) > 1
         return Snapshot(stack if together else ModelList(data, list(stack)), weights)
-
-    def _outputs(self, flat: FlatModule, seed: int, *rest: Any) -> Array:
-        """What the models that the first release saved call."""
-        return outputs_of_one(flat, seed, self.loss == "log", *rest)
 
 
 def _joined(data: Dataset, parts: Sequence[tuple[Rows, Snapshot]]) -> Snapshot:

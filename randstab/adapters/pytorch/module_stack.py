@@ -24,23 +24,23 @@ def _inputs(flat: FlatModule, weights: Tensor, X: Features) -> Tensor:
     return inputs.long() if flat.tokens else inputs
 
 
-def _read(flat: FlatModule, outputs: Tensor, present: Array, logits: bool) -> Array:
-    raw = flat.reading.raw(outputs.double(), flat.coding).cpu().numpy()
-    return network_outputs(raw, present, flat.coding, "log" if logits else "squared")
+def _read(flat: FlatModule, outputs: Tensor, present: Array) -> Array:
+    raw = flat.meaning.raw(outputs.double(), flat.coding).cpu().numpy()
+    return network_outputs(raw, present, flat.coding, "log" if flat.meaning.logits else "squared")
 
 
-def outputs_of_one(
-    flat: FlatModule, seed: int, logits: bool, weights: Tensor, present: Array, X: Features
+def _outputs_of_one(
+    flat: FlatModule, seed: int, weights: Tensor, present: Array, X: Features
 ) -> Array:
     with within_gpu_memory(), global_seed(seed), torch.no_grad():
         inputs = _inputs(flat, weights, X)
         blocks = inputs.split(max(1, _MOST_ENTRIES // inputs.shape[1:].numel()))
-        return _read(flat, torch.cat([flat(weights, block) for block in blocks]), present, logits)
+        return _read(flat, torch.cat([flat(weights, block) for block in blocks]), present)
 
 
 @dataclass(eq=False)
 class ModuleStack(ModelStack):
-    """For a module that treats its rows apart and draws nothing as it predicts."""
+    """Copies of a module that predict together. It must treat rows apart, and draw nothing."""
 
     flat: FlatModule
     seed: int
@@ -56,8 +56,8 @@ class ModuleStack(ModelStack):
         return len(self.weights)
 
     def __getitem__(self, index: int) -> Model:
-        own = self.flat.reading.logits, self.weights[index], self.present[index]
-        return FunctionModel(self.coding, partial(outputs_of_one, self.flat, self.seed, *own))
+        own = self.weights[index], self.present[index]
+        return FunctionModel(self.coding, partial(_outputs_of_one, self.flat, self.seed, *own))
 
     def _together(self, entries: int) -> int:
         return max(1, (32 if self.weights.is_cuda else 1) * _MOST_ENTRIES // entries)
@@ -72,9 +72,7 @@ class ModuleStack(ModelStack):
         for rows in inputs.split(self._together(self.entries)):
             each = vmap(self.flat, (0, None), chunk_size=self._together(len(rows) * self.entries))
             parts.append(each(self.weights, rows))
-        return _read(
-            self.flat, torch.cat(parts, 1), self.present[:, None], self.flat.reading.logits
-        )
+        return _read(self.flat, torch.cat(parts, 1), self.present[:, None])
 
     @within_gpu_memory()
     @torch.no_grad()
@@ -87,4 +85,4 @@ class ModuleStack(ModelStack):
         outputs = torch.cat(
             [vmap(self.flat)(self.weights[models], rows[:, None]) for models, rows in pairs]
         )
-        return _read(self.flat, outputs[:, 0], self.present[model_of_row], self.flat.reading.logits)
+        return _read(self.flat, outputs[:, 0], self.present[model_of_row])

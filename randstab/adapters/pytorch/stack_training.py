@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from randstab.adapters.pytorch.criterion import Criterion
 from randstab.adapters.pytorch.flat_module import FlatModule
-from randstab.adapters.pytorch.reading import Reading
+from randstab.adapters.pytorch.meaning import OutputMeaning
+from randstab.adapters.pytorch.probe import ModuleProbe
 from randstab.adapters.pytorch.row_dropout import salts_of
-from randstab.adapters.pytorch.trial import Trial
+from randstab.adapters.pytorch.user_loss import UserLoss
 from randstab.adapters.seeding import global_seed, prediction_seed
 from randstab.core.arrays import Array, Rows
 from randstab.core.dataset import Dataset
@@ -32,7 +32,7 @@ class StackLoss:
     """The loss of each model on its own rows."""
 
     flat: FlatModule
-    trial: Trial
+    probe: ModuleProbe
     X: Tensor
     goals: Tensor
     seed: int
@@ -55,15 +55,15 @@ class StackLoss:
         return tuple(np.unique(counts[counts > 0]).tolist()), tensors
 
     def _losses(
-        self, reading: Reading, sizes: Sequence[int], weights: Tensor, *batch: Tensor
+        self, meaning: OutputMeaning, sizes: Sequence[int], weights: Tensor, *batch: Tensor
     ) -> Tensor:
         inputs, goals, counts, *masks = batch
         outputs = self.flat.stacked(weights, inputs, *masks)
-        loss = self.trial.loss
-        if isinstance(loss, Criterion):
-            outputs = reading.converted(outputs, self.trial.training_reading)
+        loss = self.probe.loss
+        if isinstance(loss, UserLoss):
+            outputs = meaning.converted(outputs, self.probe.training_meaning)
             return loss.stacked(outputs, goals, counts, sizes)
-        raw = reading.raw(outputs, self.flat.coding)
+        raw = meaning.raw(outputs, self.flat.coding)
         present = torch.arange(raw.shape[1], device=raw.device) < counts[:, None]
         shares = present.double() / counts.clamp(min=1)[:, None]
         return (row_losses(loss, raw.mT, goals.mT)[0] * shares.to(raw)).sum(1)
@@ -71,12 +71,12 @@ class StackLoss:
     @torch.enable_grad()
     def _with_gradient(self, sizes: Sequence[int], weights: Tensor, *batch: Tensor) -> list[Tensor]:
         weights = weights.detach().requires_grad_()
-        losses = self._losses(self.trial.training_reading, sizes, weights, *batch)
+        losses = self._losses(self.probe.training_meaning, sizes, weights, *batch)
         return [losses.detach(), *torch.autograd.grad(losses.sum(), weights)]
 
     def objectives_of(self, data: Dataset, samples: Sequence[Rows]) -> Callable[..., Objective]:
         tags = (
-            padded([data.tags_of(rows) for rows in samples]) if self.trial.traits.dropout else None
+            padded([data.tags_of(rows) for rows in samples]) if self.probe.traits.dropout else None
         )
         replays, device = Replays(), self.X.device
 
@@ -90,7 +90,7 @@ class StackLoss:
                 among = torch.from_numpy(which.reshape(rows.shape)).to(device)
 
             def objective(weights: Tensor, _: Array) -> tuple[Tensor, Tensor]:
-                if count < self.trial.traits.fewest_rows:
+                if count < self.probe.traits.fewest_rows:
                     return weights.new_zeros(len(weights)), torch.zeros_like(weights)
                 masks = (
                     ()
@@ -101,7 +101,7 @@ class StackLoss:
                 # Capturing repeats the step, which would disturb a module that keeps state.
                 losses, gradient = (
                     replays(step, *given, key=sizes)
-                    if self.trial.traits.stackable
+                    if self.probe.traits.stackable
                     else step(*given)
                 )
                 return losses, gradient
@@ -117,17 +117,16 @@ class StackLoss:
         def losses(weights: Tensor) -> Tensor:
             self.flat.module.eval()
             with global_seed(prediction_seed(self.seed)), torch.no_grad():
-                found = self._losses(self.trial.reading, sizes, weights, *batch)
+                found = self._losses(self.probe.meaning, sizes, weights, *batch)
             self.flat.train()
             return found.masked_fill(batch[2] == 0, torch.nan)
 
         return losses if sizes else None
 
     def state(self, weights: Tensor, last: bool = False) -> State:
-        """One that further training leaves alone."""
-        return self.flat if last or self.trial.traits.stackable else deepcopy(
-            self.flat
-        ), weights.clone()
+        """The present state, as a copy that further training leaves alone."""
+        flat = self.flat if last or self.probe.traits.stackable else deepcopy(self.flat)
+        return flat, weights.clone()
 
 
 def stopped_early(

@@ -12,18 +12,18 @@ from scipy.special import expit, softmax
 from randstab.adapters.estimator import Estimator
 from randstab.adapters.estimators.fitted import EstimatorModel
 from randstab.adapters.estimators.parts import steps_of
-from randstab.adapters.forwarding import ForwardingRefitter
+from randstab.adapters.recognised.layout import Layout
 from randstab.adapters.recognised.table import Recognised, recognise
-from randstab.adapters.recognised.view import View
 from randstab.core.algorithm import Draw, Job, Refitter
 from randstab.core.arrays import Array, Features, RowSets, as_rows
 from randstab.core.checks import check_integer
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.deadline import check_deadline
 from randstab.core.errors import DataError
+from randstab.core.mapped import ForwardingRefitter
 from randstab.core.model import ConstantModel, Model, ModelList, ModelStack, outputs_of
 from randstab.core.randomness import generator
-from randstab.core.refit_path import RefitPath
+from randstab.core.refit_path import RefitPath, looping
 from randstab.core.theory import Theory
 from randstab.learners.class_weights import class_counts
 from randstab.learners.joined import joined
@@ -31,10 +31,14 @@ from randstab.learners.stand_in import Obstacle, precision_of
 
 _IN_FLOAT32 = 1e-4
 """How far rounding may move a direct solver's fit, as a share of the outputs' spread."""
+_LOST_CLASS = "their rows lack a class"
+_UNSETTLED = "the fast path could not be sure to find the estimator's own solution"
 
 
 @dataclass(frozen=True, eq=False)
 class FastEstimator(Estimator):
+    """An estimator whose refits a stand-in makes, wherever they are the estimator's own."""
+
     @cached_property
     def _looped(self) -> Estimator:
         return Estimator.of_clone(self.estimator, self.probabilities)
@@ -79,7 +83,7 @@ class FastEstimator(Estimator):
             refitter = _StandInRefitter(self, self._understood(data), data, r)
         except Obstacle as obstacle:
             data.cache["refit path"] = self, RefitPath(False, obstacle.reason, obstacle.remedy)
-            return Refitter(self._looped, data, r)
+            return _LoopRefitter(self._looped, data, r, obstacle.reason)
         data.cache["refit path"] = self, refitter.path
         return refitter
 
@@ -93,46 +97,46 @@ class FastEstimator(Estimator):
         whole = np.array([data.coding.present(data.targets[rows]).all() for rows in samples], bool)
         try:
             stand_in = self._understood(data).stand_in
-        except Obstacle:
-            return self._looped.fit_many(data, jobs)
+        except Obstacle as obstacle:
+            return self.in_a_loop(data, jobs, obstacle.reason)
         if whole.sum() < 2:
-            return self.one_by_one(data, jobs)
-        # The first sample speaks for all, and so does the whole table unless it is far larger.
+            return self.one_by_one(data, jobs, "fewer than two of the samples hold every class")
+        # The first sample is checked for them all, and the whole table too unless it is far larger.
         first = data.take(samples[whole.argmax()])
-        speakers = [data, first] if len(data) <= 2 * len(first) else [first]
-        if not all(self.refit_path(rows).fast for rows in speakers):
-            return self._looped.fit_many(data, jobs)
+        for rows in [data, first] if len(data) <= 2 * len(first) else [first]:
+            if not (path := self.refit_path(rows)).fast:
+                return self.in_a_loop(data, jobs, path.how)
         fast, others = np.flatnonzero(whole), np.flatnonzero(~whole)
-        view = self.view(data)
-        stack = view.stack(stand_in.fit_many(view.narrowed(data), [jobs[n] for n in fast.tolist()]))
-        stack = self.mended(stack, data, lambda n: jobs[fast[n]])
-        return joined(
-            [(fast, stack), (others, self.one_by_one(data, [jobs[n] for n in others.tolist()]))]
-        )
+        layout = Layout(data, chances=not self.gives_scores)
+        stack = stand_in.fit_many(layout.narrowed(data), [jobs[n] for n in fast.tolist()])
+        stack = self.settled(layout.stack(stack), data, lambda n: jobs[fast[n]])
+        lacking = self.one_by_one(data, [jobs[n] for n in others.tolist()], _LOST_CLASS)
+        return joined([(fast, stack), (others, lacking)])
 
-    def one_by_one(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
-        return ModelList(data, [self.fit(data.take(rows), r) for rows, r in jobs])
+    def in_a_loop(self, data: Dataset, jobs: Sequence[Job], why: str) -> ModelStack:
+        """The estimator's own fits."""
+        with looping(len(jobs), why):
+            return self._looped.fit_many(data, jobs)
 
-    def mended(self, stack: ModelStack, data: Dataset, job: Callable[[int], Job]) -> ModelStack:
-        """With the estimator's own fit in place of each that the stand-in left unsettled."""
+    def one_by_one(self, data: Dataset, jobs: Sequence[Job], why: str) -> ModelStack:
+        """Separate fits, each by the stand-in if it can make that one."""
+        with looping(len(jobs), why):
+            return ModelList(data, [self.fit(data.take(rows), r) for rows, r in jobs])
+
+    def settled(self, stack: ModelStack, data: Dataset, job: Callable[[int], Job]) -> ModelStack:
+        """The stack, with the estimator's own fit for each that the stand-in left unconverged."""
         unsettled = np.flatnonzero(~stack.converged)
         if len(unsettled) == 0:
             return stack
-        theirs = self._looped.fit_many(data, [job(n) for n in unsettled.tolist()])
+        theirs = self.in_a_loop(data, [job(n) for n in unsettled.tolist()], _UNSETTLED)
         return joined([(np.arange(len(stack)), stack), (unsettled, theirs)])
-
-    def view(self, data: Dataset) -> View:
-        return View(data, chances=not self.gives_scores)
 
     def theory(self, model: Model, data: Dataset) -> Theory:
         plain = super().theory(model, data)
-        if isinstance(model, EstimatorModel | ConstantModel) or isinstance(
-            self._recognised, Obstacle
-        ):
+        found = self._recognised
+        if isinstance(model, EstimatorModel | ConstantModel) or isinstance(found, Obstacle):
             return plain
-        return replace(
-            self._recognised.stand_in.theory(model, data), output_range=plain.output_range
-        )
+        return replace(found.stand_in.theory(model, data), output_range=plain.output_range)
 
     def _understood(self, data: Dataset) -> Recognised:
         if isinstance(found := self._recognised, Obstacle):
@@ -154,16 +158,34 @@ def _is_short_of_steps(fitted: Any) -> bool:
     return taken is not None and limit is not None and 0 < 0.75 * limit < np.max(taken)
 
 
+class _LoopRefitter(Refitter):
+    """The estimator's own refits, with the reason that the stand-in does not make them."""
+
+    def __init__(self, algorithm: Estimator, data: Dataset, r: Any, why: str) -> None:
+        super().__init__(algorithm, data, r)
+        self.why = why
+
+    def without(self, removals: Any) -> ModelStack:
+        removed = RowSets.of(removals, len(self.data))
+        with looping(len(removed), self.why):
+            return super().without(removed)
+
+    def replacing(self, removals: Any, replacements: Sequence[Dataset]) -> ModelStack:
+        with looping(len(replacements), self.why):
+            return super().replacing(removals, replacements)
+
+
 class _StandInRefitter(ForwardingRefitter):
-    """A refit that loses a class is fitted anew. The stand-in makes all the others."""
+    """The stand-in's refits, except that one which loses a class is fitted anew."""
 
     algorithm: FastEstimator
 
     def __init__(
         self, algorithm: FastEstimator, recognised: Recognised, data: Dataset, r: Any
     ) -> None:
-        self.view, stand_in = algorithm.view(data), recognised.stand_in
-        self.narrowed = self.view.narrowed(data)
+        stand_in = recognised.stand_in
+        self.layout = Layout(data, chances=not algorithm.gives_scores)
+        self.narrowed = self.layout.narrowed(data)
         super().__init__(algorithm, data, r, stand_in.refitter(self.narrowed, r))
         self.path = stand_in.refit_path(data)
         allowed = recognised.agreement
@@ -171,7 +193,8 @@ class _StandInRefitter(ForwardingRefitter):
             allowed = _IN_FLOAT32
         if allowed is not None:
             remedy = "Raise max_iter, or lower tol" if recognised.agreement else ""
-            self._check_agreement(stand_in.original.fit(data, r), allowed, remedy)
+            with looping(0):
+                self._check_agreement(stand_in.original.fit(data, r), allowed, remedy)
 
     def _check_agreement(self, theirs: Model, allowed: float, remedy: str) -> None:
         if not theirs.converged:
@@ -185,7 +208,7 @@ class _StandInRefitter(ForwardingRefitter):
 
         distance = self._distance(*both(self.data.X))
         agrees = distance <= allowed
-        if not agrees and self.algorithm.gives_log_odds:
+        if not agrees and self.algorithm._traits.output_scale == "log-odds":
             # A solver rightly leaves loose the log-odds of a class that a row cannot be in. The
             # points between rows show whether it has also left loose the ones that matter.
             chances = partial(softmax, axis=1) if coding.multiclass else expit
@@ -205,7 +228,7 @@ class _StandInRefitter(ForwardingRefitter):
 
     @cached_property
     def full(self) -> Model:
-        return self.view.model(self.inner.full, self.data)
+        return self.layout.model(self.inner.full)
 
     def _keep_every_class(self, removed: RowSets) -> Array:
         return class_counts(self.narrowed, removed).min(1) > 0
@@ -218,19 +241,20 @@ class _StandInRefitter(ForwardingRefitter):
             return self.data.rows_outside(removed[refit]), self.r
 
         if whole.all() and len(whole):
-            return self.algorithm.mended(
-                self.view.stack(self.inner.without(removed)), self.data, job
+            return self.algorithm.settled(
+                self.layout.stack(self.inner.without(removed)), self.data, job
             )
         fast, others = np.flatnonzero(whole), np.flatnonzero(~whole)
-        parts = [(others, self.algorithm.one_by_one(self.data, [job(n) for n in others.tolist()]))]
+        jobs = [job(n) for n in others.tolist()]
+        parts = [(others, self.algorithm.one_by_one(self.data, jobs, _LOST_CLASS))]
         return joined([*parts, (fast, self.without(removed.select(fast)))] if len(fast) else parts)
 
     def replacing(self, removals: Any, replacements: Sequence[Dataset]) -> ModelStack:
         removed = RowSets.of(removals, len(self.data))
-        if self.view.has_every_class and self._keep_every_class(removed).all():
+        if self.layout.has_every_class and self._keep_every_class(removed).all():
             new = [self.narrowed.conform(rows, "The replacement") for rows in replacements]
             if self.inner.data.classes is None:
                 new = [rows.as_values() for rows in new]
             if (stack := self.inner.replacing(removed, new)).converged.all():
-                return self.view.stack(stack)
+                return self.layout.stack(stack)
         return super().replacing(removed, replacements)

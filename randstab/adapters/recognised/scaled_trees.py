@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from randstab.adapters.forwarding import ForwardingRefitter
-from randstab.adapters.transformed import TransformedModel
 from randstab.core.algorithm import Refitter
-from randstab.core.arrays import Array, Features
+from randstab.core.arrays import Array, Features, RowSets
 from randstab.core.dataset import Dataset
 from randstab.core.features import as_numbers
+from randstab.core.mapped import ForwardingRefitter, MappedModel, Maps
 from randstab.core.model import Model, ModelStack
-from randstab.core.refit_path import RefitPath
+from randstab.core.refit_path import RefitPath, looping
 from randstab.learners.linear.coordinates import is_constant
 from randstab.learners.stand_in import Obstacle, StandIn, precision_of
 from randstab.learners.trees.forest import Forest
@@ -29,9 +28,10 @@ _FEW = 0.01
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ScaledTrees(StandIn):
-    """Scaling keeps the order of the values, so it changes a tree only through rounding. A forest's
-    refits therefore share trees on the unscaled columns, unless scaling ties many values. Any
-    other fit has its own scaler.
+    """A stand-in for trees behind a StandardScaler.
+
+    Scaling changes a tree only through rounding. So a forest's refits share trees on the unscaled
+    columns, unless scaling ties many values. Any other fit has its own scaler.
     """
 
     trees: TreeLearner
@@ -63,7 +63,7 @@ class ScaledTrees(StandIn):
             model = self.trees.refitter(data.with_features(scale(data.X)), r).full
         except Obstacle:
             return self.original.fit(data, r)
-        return TransformedModel(data.coding, model, scale)
+        return MappedModel(Maps(data.coding, scale), model)
 
     @property
     def _is_random(self) -> bool:
@@ -85,10 +85,12 @@ class ScaledTrees(StandIn):
 
 class _SharingRefitter(ForwardingRefitter):
     def without(self, removals: Any) -> ModelStack:
+        removed = RowSets.of(removals, len(self.data))
         try:
-            return self.inner.without(removals)
-        except Obstacle:
-            return super().without(removals)
+            return self.inner.without(removed)
+        except Obstacle as obstacle:
+            with looping(len(removed), obstacle.reason):
+                return super().without(removed)
 
 
 def _scaled(mean: Array, spread: Array, X: Features) -> Array:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from randstab.adapters.estimator import Estimator
+from randstab.adapters.estimators.parts import exact_class, sklearn_is_at_least
 from randstab.adapters.recognised.parameters import (
     FLAG,
     POSITIVE,
@@ -48,15 +49,15 @@ class Recognised:
 
 
 def recognise(original: Estimator) -> Recognised:
-    """It raises an Obstacle for whatever is not understood."""
+    """The stand-in for an estimator. It raises an Obstacle for whatever is not understood."""
     estimator, steps = original.estimator, []
-    if _exact_class(estimator) == "Pipeline" and estimator.steps:
+    if exact_class(estimator) == "Pipeline" and estimator.steps:
         *steps, estimator = (step for _, step in estimator.steps)
         steps = [step for step in steps if step not in (None, "passthrough")]
         for step in steps:
-            if _exact_class(step) != "StandardScaler" or len(steps) > 1:
+            if exact_class(step) != "StandardScaler" or len(steps) > 1:
                 raise Obstacle(f"the step {type(step).__name__} is fitted anew for each refit")
-    if (read := _READERS.get(_exact_class(estimator))) is None:
+    if (read := _READERS.get(exact_class(estimator))) is None:
         raise _unknown(estimator)
     for part in dict.fromkeys([original.estimator, *steps, estimator]):
         require_valid(part)
@@ -76,16 +77,10 @@ def recognise(original: Estimator) -> Recognised:
     raise Obstacle("the StandardScaler moves every distance in each refit")
 
 
-def _exact_class(estimator: Any) -> str:
-    """A subclass may do anything."""
-    kind = type(estimator)
-    return kind.__name__ if kind.__module__.split(".")[0] == "sklearn" else ""
-
-
 def _unknown(estimator: Any) -> Obstacle:
     name = type(estimator).__name__
     for base in type(estimator).__mro__[1:]:
-        if base.__name__ in _READERS and not _exact_class(estimator):
+        if base.__name__ in _READERS and not exact_class(estimator):
             return Obstacle(
                 f"{name} is a subclass, which may do anything", f"Use {base.__name__} itself"
             )
@@ -103,10 +98,8 @@ def _agreement(get: Parameters) -> float:
 
 
 def _logistic(get: Parameters, original: Estimator) -> Recognised:
-    solver, C = (
-        get("solver", one_of(*_LOGISTIC_SOLVERS)),
-        get("C", either(POSITIVE, one_of(np.inf))),
-    )
+    solver = get("solver", one_of(*_LOGISTIC_SOLVERS))
+    C = get("C", either(POSITIVE, one_of(np.inf)))
     ratio = get("l1_ratio", either(number(0, most=1), one_of(None))) or 0.0
     penalty = get(
         "penalty", one_of("deprecated", "elasticnet", "l1", "l2", None), absent="deprecated"
@@ -207,12 +200,9 @@ def _tree_rules(get: Parameters, original: Estimator, by_impurity: bool) -> dict
 
 
 def _forest(get: Parameters, original: Estimator, splitter: str = "best") -> Recognised:
-    from sklearn import __version__
-
     bootstrap = get("bootstrap", FLAG, absent=False)
     if bootstrap:
         get("oob_score", FLAG)
-    draws_by_weight = tuple(map(int, __version__.split(".")[:2])) >= (1, 9)
     learner = Forest(
         **_tree_rules(get, original, original.is_classifier),
         random_thresholds=get("splitter", one_of("best", "random"), absent=splitter) == "random",
@@ -223,7 +213,7 @@ def _forest(get: Parameters, original: Estimator, splitter: str = "best") -> Rec
         class_weight=get(
             "class_weight", class_weight, "Set class_weight to balanced, or to a dict"
         ),
-        weighted_bags=bootstrap and draws_by_weight,
+        weighted_bags=bootstrap and sklearn_is_at_least(1, 9),
     )
     return Recognised(learner, deterministic=False)
 

@@ -1,6 +1,6 @@
 """The kernel machines' linear algebra, here in NumPy. A *placed* matrix is on the device."""
 
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -87,15 +87,6 @@ class Algebra:
 
 
 ON_CPU = Algebra()
-
-
-@cache
-def algebra_on(device: str) -> Algebra:
-    if device == "cpu":
-        return ON_CPU
-    from randstab.learners.kernel.torch_algebra import TorchAlgebra
-
-    return TorchAlgebra(device)
 
 
 @compiled_inner

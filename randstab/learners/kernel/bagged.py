@@ -16,7 +16,7 @@ from randstab.learners.kernel.box_problem import Anchor, BoxProblem, origin_of
 from randstab.learners.kernel.box_refits import UNCONVERGED, BoxChanges, solve_changed
 from randstab.learners.kernel.box_solver import solve
 from randstab.learners.kernel.gram import Gram
-from randstab.learners.kernel.kernel_model import KernelModel, KernelStack
+from randstab.learners.kernel.kernel_model import KernelModel, KernelStack, Solution
 from randstab.learners.kernel.kernel_moves import Scattered
 from randstab.learners.kernel.member_moves import MemberMoves
 
@@ -28,9 +28,9 @@ class _Member(NamedTuple):
 
 
 class BaggedMachines:
-    """The members' points are *entries*, kept end to end. Each is a point of the union of the bags.
+    """An SVM or SVR on each of many bags, all evaluated on one table of kernel values.
 
-    All members are evaluated on one table of kernel values, and Python does little for each.
+    The members' points are *entries*, kept end to end. Each is a point of the union of the bags.
     """
 
     def __init__(self, machine: Any, data: Dataset, bags: Sequence[Rows]) -> None:
@@ -43,10 +43,8 @@ class BaggedMachines:
         size, owners = len(self.gram.points), np.arange(len(bags)).repeat([*map(len, bags)])
         pairs = owners * size + self.gram.point_of[among_held]
         pairs, self._entry_of, counts = np.unique(pairs, return_inverse=True, return_counts=True)
-        self.entries, self._counts = (
-            RowSets.from_owners(pairs % size, pairs // size, len(bags)),
-            counts * 1.0,
-        )
+        self.entries = RowSets.from_owners(pairs % size, pairs // size, len(bags))
+        self._counts = counts * 1.0
 
     def __getstate__(self) -> dict[str, Any]:
         # Matrices are rebuilt where they are needed: that is quicker than sending them.
@@ -80,8 +78,8 @@ class BaggedMachines:
         return optima, intercepts, converged
 
     def _expansion(self, coefficients: Array, intercept: float) -> KernelModel:
-        gram, parts = self.gram, (coefficients[None], np.array([intercept]), np.ones(1))
-        return KernelModel(self.coding, gram.kernel, gram.points, gram.point_of, *parts)
+        solution = Solution(coefficients[None], np.array([intercept]))
+        return KernelModel(self.coding, self.gram, solution, np.ones(1))
 
     def _stack(self, base: KernelModel, moves: MemberMoves, converged: Array) -> KernelStack:
         return KernelStack(base, self.gram.points, [moves], np.ones((len(converged), 1)), converged)

@@ -38,10 +38,8 @@ def solve(problem: BoxProblem, a: Array, anchor: Anchor) -> tuple[float, bool]:
             if (factor := _factorise(block, problem.intercept)) is not None:
                 _newton(problem, a, residual, free, block, factor, np.empty((5, len(free))))
         # Spend about as long on SMO as the Newton steps took.
-        precision, budget = (
-            precision / 10,
-            10 + count // 8 + len(free) + len(free) ** 3 // (40 * count),
-        )
+        precision = precision / 10
+        budget = 10 + count // 8 + len(free) + len(free) ** 3 // (40 * count)
 
 
 @compiled_inner

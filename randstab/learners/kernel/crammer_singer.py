@@ -12,15 +12,20 @@ from randstab.core.checks import check_integer, check_number
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import DataError
 from randstab.core.model import Model
-from randstab.core.refit_path import RefitPath
 from randstab.core.theory import KernelFit, Theory, kernel_family
 from randstab.learners.class_order import sorted_sign
 from randstab.learners.compiled import compiled_inner
-from randstab.learners.kernel.kernel_machine import Edits, KernelMachine, KernelRefitter, Solution
-from randstab.learners.kernel.kernel_model import KernelModel
-from randstab.learners.kernel.kernel_moves import Moves
+from randstab.learners.kernel.kernel_machine import (
+    Edits,
+    KernelMachine,
+    KernelRefitter,
+    kernel_parameters,
+)
+from randstab.learners.kernel.kernel_model import KernelModel, Solution
+from randstab.learners.kernel.kernel_moves import CoefficientMoves
 
 
+@kernel_parameters
 @dataclass(frozen=True)
 class CrammerSinger(KernelMachine):
     """The multiclass SVM of Crammer and Singer (2001), which fits all the classes at once.
@@ -35,23 +40,6 @@ class CrammerSinger(KernelMachine):
 
     Parameters
     ----------
-    C : float, default=1.0
-        The weight of the losses. A smaller C gives a smoother model. It stays fixed when a row is
-        removed.
-    kernel : {"rbf", "linear", "poly", "laplacian"} or callable, default="rbf"
-        K(x, z), as in scikit-learn: `exp(-gamma |x - z|^2)`, `x.z`, `(gamma x.z + coef0)^degree`
-        or `exp(-gamma |x - z|_1)`. A function takes two tables, and returns the matrix between
-        their rows.
-    gamma : float, optional
-        The scale of the "rbf", "poly" and "laplacian" kernels; by default 1 / n_features. There is
-        no "scale", since a value taken from the rows would move with each removal.
-    degree : int, default=3
-        The degree of the "poly" kernel.
-    coef0 : float, default=0.0
-        The constant of the "poly" kernel.
-    device : {"cpu", "cuda", "auto"}, default="cpu"
-        Where the kernel matrix and the large products are worked out; the solver stays on the CPU.
-        "auto" takes a GPU, if there is one, from 2,000 rows.
     tol : float, default=1e-8
         How far a fit may be from the optimality conditions, in units of the output.
     max_iter : int, default=100_000
@@ -80,6 +68,7 @@ class CrammerSinger(KernelMachine):
     _: KW_ONLY
     tol: float = 1e-8
     max_iter: int = 100_000
+    _fast_path = "each starts from the full fit"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -89,9 +78,6 @@ class CrammerSinger(KernelMachine):
 
     def rescaled(self, fraction: float) -> RandomizedAlgorithm:
         return self.with_params(C=self.C / fraction)
-
-    def refit_path(self, data: Dataset) -> RefitPath:
-        return RefitPath(True, "each starts from the full fit")
 
     def _objective(self) -> tuple[str, float, bool]:
         return "hinge", 2 * self.C, False
@@ -118,9 +104,8 @@ class CrammerSinger(KernelMachine):
             self.C,
         )
         # A class's only row takes the class with it, so it counts as an error: as a tie, here.
-        outputs = model.decision_function(data.X) * (
-            np.bincount(data.targets)[data.targets, None] > 1
-        )
+        has_others = np.bincount(data.targets)[data.targets, None] > 1
+        outputs = model.decision_function(data.X) * has_others
         bound = bounds.crammer_singer_loo(outputs, fit.coefficients, fit.diagonal, data.targets)
         return Theory(data, multiclass_loo=(bound, fit))
 
@@ -128,9 +113,7 @@ class CrammerSinger(KernelMachine):
 class _JointRefitter(KernelRefitter):
     algorithm: CrammerSinger
 
-    @property
-    def chunk_size(self) -> int:
-        return 64
+    chunk_size = 64
 
     def _solve(self, counts: Array, start: Array | None = None) -> Solution:
         return self._solve_on(self.gram.matrix, self.gram.targets, counts, start)
@@ -146,15 +129,13 @@ class _JointRefitter(KernelRefitter):
         t *= np.minimum(1, room / np.maximum(own, 1e-300))
         converged = _descend(K, labels, room, t, t @ K, float(machine.tol), int(machine.max_iter))
         t = t if coding.multiclass else sign * (t[1:] - t[:1])
-        return t, np.zeros(len(t)), converged
+        return Solution(t, np.zeros(len(t)), converged)
 
-    def _moves(self, edits: Edits) -> tuple[list[Moves], Array]:
+    def _moves(self, edits: Edits) -> tuple[list[CoefficientMoves], Array]:
         gram, new = self.gram, len(edits.new_points)
         K = self._widened_gram(edits.new_points) if new else gram.matrix
-        targets, start = (
-            np.concatenate([gram.targets, edits.new_targets]),
-            np.pad(self.full.coefficients, [(0, 0), (0, new)]),
-        )
+        targets = np.concatenate([gram.targets, edits.new_targets])
+        start = np.pad(self.full.coefficients, [(0, 0), (0, new)])
         changes = np.zeros((len(start), len(edits.removed), len(K)))
         converged = np.full(len(edits.removed), self.full.converged)
         for refit, (removed, added) in enumerate(zip(edits.removed, edits.added, strict=True)):
@@ -165,7 +146,8 @@ class _JointRefitter(KernelRefitter):
                 solution, _, converged[refit] = self._solve_on(K, targets, counts, start)
                 changes[:, refit] = solution - start
         refits = np.arange(len(converged))
-        return [Moves.dense(refits, change, np.zeros(len(refits))) for change in changes], converged
+        shifts = np.zeros(len(refits))
+        return [CoefficientMoves.dense(refits, one, shifts) for one in changes], converged
 
 
 @compiled_inner

@@ -4,29 +4,53 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from randstab.core.algorithm import Job, RandomizedAlgorithm, Refitter
 from randstab.core.arrays import Array, Rows, RowSets, as_rows
 from randstab.core.dataset import Dataset, require_dataset
+from randstab.core.docstrings import shared_parameters
 from randstab.core.errors import FitError
 from randstab.core.model import Model, ModelList, ModelStack
+from randstab.core.refit_path import looping
 from randstab.core.theory import KernelFit, Theory, kernel_family
 from randstab.learners.devices import checked_device, chosen_device, within_gpu_memory
 from randstab.learners.kernel.gram import Gram, gram_of, require_gram_memory
-from randstab.learners.kernel.kernel_model import KernelModel, KernelStack, KnownPairs
-from randstab.learners.kernel.kernel_moves import Moves
+from randstab.learners.kernel.kernel_model import KernelModel, KernelStack, KnownPairs, Solution
+from randstab.learners.kernel.kernel_moves import CoefficientMoves
 from randstab.learners.kernel.kernels import Kernel
-
-Solution: TypeAlias = tuple[Array, Array, bool]
-"""Coefficients (outputs, points), intercepts, and whether the solver converged."""
 
 _MOST_ROUNDING = 2e-4
 """In an output, as a share of the largest target."""
 _SHARE_WORTH_A_GRAM = 0.55
 """Folds and bootstrap samples hold more of the rows than this; subagging's bags hold fewer."""
+
+kernel_parameters = shared_parameters("""
+    C : float
+        The weight of the losses. A smaller C gives a smoother model, and limits how far one row
+        can pull it. It stays fixed when a row is removed.
+    kernel : {"rbf", "linear", "poly", "laplacian"} or callable
+        K(x, z), as in scikit-learn: `exp(-gamma |x - z|^2)`, `x.z`, `(gamma x.z + coef0)^degree`
+        or `exp(-gamma |x - z|_1)`. A function takes two tables, and returns the matrix between
+        their rows.
+    gamma : float
+        The scale of the "rbf", "poly" and "laplacian" kernels; by default 1 / n_features. There is
+        no "scale", since a value taken from the rows would move with each removal.
+    degree : int
+        The degree of the "poly" kernel.
+    coef0 : float
+        The constant of the "poly" kernel.
+    device : {"cpu", "cuda", "auto"}
+        Where the kernel matrix and the large products are worked out; the solver stays on the CPU.
+        "auto" takes a GPU, if there is one, from 2,000 rows.
+    tol : float
+        How far a fit may be from the optimality conditions, in units of the output. A refit along
+        the solution path may be 100 times as far.
+    max_iter : int
+        The most steps of the solver. A model that needs more has `converged` false.
+""")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +61,8 @@ class KernelMachine(RandomizedAlgorithm):
     coef0: float = 0.0
     device: str = "cpu"
 
+    deterministic = True
+    stack_size = 32
     _fewest_rows_for_a_gpu = 2000
 
     def __post_init__(self) -> None:
@@ -46,23 +72,12 @@ class KernelMachine(RandomizedAlgorithm):
     def kernel_for(self, rows: int) -> Kernel:
         """On the device that fits on this many rows use."""
         device = chosen_device(self.device, rows >= self._fewest_rows_for_a_gpu)
-        return (
-            self.kernel_function
-            if device == "cpu"
-            else replace(self.kernel_function, device=device)
-        )
+        kernel = self.kernel_function
+        return kernel if device == "cpu" else replace(kernel, device=device)
 
     @cached_property
     def kernel_function(self) -> Kernel:
         return Kernel(self.kernel, self.gamma, self.degree, self.coef0)
-
-    @property
-    def deterministic(self) -> bool:
-        return True
-
-    @property
-    def stack_size(self) -> int:
-        return 32
 
     def _unused_settings(self) -> list[str]:
         polynomial = ("poly", "polynomial")
@@ -120,7 +135,8 @@ class KernelMachine(RandomizedAlgorithm):
         held = sum(np.count_nonzero(np.bincount(rows)) for rows in samples)
         if len(jobs) > 1 and held > _SHARE_WORTH_A_GRAM * len(jobs) * len(data):
             return self.refitter(data).reweighted(samples)
-        return ModelList(data, [self.fit(data.take(rows)) for rows in samples])
+        with looping(len(samples), "the samples are too few or too small to share a kernel matrix"):
+            return ModelList(data, [self.fit(data.take(rows)) for rows in samples])
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +156,7 @@ class Edits:
 
 
 class KernelRefitter(Refitter):
-    """Holds the Gram matrix and the full solution, from which every refit starts."""
+    """A kernel machine's refits, which share its Gram matrix and start from its full solution."""
 
     shares_work = True
     algorithm: KernelMachine
@@ -165,18 +181,8 @@ class KernelRefitter(Refitter):
     @within_gpu_memory()
     def full(self) -> KernelModel:
         gram = self.gram
-        coefficients, intercepts, converged = self._solve(gram.counts)
         class_counts = self._class_counts(gram.targets, gram.counts)
-        return KernelModel(
-            self.data.coding,
-            gram.kernel,
-            gram.points,
-            gram.point_of,
-            coefficients,
-            intercepts,
-            class_counts,
-            converged,
-        )
+        return KernelModel(self.data.coding, gram, self._solve(gram.counts), class_counts)
 
     @property
     def chunk_size(self) -> int:
@@ -192,7 +198,7 @@ class KernelRefitter(Refitter):
         """The machine for which each point stands for `counts` rows."""
 
     @abstractmethod
-    def _moves(self, edits: Edits) -> tuple[list[Moves], Array]:
+    def _moves(self, edits: Edits) -> tuple[list[CoefficientMoves], Array]:
         """The moves of each output, and whether each refit converged."""
 
     def without(self, removals: Any) -> ModelStack:
@@ -220,7 +226,7 @@ class KernelRefitter(Refitter):
         coefficients, intercepts, converged = map(np.array, zip(*solved, strict=True))
         changes, shifts = coefficients - full.coefficients, intercepts - full.intercepts
         moves = [
-            Moves.dense(refits, changes[:, n], shifts[:, n].copy())
+            CoefficientMoves.dense(refits, changes[:, n], shifts[:, n].copy())
             for n in range(len(full.intercepts))
         ]
         class_counts = np.array([self._class_counts(gram.targets, sample) for sample in counts])
@@ -247,12 +253,10 @@ class KernelRefitter(Refitter):
         """(outputs, points): the full model's outputs, less its intercepts."""
         return self.gram.kernel.algebra.product(self.full.coefficients, self.gram.placed)
 
-    def _held_out(self, removed: RowSets, moves: Sequence[Moves]) -> KnownPairs:
+    def _held_out(self, removed: RowSets, moves: Sequence[CoefficientMoves]) -> KnownPairs:
         points, K = self.gram.point_of[removed.rows], self.gram.matrix
-        outputs, every = (
-            self.sums.take(points, axis=1) + self.full.intercepts[:, None],
-            np.arange(len(K)),
-        )
+        outputs = self.sums.take(points, axis=1) + self.full.intercepts[:, None]
+        every = np.arange(len(K))
         for move, output in zip(moves, outputs, strict=True):
             move.add_paired(output, removed.owners, K, points, every)
         return KnownPairs(self.gram.points[points], removed.owners, outputs)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from randstab.core.model import Model, ModelStack
 from randstab.learners.class_order import ties_to_first_label
 from randstab.learners.devices import within_gpu_memory
 from randstab.learners.kernel.algebra import Placed
-from randstab.learners.kernel.kernel_moves import Moves
+from randstab.learners.kernel.gram import Gram
+from randstab.learners.kernel.kernel_moves import CoefficientMoves
 from randstab.learners.kernel.kernels import Kernel
 
 
@@ -23,26 +24,23 @@ def _blocks(rows: int, points: int, kernel: Kernel, shared: int = 0) -> Iterator
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
-class KernelModel(Model):
-    """`coefficients` is (outputs, points), and `point_of` gives each training row's point."""
+class Solution(NamedTuple):
+    coefficients: Array
+    """(outputs, points)."""
+    intercepts: Array
+    converged: bool = True
 
-    def __init__(
-        self,
-        coding: Coding,
-        kernel: Kernel,
-        points: Array,
-        point_of: Rows,
-        coefficients: Array,
-        intercepts: Array,
-        class_counts: Array,
-        converged: bool = True,
-    ) -> None:
+
+class KernelModel(Model):
+    """A kernel expansion on the points of a Gram matrix. It does not keep the matrix."""
+
+    def __init__(self, coding: Coding, gram: Gram, solution: Solution, class_counts: Array) -> None:
         super().__init__(coding)
-        self.kernel, self.points, self.point_of = kernel, points, point_of
-        self.coefficients, self.intercepts = coefficients, intercepts
-        self.class_counts, self.converged = class_counts, converged
-        self.support = np.flatnonzero(coefficients.any(0))
-        self._weights = coefficients.take(self.support, axis=1)
+        self.kernel, self.points, self.point_of = gram.kernel, gram.points, gram.point_of
+        self.coefficients, self.intercepts, self.converged = solution
+        self.class_counts = class_counts
+        self.support = np.flatnonzero(self.coefficients.any(0))
+        self._weights = self.coefficients.take(self.support, axis=1)
 
     @property
     def dual_coefficients(self) -> Array:
@@ -83,13 +81,16 @@ class KnownPairs:
 
 
 class KernelStack(ModelStack):
-    """`points` starts with the base model's. `class_counts` is (models, classes)."""
+    """Kernel models that each differ from `base` by their moves.
+
+    `points` starts with the base model's. `class_counts` is (models, classes).
+    """
 
     def __init__(
         self,
         base: KernelModel,
         points: Array,
-        moves: Sequence[Moves],
+        moves: Sequence[CoefficientMoves],
         class_counts: Array,
         converged: Array,
         known: KnownPairs | None = None,

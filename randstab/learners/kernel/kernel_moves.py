@@ -1,6 +1,6 @@
 """Many kernel expansions, as changes to one."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ class Scattered(NamedTuple):
     values: Array
 
 
-class Moves:
+class CoefficientMoves:
     """How one output differs from the base model's, for the refits of a stack where it does.
 
     Most refits change the coefficients of `points`. Other changes are few, and `scattered`.
@@ -34,11 +34,14 @@ class Moves:
         changes: Array,
         scattered: Scattered | None = None,
     ) -> None:
-        self.refits, self.intercepts, self.points = refits, intercepts, points
-        self._changes, self._scattered = changes, scattered
+        self.refits = refits
+        self.intercepts = intercepts
+        self.points = points
+        self._changes = changes
+        self._scattered = scattered
 
     @classmethod
-    def dense(cls, refits: Rows, changes: Array, intercepts: Array) -> "Moves":
+    def dense(cls, refits: Rows, changes: Array, intercepts: Array) -> "CoefficientMoves":
         """`changes` is (refits, every point)."""
         points = np.flatnonzero(changes.any(0))
         return cls(refits, intercepts, points, changes.take(points, axis=1))
@@ -46,7 +49,7 @@ class Moves:
     @classmethod
     def between(
         cls, before: Array, after: Array, usual: Rows, refits: Rows, intercepts: Array
-    ) -> "Moves":
+    ) -> "CoefficientMoves":
         """From one vector of coefficients to each of many, which differ mostly at `usual`."""
         differs = after != before
         differs[:, usual] = False
@@ -54,10 +57,6 @@ class Moves:
         offsets = moves.searchsorted(np.arange(len(refits) + 1))
         scattered = Scattered(offsets, points, after[moves, points] - before[points])
         return cls(refits, intercepts, usual, after.take(usual, axis=1) - before[usual], scattered)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # Models saved by the first release call the refits lines.
-        vars(self).update({"refits" if name == "lines" else name: v for name, v in state.items()})
 
     @property
     def coefficients(self) -> Array:

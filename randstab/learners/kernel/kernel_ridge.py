@@ -1,6 +1,6 @@
 """Kernel ridge regression, with every refit in closed form."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any
@@ -14,19 +14,25 @@ from randstab.core.checks import check_number
 from randstab.core.dataset import Dataset
 from randstab.core.errors import FitError
 from randstab.core.model import ModelList, ModelStack
-from randstab.core.refit_path import RefitPath
+from randstab.core.refit_path import looping
 from randstab.learners.devices import within_gpu_memory
 from randstab.learners.kernel.algebra import ON_CPU, Algebra, Inverse, Placed
 from randstab.learners.kernel.gram import require_gram_memory
-from randstab.learners.kernel.kernel_machine import Edits, KernelMachine, KernelRefitter, Solution
-from randstab.learners.kernel.kernel_model import KnownPairs
-from randstab.learners.kernel.kernel_moves import Moves
+from randstab.learners.kernel.kernel_machine import (
+    Edits,
+    KernelMachine,
+    KernelRefitter,
+    kernel_parameters,
+)
+from randstab.learners.kernel.kernel_model import KnownPairs, Solution
+from randstab.learners.kernel.kernel_moves import CoefficientMoves
 
 _LEAST_CONDITION = 1e-10
 _MOST_CONDITION_TO_ADD = 1e7
 """Adding a point through the inverse squares the condition number."""
 
 
+@kernel_parameters
 @dataclass(frozen=True)
 class KernelRidge(KernelMachine):
     """Kernel ridge regression, with every refit in closed form.
@@ -44,17 +50,6 @@ class KernelRidge(KernelMachine):
     alpha : float, default=1.0
         The weight of the penalty, above 0. A larger alpha gives a smoother model. It stays fixed
         when a row is removed.
-    kernel : {"rbf", "linear", "poly", "laplacian"} or callable, default="rbf"
-        K(x, z), as in scikit-learn: `exp(-gamma |x - z|^2)`, `x.z`, `(gamma x.z + coef0)^degree`
-        or `exp(-gamma |x - z|_1)`. A function takes two tables, and returns the matrix between
-        their rows.
-    gamma : float, optional
-        The scale of the "rbf", "poly" and "laplacian" kernels; by default 1 / n_features. There is
-        no "scale", since a value taken from the rows would move with each removal.
-    degree : int, default=3
-        The degree of the "poly" kernel.
-    coef0 : float, default=1.0
-        The constant of the "poly" kernel.
     device : {"cpu", "cuda", "auto"}, default="cpu"
         Where the kernel matrix, its factor and the predictions are worked out. "auto" takes a GPU,
         if there is one, from 1,000 rows.
@@ -81,6 +76,7 @@ class KernelRidge(KernelMachine):
     _: KW_ONLY
     coef0: float = 1.0
     usual_task = "regression"
+    _fast_path = "each is a closed-form update of the full fit"
     _fewest_rows_for_a_gpu = 1000
 
     def __post_init__(self) -> None:
@@ -90,9 +86,6 @@ class KernelRidge(KernelMachine):
     def rescaled(self, fraction: float) -> RandomizedAlgorithm:
         return self.with_params(alpha=self.alpha * fraction)
 
-    def refit_path(self, data: Dataset) -> RefitPath:
-        return RefitPath(True, "each is a closed-form update of the full fit")
-
     def _objective(self) -> tuple[str, float, bool]:
         return "squared", 1 / (2 * self.alpha), False
 
@@ -101,7 +94,7 @@ class KernelRidge(KernelMachine):
 
 
 class _RidgeRefitter(KernelRefitter):
-    """A point that stands for w rows has the penalty alpha / w: (K + alpha / w) a = y."""
+    """Refits by updating the solution of (K + alpha / w) a = y. A point stands for w rows."""
 
     algorithm: KernelRidge
     _matrices = ("gram", "_factor", "_inverse")
@@ -117,27 +110,26 @@ class _RidgeRefitter(KernelRefitter):
 
     @cached_property
     def _factor(self) -> Any:
-        return (
-            self._factorise(self.gram.placed, self.gram.counts) if len(self.gram.counts) else None
-        )
+        gram = self.gram
+        return self._factorise(gram.placed, gram.counts) if len(gram.counts) else None
 
     @within_gpu_memory()
     def without(self, removals: Any) -> ModelStack:
         if self._factor is not None:
             return super().without(removals)
         removed = RowSets.of(removals, len(self.data))
-        return ModelList(
-            self.data, [self.algorithm.fit(self.data.without(rows)) for rows in removed]
-        )
+        return self._anew(map(self.data.without, removed), len(removed))
 
     def replacing(self, removals: Any, replacements: Sequence[Dataset]) -> ModelStack:
         size = (self.gram.lengths**2).sum()
         if self._factor is not None and size < _MOST_CONDITION_TO_ADD * self.algorithm.alpha:
             return super().replacing(removals, replacements)
         pairs = zip(RowSets.of(removals, len(self.data)), replacements, strict=True)
-        return ModelList(
-            self.data, [self.algorithm.fit(self.data.replace(*pair)) for pair in pairs]
-        )
+        return self._anew((self.data.replace(*pair) for pair in pairs), len(replacements))
+
+    def _anew(self, samples: Iterable[Dataset], count: int) -> ModelStack:
+        with looping(count, "the kernel matrix is too near singular for an update"):
+            return ModelList(self.data, [self.algorithm.fit(sample) for sample in samples])
 
     @cached_property
     def _inverse(self) -> Inverse:
@@ -154,11 +146,10 @@ class _RidgeRefitter(KernelRefitter):
                 a[:, kept] = algebra.solve(factor, y).T
             else:
                 self._require_precision(K := algebra.fetched(K))
-                a[:, kept] = np.linalg.lstsq(
-                    K + np.diag(self.algorithm.alpha / counts[kept]), y, 1e-15
-                )[0].T
+                system = K + np.diag(self.algorithm.alpha / counts[kept])
+                a[:, kept] = np.linalg.lstsq(system, y, 1e-15)[0].T
                 self.algorithm.require_precision(a, self.gram.lengths, self._labels)
-        return a, np.zeros(len(a)), True
+        return Solution(a, np.zeros(len(a)))
 
     def _require_precision(self, K: Array) -> None:
         """Least squares drops the directions that rounding hides. They must not have mattered."""
@@ -168,7 +159,7 @@ class _RidgeRefitter(KernelRefitter):
                 "rounding swamps alpha. Standardise the columns (rs.Preprocessed), or raise alpha."
             )
 
-    def _moves(self, edits: Edits) -> tuple[list[Moves], Array]:
+    def _moves(self, edits: Edits) -> tuple[list[CoefficientMoves], Array]:
         removed, taken = self._removed_points(edits.removed)
         # Taking rows from a point raises its penalty; this is 1 / the rise, and 0 if none is left.
         had = self.gram.counts[removed.rows]
@@ -176,14 +167,13 @@ class _RidgeRefitter(KernelRefitter):
         refits, converged = np.arange(len(removed)), np.ones(len(removed), bool)
         if len(edits.new_points) or (removed.sizes != 1).any():
             changes = self._changes(edits, removed, give)
-            return [
-                Moves.dense(refits, change, np.zeros(len(refits))) for change in changes
-            ], converged
+            shifts = np.zeros(len(refits))
+            return [CoefficientMoves.dense(refits, one, shifts) for one in changes], converged
         diagonal = self._inverse.diagonal[removed.rows]
         weights = -self.full.coefficients[:, removed.rows] / (diagonal + give)
         return [_RankOneMoves(self._inverse, removed.rows, some) for some in weights], converged
 
-    def _held_out(self, removed: RowSets, moves: Sequence[Moves]) -> KnownPairs:
+    def _held_out(self, removed: RowSets, moves: Sequence[CoefficientMoves]) -> KnownPairs:
         if not isinstance(moves[0], _RankOneMoves) or (removed.sizes != 1).any():
             return super()._held_out(removed, moves)
         # K = system - penalty, so row i of H K has the diagonal entry 1 - penalty_i H_ii.
@@ -218,18 +208,13 @@ class _RidgeRefitter(KernelRefitter):
         return changes
 
 
-class _RankOneMoves(Moves):
+class _RankOneMoves(CoefficientMoves):
     """Refit j is weights[j] times row removed[j] of the system's inverse."""
 
     def __init__(self, inverse: Inverse, removed: Rows, weights: Array) -> None:
         self.refits, self.points = np.arange(len(removed)), np.arange(len(inverse.diagonal))
         self.intercepts, self.weights = np.zeros(len(removed)), weights
         self._inverse, self._removed = inverse, removed
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_root" in state:  # as the first release saved it
-            state["_inverse"] = Inverse(state.pop("_root"))
-        super().__setstate__(state)
 
     @cached_property
     def coefficients(self) -> Array:

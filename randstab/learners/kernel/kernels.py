@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from randstab.core.checks import check_choice, check_integer, check_number
 from randstab.core.coding import LARGEST_VALUE
 from randstab.core.errors import DataError, ParameterError, describe
 from randstab.learners.compiled import compiled_inner, greater
-from randstab.learners.kernel.algebra import Algebra, Placed, algebra_on
+from randstab.learners.kernel.algebra import ON_CPU, Algebra, Placed
 
 KERNELS = ("linear", "poly", "polynomial", "rbf", "laplacian")
 _FARTHEST_BY_PRODUCT = 1e3
@@ -70,6 +71,15 @@ class Kernel:
                 "The kernel gave NaN or overflowed. Standardise the features (rs.Preprocessed)."
             )
         return matrix
+
+
+@cache
+def algebra_on(device: str) -> Algebra:
+    if device == "cpu":
+        return ON_CPU
+    from randstab.learners.kernel.torch_algebra import TorchAlgebra
+
+    return TorchAlgebra(device)
 
 
 def _of_user(function: Callable[[Array, Array], Any], A: Array, B: Array) -> Array:

@@ -6,10 +6,10 @@ from randstab.core.arrays import Array, Rows
 from randstab.learners.compiled import compiled_inner
 from randstab.learners.kernel.algebra import Algebra, Placed
 from randstab.learners.kernel.box_problem import add_multiple
-from randstab.learners.kernel.kernel_moves import Moves, Scattered
+from randstab.learners.kernel.kernel_moves import CoefficientMoves, Scattered
 
 
-class MemberMoves(Moves):
+class MemberMoves(CoefficientMoves):
     """Move j of `parts` is one member's part in the refit `owners[j]`.
 
     A member's parts stand together, so its kernel values are read while they are in the cache.

@@ -15,7 +15,7 @@ from randstab.core.dataset import Dataset
 from randstab.core.errors import DataError, FitError, ResourceError
 from randstab.core.features import as_numbers
 from randstab.core.model import Model, ModelList, ModelStack, OnePassStack
-from randstab.core.refit_path import RefitPath
+from randstab.core.refit_path import RefitPath, looping
 from randstab.core.theory import Theory
 from randstab.learners.class_weights import alike, class_counts, class_weights
 from randstab.learners.joined import joined
@@ -24,6 +24,7 @@ from randstab.learners.kernel.kernel_machine import KernelMachine, KernelRefitte
 from randstab.learners.kernel.svm import SVM, SVR
 from randstab.learners.stand_in import Obstacle, StandIn
 
+_TOO_LARGE = "its kernel is so large that rounding decides the model"
 _MOST_ROUNDING = 1e-5
 _MOST_CACHED_ROUNDING = 2e-3
 """Both are shares of the targets' spread. The second is about libsvm's usual tolerance."""
@@ -33,8 +34,9 @@ _MOST_TOLERANCE = 0.02
 
 @dataclass(frozen=True, kw_only=True)
 class PinnedSVM(SVM):
-    """With no free support vector a range of intercepts is optimal, and rounding decides which of
-    them libsvm takes. So a fit counts as converged only if that range is narrow.
+    """An SVM whose fit counts as converged only if the rows pin its intercept down.
+
+    With no free support vector a range of intercepts is optimal, and rounding decides libsvm's.
     """
 
     _widest_range: float
@@ -54,7 +56,7 @@ class KernelStandIn(StandIn):
     tol: float | None = None
     """Where libsvm stops. None for kernel ridge."""
 
-    def _view(self, data: Dataset) -> Dataset:
+    def _for_machine(self, data: Dataset) -> Dataset:
         """A regressor takes two classes as the values -1 and +1."""
         return data.as_values() if self.machine.usual_task == "regression" else data
 
@@ -67,12 +69,12 @@ class KernelStandIn(StandIn):
         except ResourceError:
             raise Obstacle("its Gram matrix does not fit in memory", "Subag it") from None
         pairs = _PairsRefitter(self, data, r) if data.coding.multiclass else None
-        machines = pairs.machines if pairs else [self.machine.refitter(self._view(data))]
+        machines = pairs.machines if pairs else [self.machine.refitter(self._for_machine(data))]
         try:
             for machine in machines:
                 self._require_one_answer(machine)
         except (FitError, DataError):
-            raise Obstacle("its kernel is so large that rounding decides the model") from None
+            raise Obstacle(_TOO_LARGE) from None
         return pairs or machines[0]
 
     def _require_one_answer(self, refitter: KernelRefitter) -> None:
@@ -106,18 +108,20 @@ class KernelStandIn(StandIn):
         if data.coding.multiclass:
             return super().fit_many(data, jobs)
         try:
-            return self.machine.fit_many(self._view(data), jobs)
+            return self.machine.fit_many(self._for_machine(data), jobs)
         except (FitError, DataError):
-            return self.original.fit_many(data, jobs)
+            with looping(len(jobs), _TOO_LARGE):
+                return self.original.fit_many(data, jobs)
 
     def theory(self, model: Model, data: Dataset) -> Theory:
-        return replace(self.machine.theory(model, self._view(data)), data=data)
+        return replace(self.machine.theory(model, self._for_machine(data)), data=data)
 
 
 class _PairsRefitter(Refitter):
     """SVC has a machine for each pair of classes. A removal refits those that held the row."""
 
     shares_work = True
+    chunk_size = 2048
     algorithm: KernelStandIn
 
     def __init__(self, algorithm: KernelStandIn, data: Dataset, r: Any) -> None:
@@ -150,10 +154,6 @@ class _PairsRefitter(Refitter):
     @cached_property
     def full(self) -> Model:
         return self._without(self.machines, RowSets.of([[]], len(self.data)))[0]
-
-    @property
-    def chunk_size(self) -> int:
-        return 2048
 
     def release(self) -> None:
         for machine in self.machines:
@@ -210,10 +210,8 @@ class _PairsStack(OnePassStack):
         X, own, classes = as_numbers(X), as_numbers(own), self.coding.n_outputs
         both, shared = np.vstack([X, own]), len(X)
         # Votes, then sums: of the full model, and each refit's change to them.
-        usual, changes = (
-            np.zeros((2, classes, len(both))),
-            np.zeros((2, classes, self.count, shared)),
-        )
+        usual = np.zeros((2, classes, len(both)))
+        changes = np.zeros((2, classes, self.count, shared))
         for pair in self.pairs:
             before = pair.full.decision_function(both)
             if len(pair.refits):

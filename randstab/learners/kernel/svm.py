@@ -14,7 +14,6 @@ from randstab.core.checks import check_flag, check_integer, check_number
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import DataError
 from randstab.core.model import Model, ModelStack
-from randstab.core.refit_path import RefitPath
 from randstab.core.theory import Theory
 from randstab.learners.class_order import sorted_sign
 from randstab.learners.class_weights import alike, check_class_weight, class_counts, class_weights
@@ -23,8 +22,14 @@ from randstab.learners.kernel.bagged import BaggedMachines
 from randstab.learners.kernel.box_problem import Anchor, BoxProblem, free_points, origin_of
 from randstab.learners.kernel.box_refits import UNCONVERGED, BoxChanges, solve_changed
 from randstab.learners.kernel.box_solver import solve
-from randstab.learners.kernel.kernel_machine import Edits, KernelMachine, KernelRefitter, Solution
-from randstab.learners.kernel.kernel_moves import Moves
+from randstab.learners.kernel.kernel_machine import (
+    Edits,
+    KernelMachine,
+    KernelRefitter,
+    kernel_parameters,
+)
+from randstab.learners.kernel.kernel_model import Solution
+from randstab.learners.kernel.kernel_moves import CoefficientMoves
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class _BoxMachine(KernelMachine):
     tol: float = 1e-9
     max_iter: int = 10_000_000
 
+    _fast_path = "each follows the solution path from the full fit"
     _widest_range = np.inf
 
     def __post_init__(self) -> None:
@@ -47,9 +53,6 @@ class _BoxMachine(KernelMachine):
     def rescaled(self, fraction: float) -> RandomizedAlgorithm:
         return self.with_params(C=self.C / fraction)
 
-    def refit_path(self, data: Dataset) -> RefitPath:
-        return RefitPath(True, "each follows the solution path from the full fit")
-
     def _objective(self) -> tuple[str, float, bool]:
         return "epsilon_insensitive" if isinstance(self, SVR) else "hinge", self.C, self.intercept
 
@@ -61,11 +64,8 @@ class _BoxMachine(KernelMachine):
         high: Array = np.where((y > 0) | (epsilon is not None), C, 0.0)
         low = high - C if epsilon is None else -high
         settings = float(epsilon or 0), bool(self.intercept), float(self.tol), int(self.max_iter)
-        return (
-            BoxProblem(K, lengths, y, low * counts, high * counts, *settings, self._widest_range),
-            low,
-            high,
-        )
+        box = low * counts, high * counts
+        return BoxProblem(K, lengths, y, *box, *settings, self._widest_range), low, high
 
     def _bagged(self, data: Dataset, bags: Sequence[Rows]) -> BaggedMachines | None:
         on_cpu = self.kernel_for(max(map(len, bags))).device == "cpu"
@@ -82,6 +82,7 @@ class _BoxMachine(KernelMachine):
             )
 
 
+@kernel_parameters
 @dataclass(frozen=True)
 class SVM(_BoxMachine):
     """A support vector machine for classes, with fast and exact refits.
@@ -97,31 +98,9 @@ class SVM(_BoxMachine):
 
     Parameters
     ----------
-    C : float, default=1.0
-        The weight of the losses. A smaller C gives a smoother model, and limits how far one row
-        can pull it. It stays fixed when a row is removed.
-    kernel : {"rbf", "linear", "poly", "laplacian"} or callable, default="rbf"
-        K(x, z), as in scikit-learn: `exp(-gamma |x - z|^2)`, `x.z`, `(gamma x.z + coef0)^degree`
-        or `exp(-gamma |x - z|_1)`. A function takes two tables, and returns the matrix between
-        their rows.
-    gamma : float, optional
-        The scale of the "rbf", "poly" and "laplacian" kernels; by default 1 / n_features. There is
-        no "scale", since a value taken from the rows would move with each removal.
-    degree : int, default=3
-        The degree of the "poly" kernel.
-    coef0 : float, default=0.0
-        The constant of the "poly" kernel.
-    device : {"cpu", "cuda", "auto"}, default="cpu"
-        Where the kernel matrix and the large products are worked out; the solver stays on the CPU.
-        "auto" takes a GPU, if there is one, from 2,000 rows.
     intercept : bool, default=True
         Whether f has the constant b. With it, and two classes, this is scikit-learn's SVC. Without
         it, this is the machine whose uniform stability is proven (Bousquet and Elisseeff 2002).
-    tol : float, default=1e-9
-        How far a fit may be from the optimality conditions, in units of the output. A refit along
-        the solution path may be 100 times as far.
-    max_iter : int, default=10_000_000
-        The most steps of the solver. A model that needs more has `converged` false.
     class_weight : dict or "balanced", optional
         A factor on C for the rows of each class. A dict gives it by label, and 1 for a label that
         it lacks. "balanced" is rows / (classes * rows of the class), worked out anew for each
@@ -172,6 +151,7 @@ class SVM(_BoxMachine):
         return _BoxRefitter(self, data, r, self.class_weight)
 
 
+@kernel_parameters
 @dataclass(frozen=True, kw_only=True)
 class SVR(_BoxMachine):
     """A support vector machine for values, with fast and exact refits.
@@ -187,31 +167,9 @@ class SVR(_BoxMachine):
 
     Parameters
     ----------
-    C : float, default=1.0
-        The weight of the losses. A smaller C gives a smoother model. It stays fixed when a row is
-        removed.
-    kernel : {"rbf", "linear", "poly", "laplacian"} or callable, default="rbf"
-        K(x, z), as in scikit-learn: `exp(-gamma |x - z|^2)`, `x.z`, `(gamma x.z + coef0)^degree`
-        or `exp(-gamma |x - z|_1)`. A function takes two tables, and returns the matrix between
-        their rows.
-    gamma : float, optional
-        The scale of the "rbf", "poly" and "laplacian" kernels; by default 1 / n_features. There is
-        no "scale", since a value taken from the rows would move with each removal.
-    degree : int, default=3
-        The degree of the "poly" kernel.
-    coef0 : float, default=0.0
-        The constant of the "poly" kernel.
-    device : {"cpu", "cuda", "auto"}, default="cpu"
-        Where the kernel matrix and the large products are worked out; the solver stays on the CPU.
-        "auto" takes a GPU, if there is one, from 2,000 rows.
     intercept : bool, default=True
         Whether f has the constant b. With it, this is scikit-learn's SVR. Without it, this is the
         machine whose uniform stability is proven (Bousquet and Elisseeff 2002).
-    tol : float, default=1e-9
-        How far a fit may be from the optimality conditions, in units of the output. A refit along
-        the solution path may be 100 times as far.
-    max_iter : int, default=10_000_000
-        The most steps of the solver. A model that needs more has `converged` false.
     epsilon : float, default=0.1
         The largest residual that costs nothing, in the target's unit.
 
@@ -249,11 +207,7 @@ class _BoxRefitter(KernelRefitter):
     algorithm: _BoxMachine
 
     def __init__(
-        self,
-        algorithm: _BoxMachine,
-        data: Dataset,
-        r: Any,
-        class_weight: Any = None,
+        self, algorithm: _BoxMachine, data: Dataset, r: Any, class_weight: Any = None
     ) -> None:
         super().__init__(algorithm, data, r)
         self.class_weight = class_weight
@@ -278,17 +232,16 @@ class _BoxRefitter(KernelRefitter):
 
     def _solve(self, counts: Array, start: Array | None = None) -> Solution:
         gram, C = self.gram, self._costs(self.gram.targets, counts)
-        coefficients, solved = (
-            np.zeros(self._labels.shape) if start is None else self._sign * start,
-            [],
-        )
+        coefficients = np.zeros(self._labels.shape) if start is None else self._sign * start
+        solved = []
         for output, (y, a) in enumerate(zip(self._sign * self._labels, coefficients, strict=True)):
             problem = self.algorithm.box_problem(gram.matrix, gram.lengths, y, counts, C)[0]
             anchor = origin_of(problem) if start is None else self._optima[output]
             solved.append(solve(problem, a, anchor))
         self.algorithm.require_precision(coefficients, gram.lengths, self._labels)
         intercepts = np.array([b for b, _ in solved])
-        return self._sign * coefficients, self._sign * intercepts, all(done for _, done in solved)
+        converged = all(done for _, done in solved)
+        return Solution(self._sign * coefficients, self._sign * intercepts, converged)
 
     def _edited(self, edits: Edits) -> ModelStack:
         if self.class_weight != "balanced" or len(edits.removed) == 0:
@@ -304,7 +257,7 @@ class _BoxRefitter(KernelRefitter):
             parts.append((some, machine._edited(edits.select(some))))
         return joined(parts)
 
-    def _moves(self, edits: Edits) -> tuple[list[Moves], Array]:
+    def _moves(self, edits: Edits) -> tuple[list[CoefficientMoves], Array]:
         sign = self._sign
         K, labels, counts = self.gram.matrix, sign * self._labels, self.gram.counts
         optima, lengths = self._optima, self.gram.lengths
@@ -337,6 +290,8 @@ class _BoxRefitter(KernelRefitter):
             usual = free_points(problem, optimum.a)
             solutions *= sign
             shifts = sign * (intercepts - intercept)
-            moves.append(Moves.between(sign * optimum.a, solutions, usual, refits, shifts))
+            moves.append(
+                CoefficientMoves.between(sign * optimum.a, solutions, usual, refits, shifts)
+            )
             converged[refits[outcomes == UNCONVERGED]] = False
         return moves, converged

@@ -39,7 +39,7 @@ class Training(NamedTuple):
     """The Hessian of the losses, if it is the same for all refits and at every w; else empty."""
 
 
-class Refits(NamedTuple):
+class RefitProblems(NamedTuple):
     """Refit b has `extra[e]` more copies of row `rows[e]`, for e in offsets[b]:offsets[b + 1]."""
 
     offsets: Rows
@@ -53,7 +53,7 @@ class Refits(NamedTuple):
 
 
 def solve_all(
-    training: Training, refits: Refits, hopeful: Array, weak: Array
+    training: Training, refits: RefitProblems, hopeful: Array, weak: Array
 ) -> tuple[Array, Array]:
     """The weights of each refit, and whether it is solved. Only `hopeful` ones iterate together.
 
@@ -76,7 +76,7 @@ def solve_all(
     return W, solved
 
 
-def _solve_alone(training: Training, refits: Refits, b: int, w: Array) -> bool:
+def _solve_alone(training: Training, refits: RefitProblems, b: int, w: Array) -> bool:
     entries, columns = slice(*refits.offsets[b : b + 2]), training.columns
     weights = refits.class_weights[b].take(training.classes)
     weights[refits.rows[entries]] *= 1 + refits.extra[entries]
@@ -90,7 +90,7 @@ def _solve_alone(training: Training, refits: Refits, b: int, w: Array) -> bool:
 
 @compiled
 def _iterate(
-    training: Training, refits: Refits, live: Rows, lessons: Array, W: Array, solved: Array
+    training: Training, refits: RefitProblems, live: Rows, lessons: Array, W: Array, solved: Array
 ) -> None:
     size, start = W.shape[1], training.w.reshape(-1)
     slots, strengths = np.arange(len(live)), np.zeros((len(live), _MOST_STEPS))
@@ -155,7 +155,9 @@ def _keeps_its_zeros(w: Array, start: Array, gradient: Array, l1: Array) -> bool
 
 
 @compiled_part
-def _gradients(training: Training, refits: Refits, live: Rows, W: Array, at_start: bool) -> Array:
+def _gradients(
+    training: Training, refits: RefitProblems, live: Rows, W: Array, at_start: bool
+) -> Array:
     """Of each live refit's whole objective."""
     (outputs, width), start = training.w.shape, training.w.reshape(-1)
     common = np.empty((len(live), W.shape[1]))
@@ -182,7 +184,7 @@ def _gradients(training: Training, refits: Refits, live: Rows, W: Array, at_star
 
 @compiled_part
 def _from_the_start(
-    training: Training, refits: Refits, live: Rows, common: Array, at_start: bool
+    training: Training, refits: RefitProblems, live: Rows, common: Array, at_start: bool
 ) -> Array:
     gradients = np.zeros(common.shape)
     if not at_start:
@@ -199,7 +201,7 @@ def _from_the_start(
 
 
 @compiled_part
-def _over_all_rows(training: Training, refits: Refits, live: Rows, common: Array) -> Array:
+def _over_all_rows(training: Training, refits: RefitProblems, live: Rows, common: Array) -> Array:
     (outputs, width), rows = training.w.shape, len(training.Z)
     together = min(len(live), max(32 // outputs, 8))
     gradients, scores = np.empty(common.shape), np.empty((together * outputs, rows))
@@ -224,7 +226,7 @@ def _over_all_rows(training: Training, refits: Refits, live: Rows, common: Array
 @compiled_part
 def _add_changed_rows(
     training: Training,
-    refits: Refits,
+    refits: RefitProblems,
     b: int,
     w: Array,
     gradient: Array,

@@ -15,12 +15,12 @@ from randstab.core.arrays import Array, Rows, RowSets, as_rows
 from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.dataset import Dataset
 from randstab.core.model import Model, ModelList, ModelStack
-from randstab.core.refit_path import RefitPath
+from randstab.core.refit_path import looping
 from randstab.core.theory import Theory
 from randstab.learners.class_weights import class_weights, classes_of
 from randstab.learners.joined import joined
 from randstab.learners.linear.coordinates import Coordinates, is_constant
-from randstab.learners.linear.nearby import Refits, Training, solve_all
+from randstab.learners.linear.nearby import RefitProblems, Training, solve_all
 from randstab.learners.linear.newton import minimise
 from randstab.learners.linear.objective import (
     LOGISTIC,
@@ -72,13 +72,11 @@ class PenalisedLinear(StandIn):
     """The estimator drops singular values under this share of the largest."""
     probabilities: bool = False
     classifier: bool = False
+    _fast_path = "all are solved together, from the full fit"
 
     @property
     def free_intercept(self) -> bool:
         return self.intercept and self.intercept_penalty == 0
-
-    def refit_path(self, data: Dataset) -> RefitPath:
-        return RefitPath(True, "all are solved together, from the full fit")
 
     def refitter(self, data: Dataset, r: Any = None) -> "LinearRefitter":
         return LinearRefitter(self, data, r)
@@ -100,34 +98,17 @@ class PenalisedLinear(StandIn):
 
 
 class LinearRefitter(Refitter):
-    """It raises an Obstacle where the full fit has no unique optimum that it can find."""
+    """Refits that start from the full fit. It raises an Obstacle if that has no clear optimum."""
 
     shares_work = True
     algorithm: PenalisedLinear
 
     def __init__(self, algorithm: PenalisedLinear, data: Dataset, r: Any) -> None:
         super().__init__(algorithm, data, r)
-        X, outputs = data.numbers, data.coding.n_outputs
-        scaled, smooth = algorithm.centre or algorithm.standardise, algorithm.l1 == 0
-        self.rotated = smooth and (algorithm.l2 == 0 or (X.shape[1] > len(X) and not scaled))
-        if (
-            smooth
-            and (min(X.shape) if self.rotated else X.shape[1])
-            * (outputs if algorithm.log_loss else 1)
-            > _MOST_WEIGHTS
-        ):
-            raise Obstacle(f"it has over {_MOST_WEIGHTS:,} weights", "Use an L1 penalty")
-        self.coordinates = Coordinates(
-            X,
-            centre=algorithm.free_intercept or algorithm.centre,
-            standardise=algorithm.standardise,
-            rotate=self.rotated,
-        )
-        closeness = 10 * algorithm.cutoff * self.coordinates.condition
-        if closeness > 1 or (algorithm.l2 == 0 and self.coordinates.condition > 1e10):
-            raise Obstacle("its columns are nearly collinear, or far apart in scale")
-        self.least_pivot = max(closeness**2, 1e-12)
-        self.Z, self.classes = self.coordinates.of(X), classes_of(data)
+        self._set_coordinates()
+        self.Z = self.coordinates.of(data.numbers)
+        self.classes = classes_of(data)
+        smooth = algorithm.l1 == 0
         self.columns = self.Z.T.copy()
         self._set_goals()
         if algorithm.log_loss and algorithm.l2 > _STRONG_PENALTY * len(data):
@@ -146,6 +127,27 @@ class LinearRefitter(Refitter):
             self._require_a_felt_penalty()
         if not smooth and self._saturated(np.concatenate(self._optima), len(np.unique(data.keys))):
             raise Obstacle("it keeps nearly a weight for each row, so its solver decides the model")
+
+    def _set_coordinates(self) -> None:
+        algorithm = self.algorithm
+        X = self.data.numbers
+        scaled = algorithm.centre or algorithm.standardise
+        smooth = algorithm.l1 == 0
+        self.rotated = smooth and (algorithm.l2 == 0 or (X.shape[1] > len(X) and not scaled))
+        width = min(X.shape) if self.rotated else X.shape[1]
+        outputs = self.data.coding.n_outputs if algorithm.log_loss else 1
+        if smooth and width * outputs > _MOST_WEIGHTS:
+            raise Obstacle(f"it has over {_MOST_WEIGHTS:,} weights", "Use an L1 penalty")
+        self.coordinates = Coordinates(
+            X,
+            centre=algorithm.free_intercept or algorithm.centre,
+            standardise=algorithm.standardise,
+            rotate=self.rotated,
+        )
+        closeness = 10 * algorithm.cutoff * self.coordinates.condition
+        if closeness > 1 or (algorithm.l2 == 0 and self.coordinates.condition > 1e10):
+            raise Obstacle("its columns are nearly collinear, or far apart in scale")
+        self.least_pivot = max(closeness**2, 1e-12)
 
     def _saturated(self, weights: Array, rows: Array | int) -> Array:
         """With nearly a weight for each distinct row, an L1 solver crawls and may stop anywhere."""
@@ -203,9 +205,8 @@ class LinearRefitter(Refitter):
 
     def without(self, removals: Any) -> ModelStack:
         removed = RowSets.of(removals, len(self.data))
-        if (removed.sizes == 1).all() and (
-            weights := self._in_closed_form(removed.rows)
-        ) is not None:
+        weights = self._in_closed_form(removed.rows) if (removed.sizes == 1).all() else None
+        if weights is not None:
             return self._stack(weights, self._whole)
         return self._changed(removed, np.full(len(removed.rows), -1.0))
 
@@ -252,15 +253,13 @@ class LinearRefitter(Refitter):
             solved &= ~self._saturated(weights, rows) & self._keep_their_scale(changed, extra)
         if solved.all():
             return self._stack(weights, refits)
-        anew = [
-            self.algorithm.fit(self.data.take(self._sample(changed, extra, b)), self.r)
-            for b in np.flatnonzero(~solved).tolist()
-        ]
+        others = np.flatnonzero(~solved)
+        with looping(len(others), "their optimum cannot be reached from the full fit's"):
+            samples = (self.data.take(self._sample(changed, extra, b)) for b in others.tolist())
+            anew = ModelList(self.data, [self.algorithm.fit(one, self.r) for one in samples])
         stack = self._stack(weights, refits)
         stack.weights = stack.weights[solved]
-        return joined(
-            [(np.flatnonzero(solved), stack), (np.flatnonzero(~solved), ModelList(self.data, anew))]
-        )
+        return joined([(np.flatnonzero(solved), stack), (others, anew)])
 
     def _keep_their_scale(self, changed: RowSets, extra: Array) -> Array:
         """A column that loses a vast outlier looks constant here, so L1 would leave it unused."""
@@ -271,21 +270,18 @@ class LinearRefitter(Refitter):
 
     def _sample(self, changed: RowSets, extra: Array, refit: int) -> Rows:
         copies = np.ones(len(self.data), np.int64)
-        copies[changed[refit]] += extra[changed.offsets[refit] : changed.offsets[refit + 1]].astype(
-            int
-        )
+        own = slice(changed.offsets[refit], changed.offsets[refit + 1])
+        copies[changed[refit]] += extra[own].astype(int)
         return np.arange(len(copies)).repeat(copies)
 
-    def _refits(self, changed: RowSets, extra: Array) -> Refits:
+    def _refits(self, changed: RowSets, extra: Array) -> RefitProblems:
         """Each refit's class weights and penalties. A scaler only changes the penalties."""
         algorithm, coordinates = self.algorithm, self.coordinates
         labels = np.eye(self.classes.max() + 1)[self.classes]
         counts = labels.sum(0) + _sums(changed, extra, labels)
         sizes = counts.sum(1, keepdims=True)
-        scales, origins = (
-            np.empty((len(changed), len(self.columns))),
-            np.zeros((len(changed), len(self.columns))),
-        )
+        origins = np.zeros((len(changed), len(self.columns)))
+        scales = np.empty_like(origins)
         scales[:, :-1], scales[:, -1] = coordinates.penalty_scale, algorithm.intercept_penalty
         if algorithm.centre or algorithm.standardise:
             shifts = _sums(changed, extra, coordinates.deviations) / sizes
@@ -298,7 +294,7 @@ class LinearRefitter(Refitter):
         if not algorithm.intercept:
             l1[:, -1] = NEVER_USED
         weights = class_weights(algorithm.class_weight, self.data, counts)
-        return Refits(changed.offsets, changed.rows, extra, weights, l1, l2, origins)
+        return RefitProblems(changed.offsets, changed.rows, extra, weights, l1, l2, origins)
 
     def _scales(self, changed: RowSets, extra: Array, sizes: Array, shifts: Array) -> Array:
         coordinates = self.coordinates
@@ -378,15 +374,15 @@ class LinearRefitter(Refitter):
         (outputs, width), means = training.w.shape, self._means(training.w)
         total = np.zeros(len(self.data))
         for k, rows in enumerate(training.inverse.reshape(outputs, width, -1)):
-            reach = np.einsum("nlj,nj->ln", (self.Z @ rows).reshape(-1, outputs, width), self.Z)
+            forms = np.einsum("nlj,nj->ln", (self.Z @ rows).reshape(-1, outputs, width), self.Z)
             total += (
-                reach[k] if self.loss == SQUARED else means[k] * (reach[k] - (means * reach).sum(0))
+                forms[k] if self.loss == SQUARED else means[k] * (forms[k] - (means * forms).sum(0))
             )
         # Centring takes a direction from the rows, as an intercept would.
         centring = self.algorithm.centre and not self.algorithm.free_intercept
         return total * self._whole.class_weights[0, self.classes] + centring / len(self.data)
 
-    def _stack(self, weights: Array, refits: Refits) -> LinearStack:
+    def _stack(self, weights: Array, refits: RefitProblems) -> LinearStack:
         algorithm, coordinates = self.algorithm, self.coordinates
         weights = weights * self.unit
         weights[..., -1] += self.level

@@ -24,7 +24,7 @@ from randstab.runtime.files import write_atomically
 
 
 class QuantizedModel(Model):
-    """The later class where `features(X) @ weights > 0`. The last feature is the constant 1."""
+    """A linear model with integer weights, whose last feature is the constant 1."""
 
     def __init__(
         self, coding: Coding, weights: Array, bits: int, projection: Array | None, columns: int
@@ -138,6 +138,7 @@ class QuantizedLinear(RandomizedAlgorithm):
     random_features: int | None = None
     gamma: float | None = None
     feature_seed: int = 0
+    deterministic = True
 
     def __post_init__(self) -> None:
         check_integer("bits", self.bits)
@@ -148,10 +149,6 @@ class QuantizedLinear(RandomizedAlgorithm):
             check_integer("random_features", self.random_features)
         if self.gamma is not None:
             check_number("gamma", self.gamma, above=0)
-
-    @property
-    def deterministic(self) -> bool:
-        return True
 
     def _unused_settings(self) -> list[str]:
         if self.gamma is None or self.random_features is not None:

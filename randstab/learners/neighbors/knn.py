@@ -12,7 +12,7 @@ from randstab.core.arrays import Array, Features, Rows, RowSets, as_rows
 from randstab.core.dataset import Dataset
 from randstab.core.features import as_features, as_numbers, join_rows, take_rows
 from randstab.core.model import Model, ModelStack, OnePassStack, outputs_of
-from randstab.core.refit_path import RefitPath
+from randstab.core.refit_path import looping
 from randstab.core.theory import Theory
 from randstab.learners.neighbors.heap import has_exact_distances, replay
 from randstab.learners.neighbors.search import nearest, vote_in_all, vote_in_one
@@ -22,14 +22,15 @@ _TIE = {np.float64: 1e-13, np.float32: 1e-6}
 """Distances within this share of the rows' own size may be ordered either way by rounding."""
 _BLURRED = 1e-8
 """A brute search loses digits of a squared distance that is under this share of that size."""
-_PROBED = 32
+_TIED = "distances tie, and only the estimator itself knows which neighbour it takes"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Neighbors(StandIn):
-    """Where rows with different targets tie for the last place, scikit-learn's choice depends on
-    the order of its search. That is replayed where it can be, and otherwise the original
-    estimator is refitted to answer for those rows.
+    """k nearest neighbours, where one search serves every refit.
+
+    If rows with different targets tie for the last place, scikit-learn's choice depends on the
+    order of its search. That is replayed where it can be; otherwise the estimator is refitted.
     """
 
     k: int
@@ -37,6 +38,7 @@ class Neighbors(StandIn):
     manhattan: bool
     classifier: bool
     search: str
+    _fast_path = "one search serves all"
 
     def may_search_by_brute_force(self, columns: int, rows: int) -> bool:
         return self.search == "brute" or (
@@ -51,14 +53,6 @@ class Neighbors(StandIn):
     def power(self) -> float:
         """Of the distance, squared or L1, in a neighbour's weight."""
         return (-1.0 if self.manhattan else -0.5) if self.by_distance else 0.0
-
-    def refit_path(self, data: Dataset) -> RefitPath:
-        copies = np.ones((len(data), 1), np.int16)
-        probed = data.numbers[:: -(-len(data) // _PROBED)]
-        how = "one search serves all"
-        if _NeighborsStack(self, data, copies, None, 0).needs_the_estimator(probed):
-            how += ", but distances tie, and each refit that a tie touches is as slow as in a loop"
-        return RefitPath(True, how)
 
     def refitter(self, data: Dataset, r: Any) -> Refitter:
         if len(data) <= self.k:
@@ -97,7 +91,10 @@ class _NeighborsRefitter(Refitter):
 
 
 class _NeighborsStack(OnePassStack):
-    """`copies` is (training rows, models). `samples` gives their order, if it is not the data's."""
+    """Models that each hold some of the rows: `copies`, which is (training rows, models).
+
+    `samples` gives each model's order of the rows, if that is not the data's.
+    """
 
     def __init__(
         self,
@@ -109,6 +106,7 @@ class _NeighborsStack(OnePassStack):
     ) -> None:
         self.coding, self.algorithm, self.data = data.coding, algorithm, data
         self.copies, self.samples = copies, samples
+        self._refitted: set[int] = set()
         if most_absent is None:
             most_absent = len(data) - int(np.count_nonzero(copies, axis=0).min())
         self.fewest_rows = len(data) - most_absent
@@ -135,10 +133,6 @@ class _NeighborsStack(OnePassStack):
                 slack[closest < _BLURRED * size] = np.inf
         return rows, distances, slack, self.copies, self.values, knn.k, knn.power
 
-    def needs_the_estimator(self, X: Array) -> bool:
-        doubts = vote_in_all(*self._ballot(X))[1]
-        return bool(doubts.any()) and not self._can_replay(X)
-
     def evaluate(self, X: Features, own: Features, model_of_row: Rows) -> tuple[Array, Array]:
         found = self._votes(X, own, model_of_row)
         if self.algorithm.by_distance and self.coding.binary:
@@ -152,10 +146,8 @@ class _NeighborsStack(OnePassStack):
         shape, model_of_row = self.coding.output_shape, np.array(model_of_row, np.int64)
         votes, doubts = vote_in_all(*self._ballot(X))
         paired, own_doubts = vote_in_one(model_of_row, *self._ballot(own))
-        outputs, paired = (
-            votes.reshape(len(X), len(self), *shape).swapaxes(0, 1),
-            paired.reshape(-1, *shape),
-        )
+        outputs = votes.reshape(len(X), len(self), *shape).swapaxes(0, 1)
+        paired = paired.reshape(-1, *shape)
         if (doubts.any() or own_doubts.any()) and self._can_replay(X, own):
             doubted, rows = np.flatnonzero(doubts.any(1)), np.flatnonzero(own_doubts)
             if self._replay_is_right(np.vstack([X[doubted], own[rows]])):
@@ -173,7 +165,10 @@ class _NeighborsStack(OnePassStack):
             queries = join_rows(
                 [take_rows(rows, np.flatnonzero(some)) for rows, some in asked if some.any()]
             )
-            answers = outputs_of(self._original(model), queries, self.coding)
+            # Each block of rows fits the model again, but it is one refit.
+            with looping(int(model not in self._refitted), _TIED):
+                answers = outputs_of(self._original(model), queries, self.coding)
+            self._refitted.add(model)
             outputs[model, shared], paired[its_own] = np.split(answers, [shared.sum()])
         return outputs, paired
 
@@ -184,6 +179,7 @@ class _NeighborsStack(OnePassStack):
         brute = self.algorithm.searches_with_a_heap(self.data)
         return in_order and brute and has_exact_distances(self.data.numbers, *queries)
 
+    @looping(0)
     def _replay_is_right(self, X: Array) -> bool:
         """For the first model, in case another version of scikit-learn searches otherwise."""
         ours = [self._replayed(x, np.zeros(1, np.int64))[0] for x in X]

@@ -51,7 +51,7 @@ class BatchOrder:
         self._draw = NetworkDraw(self.seed, np.sort(require_dataset("data", data).tags))
         self._batches = self._draw.batches_per_epoch(batch_size)
 
-    def sampler(self, data: Dataset) -> "Sampler":
+    def sampler(self, data: Dataset) -> "TiedBatchSampler":
         """The batches of these rows, for `DataLoader(rows, batch_sampler=...)`.
 
         Parameters
@@ -75,11 +75,11 @@ class BatchOrder:
         [50, 50, 50]
         """
         places = self._draw.places(data, np.arange(len(require_dataset("data", data))))
-        return Sampler(self._draw, self._batches, places)
+        return TiedBatchSampler(self._draw, self._batches, places)
 
 
 @dataclass(eq=False)
-class Sampler:
+class TiedBatchSampler:
     draw: NetworkDraw
     batches: int
     places: np.ndarray

@@ -76,10 +76,8 @@ def aligned_zeros(*shape: int) -> Array:
 
 def net_for(layers: Layers, most_rows: int) -> Net:
     widths = layers.widths
-    plan, constants = (
-        np.zeros((len(widths) + 1, 5), np.int64),
-        np.zeros((len(widths), _TERMS), np.float32),
-    )
+    plan = np.zeros((len(widths) + 1, 5), np.int64)
+    constants = np.zeros((len(widths), _TERMS), np.float32)
     weights = slots = 0
     for layer, width in enumerate(widths[1:], start=1):
         plan[layer, :_KIND] = width, weights, slots * LANES, (slots + width + 1) * LANES

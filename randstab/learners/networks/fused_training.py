@@ -74,10 +74,8 @@ class FusedPerceptrons:
         scales: Array | None = None,
     ) -> tuple[Net, _Stack]:
         vectors = aligned_zeros(6, -(-self.layers.size // LANES) * LANES)
-        reached, penalties = (
-            np.empty((len(stops), *start.shape), np.float32),
-            self._penalised * np.float32(alpha),
-        )
+        reached = np.empty((len(stops), *start.shape), np.float32)
+        penalties = self._penalised * np.float32(alpha)
         counts, rows = (rows != ABSENT).sum(1), np.ascontiguousarray(rows)
         stack = _Stack(
             self.table,

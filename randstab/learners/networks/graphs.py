@@ -12,7 +12,7 @@ from torch import Tensor
 from randstab.core.cautions import Caution, Code, warn
 from randstab.core.errors import describe
 
-Step: TypeAlias = Callable[..., Sequence[Tensor]]
+GraphStep: TypeAlias = Callable[..., Sequence[Tensor]]
 """Its result depends only on the tensors that it is given."""
 _EAGER_CALLS, _MOST_GRAPHS = 2, 8
 
@@ -65,7 +65,7 @@ class Replays:
         self._graphs: dict[Hashable, _Graph] = {}
         self._given_up = False
 
-    def __call__(self, step: Step, *tensors: Tensor, key: Hashable = None) -> Sequence[Tensor]:
+    def __call__(self, step: GraphStep, *tensors: Tensor, key: Hashable = None) -> Sequence[Tensor]:
         if self._given_up or not uses_graphs(tensors[0]):
             return step(*tensors)
         key = key, *(tensor.shape for tensor in tensors)

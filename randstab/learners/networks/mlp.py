@@ -16,15 +16,21 @@ from randstab.core.dataset import Dataset
 from randstab.core.features import as_shaped_numbers, flattened
 from randstab.core.model import Model, ModelStack, Snapshot
 from randstab.core.randomness import generator, stream
-from randstab.core.refit_path import RefitPath
 from randstab.core.theory import Descent, Theory
 from randstab.learners.devices import within_gpu_memory
 from randstab.learners.networks.layers import Layers
-from randstab.learners.networks.network import LOSSES, OPTIMIZERS, Network, network_outputs
+from randstab.learners.networks.network import (
+    LOSSES,
+    OPTIMIZERS,
+    Network,
+    network_outputs,
+    network_parameters,
+)
 from randstab.learners.networks.perceptrons import Perceptrons, target_scales
 from randstab.learners.networks.schedule import NetworkDraw
 
 
+@network_parameters
 @dataclass(frozen=True)
 class MLP(Network):
     """A multilayer perceptron for classes or values, whose refits train together.
@@ -48,28 +54,16 @@ class MLP(Network):
         unit does not matter. The others take the target as it is. "cg" is conjugate gradient with a
         line search, on all the rows at once. It can amplify rounding until the order of the rows
         changes the model as much as a removal does, and its ranking of rows is then noise.
-    steps : int, default=100
-        How many updates to make.
-    epochs : int, optional
-        How many passes to make over the rows, in place of `steps`.
     learning_rate : float, optional
         The step size: by default 0.03 for "auto", and 0.01 for "adam" and "sgd".
     momentum : float, default=0.0
         The momentum of "sgd", from 0 to below 1.
-    batch_size : int, optional
-        The most rows in a batch; by default all, which "cg" needs. Each epoch deals the rows
-        anew into batches of even size.
     alpha : float, default=0.0
         The penalty, as in scikit-learn's Ridge. It is a weight decay of alpha / m.
     loss : {"squared", "log"}, default="squared"
         The training loss. "squared" is (f - y)^2 / 2, with classes as -1 and +1, one against all.
         "log" is the cross-entropy, for classes only, and makes the outputs probabilities (2p - 1
         for two classes).
-    device : {"cpu", "cuda", "auto"}, default="cpu"
-        Where to train. "cuda:1" names a GPU, and "auto" takes one, if there is one, for a large
-        job.
-    dtype : {"float32", "float64"}, default="float32"
-        The precision of the weights and of training.
 
     Notes
     -----
@@ -100,6 +94,7 @@ class MLP(Network):
     activation: str = "tanh"
     optimizer: str = "auto"
     learning_rate: float | None = None
+    _fast_path = "they train together, as one stack"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -127,9 +122,6 @@ class MLP(Network):
     @property
     def stack_size(self) -> int:
         return 4096 if self._may_use_a_gpu else 256
-
-    def refit_path(self, data: Dataset) -> RefitPath:
-        return RefitPath(True, "they train together, as one stack")
 
     def widths(self, data: Dataset) -> list[int]:
         units = self.hidden_units
@@ -193,8 +185,9 @@ def initial_weights(widths: Sequence[int], seed: int) -> Array:
 
 
 class MLPStack(ModelStack):
-    _scales: Array | None = None
-    """Each model's mean and deviation of the target, if it was trained in their units."""
+    """Perceptrons of one shape. `scales` has each one's mean and deviation of the target, if it
+    was trained in those units.
+    """
 
     def __init__(
         self,
@@ -208,12 +201,6 @@ class MLPStack(ModelStack):
         self.layers, self.coding, self.row_shape = layers, coding, row_shape
         self.weights, self._present = weights, present
         self._scales = scales
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if (mlp := state.pop("mlp", None)) is not None:  # as the first release saved it
-            state["layers"] = Layers.alike(widths := state.pop("widths"), mlp.activation, mlp.loss)
-            state["row_shape"] = (widths[0],)
-        vars(self).update(state)
 
     def __len__(self) -> int:
         return len(self.weights)

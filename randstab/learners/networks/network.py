@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from itertools import repeat
 from typing import Any, Self
 
@@ -18,26 +19,39 @@ from randstab.core.arrays import Array, Rows, as_rows
 from randstab.core.checks import check_choice, check_integer, check_number
 from randstab.core.coding import Coding, demote_lost_classes
 from randstab.core.dataset import Dataset, require_dataset
+from randstab.core.docstrings import shared_parameters
 from randstab.core.errors import ParameterError
+from randstab.core.mapped import MappedStack, Maps
 from randstab.core.model import Model, ModelStack, Snapshot
 from randstab.core.randomness import derive_seed
+from randstab.learners.class_order import from_sorted, with_sorted_classes
 from randstab.learners.devices import checked_device, chosen_device, within_gpu_memory
 from randstab.learners.networks.optimizers import Objective, adam, conjugate_gradient, sgd
 from randstab.learners.networks.schedule import ABSENT, NetworkDraw, batches, padded
-from randstab.learners.networks.sorted_classes import ReorderedStack, with_sorted_classes
 
 OPTIMIZERS, LOSSES = ("cg", "adam", "sgd"), ("squared", "log")
 _LEAST_WORK_FOR_A_GPU = 2e7
 _TAKEN_BY = {"learning_rate": ("auto", "adam", "sgd"), "momentum": ("sgd",)}
 
+network_parameters = shared_parameters("""
+    steps : int
+        How many updates to make.
+    epochs : int
+        How many passes to make over the rows, in place of `steps`.
+    batch_size : int
+        The most rows in a batch; by default all, which "cg" needs. Each epoch deals the rows anew
+        into batches of even size.
+    device : {"cpu", "cuda", "auto"}
+        Where to train. "cuda:1" names a GPU, and "auto" takes one, if there is one, for a large
+        job.
+    dtype : {"float32", "float64"}
+        The precision of the weights and of training.
+""")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Network(RandomizedAlgorithm):
-    """Each step lowers its batch's mean loss plus alpha |weights|^2 / (2 rows).
-
-    The squared loss is (f - y)^2 / 2, with classes as -1 and +1. The log loss makes the outputs
-    probabilities.
-    """
+    """A learner whose steps each lower a batch's mean loss plus alpha |weights|^2 / (2 rows)."""
 
     optimizer: Any = "adam"
     steps: int = 100
@@ -92,15 +106,14 @@ class Network(RandomizedAlgorithm):
     @within_gpu_memory()
     def fit_along(self, data: Dataset, jobs: Sequence[Job], stops: Sequence[int]) -> list[Snapshot]:
         """`fit_many` as it stands after each of these steps, or at its end if that is sooner."""
-        samples, draws = (
-            [as_rows(rows, len(data)) for rows, _ in jobs],
-            self._draws(data, [r for _, r in jobs]),
-        )
+        samples = [as_rows(rows, len(data)) for rows, _ in jobs]
+        draws = self._draws(data, [r for _, r in jobs])
         sorted_data = with_sorted_classes(data)
         path = self._placed(data)._fit_along(sorted_data, samples, draws, stops)
         if sorted_data is data:
             return path
-        return [Snapshot(ReorderedStack(data.coding, one.models), one.weights) for one in path]
+        maps = Maps(data.coding, outputs=partial(from_sorted, data.coding))
+        return [Snapshot(MappedStack(maps, one.models), one.weights) for one in path]
 
     @abstractmethod
     def _fit_along(
@@ -218,9 +231,8 @@ def network_outputs(raw: Array, present: Array, coding: Coding, loss: str) -> Ar
         return np.where(classes_held > 0, raw, 0.0)[..., 0]
     if not coding.multiclass:
         constant = present[..., 1:] * 1.0 - present[..., :1]
-        return np.where(classes_held > 1, np.tanh(raw / 2) if loss == "log" else raw, constant)[
-            ..., 0
-        ]
+        outputs = np.tanh(raw / 2) if loss == "log" else raw
+        return np.where(classes_held > 1, outputs, constant)[..., 0]
     if loss == "log":
         return softmax(np.where(present, raw, -1e300), axis=-1)
     return np.where(

@@ -71,10 +71,8 @@ class TritonPerceptrons:
     ) -> int | None:
         """Tries the last models' first steps, before training has amplified any rounding."""
         announce_compiling("the GPU's kernel")
-        (samples, draws, start), stops = (
-            (part[-2:] for part in job[:3]),
-            [min(_CHECKED_STEPS, job[3][-1])],
-        )
+        (samples, draws, start) = (part[-2:] for part in job[:3])
+        stops = [min(_CHECKED_STEPS, job[3][-1])]
         (row_at, orders, draw_of), expected = batches, plainly(samples, draws, start, stops)
         for block in _BLOCKS:
             try:
@@ -145,20 +143,14 @@ class TritonPerceptrons:
 
         network, (row_at, orders, draw_of) = self.network, batches
         constants, length = self._constants(orders.shape[2], block), orders.shape[2]
-        X, Y = (
-            np.zeros((len(self.X), constants["INPUTS"])),
-            np.zeros((len(self.X), constants["OUTPUTS"])),
-        )
-        X[:, : self.X.shape[1]], X[:, self.X.shape[1]], Y[:, : self.goals.shape[1]] = (
-            self.X,
-            1,
-            self.goals,
-        )
+        X = np.zeros((len(self.X), constants["INPUTS"]))
+        Y = np.zeros((len(self.X), constants["OUTPUTS"]))
+        X[:, : self.X.shape[1]] = self.X
+        X[:, self.X.shape[1]] = 1
+        Y[:, : self.goals.shape[1]] = self.goals
         steps = np.arange(1, stops[-1] + 1)
-        rates, rests = (
-            np.full(len(steps), network._rate),
-            np.full(len(steps), network.momentum),
-        )
+        rates = np.full(len(steps), network._rate)
+        rests = np.full(len(steps), network.momentum)
         if network.optimizer == "adam":
             rates, rests = rates / (1 - 0.9**steps), (1 - 0.999**steps) ** -0.5
         decays = network.alpha / np.maximum((row_at != ABSENT).sum(1), 1)

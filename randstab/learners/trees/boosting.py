@@ -16,26 +16,24 @@ from randstab.core.coding import BARELY
 from randstab.core.dataset import Dataset
 from randstab.core.model import Model, ModelList, ModelStack
 from randstab.core.randomness import generator
-from randstab.core.refit_path import RefitPath
+from randstab.core.refit_path import looping
 from randstab.learners.compiled import compiled_exact, compiled_strict
 from randstab.learners.stand_in import Obstacle
 from randstab.learners.trees.growth import Nodes, Work, grow, work_for
 from randstab.learners.trees.routing import leaf_of, sum_paired
 from randstab.learners.trees.settings import RowSeed, TreeLearner, empty_nodes, resized
 from randstab.learners.trees.shallow import DEEPEST, Histograms, grow_shallow, histograms_for
-from randstab.learners.trees.splits import Rules, Scan, Table, scan_for
+from randstab.learners.trees.splits import RankedRows, Rules, Scan, scan_for
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Boosting(TreeLearner):
-    """r is the rows of each stage, and each node's features. Outputs are log-odds, or values."""
+    """Gradient-boosted trees. r is the rows of each stage, and each node's features."""
 
     learning_rate: float
     subsample: float
     probabilities: bool
-
-    def refit_path(self, data: Dataset) -> RefitPath:
-        return RefitPath(True, "our own compiled boosting, with r tied to rows")
+    _fast_path = "our own compiled boosting, with r tied to rows"
 
     def refitter(self, data: Dataset, r: Any) -> Refitter:
         self.ranked(data)
@@ -47,12 +45,13 @@ class Boosting(TreeLearner):
     def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
         try:
             codes, values, starts, ceilings, bridges = self.ranked(data)
-        except Obstacle:
-            return self.original.fit_many(data, jobs)
+        except Obstacle as obstacle:
+            with looping(len(jobs), obstacle.reason):
+                return self.original.fit_many(data, jobs)
         models = []
         for given, r in jobs:
             sample = data.take(rows := as_rows(given, len(data)))
-            table = Table(
+            table = RankedRows(
                 codes.take(rows, axis=1),
                 values,
                 starts,
@@ -65,7 +64,7 @@ class Boosting(TreeLearner):
             models.append(self._fit(sample, table, self.as_draw(r, sample)))
         return ModelList(data, models)
 
-    def _fit(self, data: Dataset, table: Table, r: RowSeed) -> Model:
+    def _fit(self, data: Dataset, table: RankedRows, r: RowSeed) -> Model:
         goals, rules = data.coding.columns(data.targets).T.copy(), self.rules(data, len(data))
         if not self.classifier:
             start = goals.mean(1)
@@ -132,7 +131,7 @@ class BoostedModel(Model):
 
 @compiled_strict
 def _boost(
-    table: Table,
+    table: RankedRows,
     rules: Rules,
     X: Array,
     goals: Array,

@@ -12,7 +12,6 @@ from randstab.core.arrays import Array, Features, Rows, RowSets
 from randstab.core.dataset import Dataset
 from randstab.core.model import Model, ModelStack
 from randstab.core.randomness import generator
-from randstab.core.refit_path import RefitPath
 from randstab.learners.class_weights import alike, class_counts, class_weights, classes_of
 from randstab.learners.compiled import compiled
 from randstab.learners.joined import joined
@@ -26,7 +25,7 @@ from randstab.learners.trees.settings import (
     may_tie_when_scaled,
     resized,
 )
-from randstab.learners.trees.splits import Rules, Scan, Table, scan_for
+from randstab.learners.trees.splits import RankedRows, Rules, Scan, scan_for
 from randstab.runtime.memory import MEGABYTE
 
 _BYTES_A_TREE = 1000
@@ -35,7 +34,7 @@ _BYTES_A_TREE = 1000
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Forest(TreeLearner):
-    """r is each row's count in each bag, and each node's features. Outputs are mean leaves."""
+    """One tree or the mean of many. r is each row's count in each bag, and each node's features."""
 
     bootstrap: bool = False
     max_samples: int | float | None = None
@@ -44,6 +43,7 @@ class Forest(TreeLearner):
     """Whether class weights set the chances of being drawn, and not the weights in a tree."""
     centred: bool = False
     """Whether the scaler, if it is `scaled`, takes off the mean."""
+    _fast_path = "our own trees, with r tied to rows, regrow only where a split changes"
 
     @property
     def has_random_thresholds(self) -> bool:
@@ -55,11 +55,6 @@ class Forest(TreeLearner):
             return RowSeed.of(seed, data)
         weights = class_weights(self.class_weight, data, class_counts(data))
         return RowSeed.of(seed, data, weights[classes_of(data)])
-
-    def refit_path(self, data: Dataset) -> RefitPath:
-        return RefitPath(
-            True, "our own trees, with r tied to rows, regrow only where a split changes"
-        )
 
     def refitter(self, data: Dataset, r: Any) -> Refitter:
         return _ForestRefitter(self, data, self.as_draw(r, data))
@@ -84,15 +79,13 @@ class _ForestRefitter(Refitter):
 
     def __init__(self, algorithm: Forest, data: Dataset, r: RowSeed) -> None:
         super().__init__(algorithm, data, r)
-        self.classes, self.bytes_per_refit = (
-            classes_of(data),
-            _BYTES_A_TREE * algorithm.n_estimators,
-        )
+        self.classes = classes_of(data)
+        self.bytes_per_refit = _BYTES_A_TREE * algorithm.n_estimators
         if data.coding.multiclass or algorithm.entropy:
             sums = self.classes.astype(np.int32), np.ones(len(data)), max(2, data.coding.n_outputs)
         else:
             sums = np.zeros(len(data), np.int32), data.targets * 1.0, 1
-        self.table = Table(*algorithm.ranked(data), *sums)
+        self.table = RankedRows(*algorithm.ranked(data), *sums)
         self.bags = algorithm.bags(r, data)
 
     @cached_property
@@ -107,23 +100,15 @@ class _ForestRefitter(Refitter):
         """A removal may change what the whole forest depends on. Those that agree grow together."""
         removed, forest, data = RowSets.of(removals, len(self.data)), self.algorithm, self.data
         in_trees = None if forest.weighted_bags else forest.class_weight
-        weights, rows = (
-            class_weights(in_trees, data, class_counts(data, removed)),
-            len(data) - removed.sizes,
-        )
+        weights = class_weights(in_trees, data, class_counts(data, removed))
+        rows = len(data) - removed.sizes
         grids = self._grids(removed)
-        parts = [
-            (
-                some,
-                self._grown(
-                    removed.select(some),
-                    weights[some[0]],
-                    forest.rules(data, rows[some[0]]),
-                    grids[some[0]],
-                ),
-            )
-            for some in alike(np.column_stack([weights, grids, *forest.least_sizes(rows)]))
-        ]
+        parts = []
+        for some in alike(np.column_stack([weights, grids, *forest.least_sizes(rows)])):
+            first = some[0]
+            rules = forest.rules(data, rows[first])
+            stack = self._grown(removed.select(some), weights[first], rules, grids[first])
+            parts.append((some, stack))
         return joined(parts)
 
     def _grids(self, removed: RowSets) -> Array:
@@ -175,7 +160,7 @@ class _ForestRefitter(Refitter):
 
 @compiled
 def _grow_trees(
-    table: Table,
+    table: RankedRows,
     rules: Rules,
     bags: Array,
     row_weights: Array,
@@ -207,7 +192,7 @@ def _grow_trees(
 
 
 class _ForestStack(ModelStack):
-    """`roots` is (trees, 1 + models): first that of the tree on all the rows."""
+    """Forests that share nodes. `roots` is (trees, 1 + models), with the full forest's first."""
 
     def __init__(self, forest: Forest, data: Dataset, nodes: Nodes, roots: Rows) -> None:
         self.coding, self.forest, self.columns = data.coding, forest, data.n_features
@@ -245,7 +230,7 @@ class _ScaledStack(_ForestStack):
         data: Dataset,
         nodes: Nodes,
         roots: Rows,
-        table: Table,
+        table: RankedRows,
         removed: RowSets,
     ) -> None:
         super().__init__(forest, data, nodes, roots)

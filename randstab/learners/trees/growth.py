@@ -11,7 +11,7 @@ import numpy as np
 
 from randstab.core.arrays import Array, Rows
 from randstab.learners.compiled import compiled_exact, compiled_inline
-from randstab.learners.trees.splits import Rules, Scan, Split, Table, best_split, hashed
+from randstab.learners.trees.splits import RankedRows, Rules, Scan, Split, best_split, hashed
 from randstab.learners.trees.without_a_row import UNKNOWN, shortlist, split_without
 
 LEAF, LEFT, RIGHT, GAPS_GO_LEFT = -1, 1, 2, 3
@@ -61,7 +61,7 @@ def work_for(rows: int, removed: int, room: int = 1) -> Work:
 
 @compiled_exact
 def grow(
-    table: Table,
+    table: RankedRows,
     rules: Rules,
     weights: Array,
     seed: np.uint64,
@@ -137,7 +137,7 @@ def _end_of_refit(owners: Rows, first: int) -> int:
 
 @compiled_exact
 def _visit(
-    table: Table, rules: Rules, weights: Array, nodes: Nodes, scan: Scan, work: Work, slot: int
+    table: RankedRows, rules: Rules, weights: Array, nodes: Nodes, scan: Scan, work: Work, slot: int
 ) -> int:
     """Splits one task's node for all its refits. Returns how many tasks wait, or -1 for no room."""
     task, path = work.tasks[slot], work.paths[slot]
@@ -280,7 +280,9 @@ def _branch(
 
 
 @compiled_exact
-def _write(table: Table, weights: Array, rows: Rows, split: Split, nodes: Nodes, node: int) -> bool:
+def _write(
+    table: RankedRows, weights: Array, rows: Rows, split: Split, nodes: Nodes, node: int
+) -> bool:
     """True for a pure leaf."""
     links = nodes.links[node]
     links[0], links[GAPS_GO_LEFT], nodes.thresholds[node] = (

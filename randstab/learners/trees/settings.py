@@ -43,7 +43,7 @@ class RowSeed(int):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TreeLearner(StandIn):
-    """Parameters are scikit-learn's."""
+    """A learner made of trees, with scikit-learn's parameters."""
 
     classifier: bool
     n_estimators: int = 1
@@ -77,7 +77,7 @@ class TreeLearner(StandIn):
         return X.astype(np.float32).astype(np.float64)
 
     def ranked(self, data: Dataset) -> tuple[Rows, Array, Rows, Array, Array]:
-        """The first five fields of a Table."""
+        """The first five fields of RankedRows."""
         require_distinct_targets(data)
         columns = self.inputs(data.numbers, data.n_features).T.copy()
         order = np.argsort(columns, axis=1)

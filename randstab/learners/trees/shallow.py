@@ -14,9 +14,9 @@ from randstab.learners.trees.growth import LEAF, LEFT, RIGHT, Nodes
 from randstab.learners.trees.splits import (
     LEAST_VARIANCE,
     TIE,
+    RankedRows,
     Rules,
     Split,
-    Table,
     are_apart,
     hashed,
     midpoint,
@@ -39,7 +39,7 @@ class Histograms(NamedTuple):
     paths: Array
 
 
-def histograms_for(table: Table) -> Histograms:
+def histograms_for(table: RankedRows) -> Histograms:
     cells = (table.codes.T + table.starts[:-1]).astype(np.uint32, order="C")
     shape = DEEPEST + 2, len(table.values)
     return Histograms(
@@ -56,7 +56,7 @@ def histograms_for(table: Table) -> Histograms:
 
 @compiled_exact
 def grow_shallow(
-    table: Table,
+    table: RankedRows,
     rules: Rules,
     weights: Array,
     seed: np.uint64,
@@ -134,7 +134,7 @@ def _subtract(whole: Array, part: Array) -> None:
 
 
 @compiled_exact
-def _fill(table: Table, bins: Histograms, rows: Rows, slot: int) -> None:
+def _fill(table: RankedRows, bins: Histograms, rows: Rows, slot: int) -> None:
     counts, sums, is_whole = bins.counts[slot], bins.sums[slot], len(rows) == len(bins.cells)
     for cell in range(len(sums)):
         counts[cell], sums[cell] = bins.all_rows[cell] if is_whole else 0, 0.0
@@ -165,7 +165,7 @@ def _partition(codes: Rows, cut: int, rows: Rows, spare: Rows) -> int:
 
 @compiled_exact
 def _best_split(
-    table: Table, rules: Rules, bins: Histograms, rows: Rows, slot: int, path: np.uint64
+    table: RankedRows, rules: Rules, bins: Histograms, rows: Rows, slot: int, path: np.uint64
 ) -> Split:
     """The gain goes as (the left side's sum about the mean)^2 / (rows left * rows right).
     Among features that tie, the one with the least hash wins.

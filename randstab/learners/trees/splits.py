@@ -22,9 +22,11 @@ FEATURE, CODE, NEXT_CODE, ROWS_LEFT = range(4)
 SCORE, THRESHOLD, WEIGHT_LEFT, PURITY_LEFT, PURITY_RIGHT, SUMS_LEFT = range(6)
 
 
-class Table(NamedTuple):
-    """Row i adds weight * amounts[i] to the sum numbered labels[i]. Values, and two classes as
-    -1 and +1, need one sum; more classes have one each.
+class RankedRows(NamedTuple):
+    """The training rows, with each value replaced by its rank in its column.
+
+    Row i adds weight * amounts[i] to the sum numbered labels[i]. Values, and two classes as -1 and
+    +1, need one sum; more classes have one each.
     """
 
     codes: Rows
@@ -85,7 +87,7 @@ class Scan(NamedTuple):
     """Of the candidates; the best one's number; and of the features tried."""
 
 
-def scan_for(table: Table, rules: Rules) -> Scan:
+def scan_for(table: RankedRows, rules: Rules) -> Scan:
     (features, rows), sums = table.codes.shape, table.sums
     codes = int(np.diff(table.starts).max())
     candidates = min(rules.max_features * codes, len(table.values))
@@ -134,13 +136,13 @@ def score_of(
 
 
 @compiled_inline
-def are_apart(table: Table, feature: int, lower: int, upper: int) -> bool:
+def are_apart(table: RankedRows, feature: int, lower: int, upper: int) -> bool:
     start = table.starts[feature]
     return table.values[start + upper] > table.ceilings[start + lower]
 
 
 @compiled_inline
-def midpoint(table: Table, feature: int, lower: int, upper: int) -> float:
+def midpoint(table: RankedRows, feature: int, lower: int, upper: int) -> float:
     low, high = (
         table.values[table.starts[feature] + lower],
         table.values[table.starts[feature] + upper],
@@ -151,7 +153,7 @@ def midpoint(table: Table, feature: int, lower: int, upper: int) -> float:
 
 @compiled_exact
 def best_split(
-    table: Table,
+    table: RankedRows,
     rules: Rules,
     weights: Array,
     rows: Rows,
@@ -188,7 +190,7 @@ def best_split(
 
 
 @compiled_inline
-def _gather(table: Table, weights: Array, rows: Rows, scan: Scan) -> bool:
+def _gather(table: RankedRows, weights: Array, rows: Rows, scan: Scan) -> bool:
     """Totals the node. False if it is pure."""
     weight, total, least, greatest = 0.0, 0.0, np.inf, -np.inf
     for n in range(len(rows)):
@@ -220,7 +222,7 @@ def _gather(table: Table, weights: Array, rows: Rows, scan: Scan) -> bool:
 
 
 @compiled_inline
-def _fill_bins(table: Table, feature: int, rows: Rows, scan: Scan) -> int:
+def _fill_bins(table: RankedRows, feature: int, rows: Rows, scan: Scan) -> int:
     """Lists the codes that the rows have, in order and with no sort. Returns how many."""
     codes, bins, occupied, present = table.codes[feature], scan.bins, scan.occupied, scan.present
     distinct, found = table.starts[feature + 1] - table.starts[feature], 0
@@ -251,7 +253,7 @@ def _fill_bins(table: Table, feature: int, rows: Rows, scan: Scan) -> int:
 
 @compiled_inline
 def _walk_bins(
-    table: Table,
+    table: RankedRows,
     rules: Rules,
     feature: int,
     found: int,

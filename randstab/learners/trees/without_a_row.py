@@ -19,10 +19,10 @@ from randstab.learners.trees.splits import (
     THRESHOLD,
     TIE,
     WEIGHT_LEFT,
+    RankedRows,
     Rules,
     Scan,
     Split,
-    Table,
     midpoint,
     purity_of,
     score_of,
@@ -33,7 +33,7 @@ UNKNOWN = -2
 
 
 @compiled_inline
-def _most_relief(table: Table, rules: Rules, scan: Scan, row: int, weight: float) -> float:
+def _most_relief(table: RankedRows, rules: Rules, scan: Scan, row: int, weight: float) -> float:
     """No split's impurity falls by more than this when the row goes."""
     if rules.entropy:
         return weight * (1.0 + np.log(scan.node[0] / weight))
@@ -43,7 +43,7 @@ def _most_relief(table: Table, rules: Rules, scan: Scan, row: int, weight: float
 
 
 @compiled_exact
-def shortlist(table: Table, rules: Rules, weights: Array, removed: Rows, scan: Scan) -> None:
+def shortlist(table: RankedRows, rules: Rules, weights: Array, removed: Rows, scan: Scan) -> None:
     """Drops the candidates that cannot win without any one of the `removed` rows."""
     reach, best, kept = 0.0, scan.counts[1], 0
     for row in removed:
@@ -64,7 +64,7 @@ def shortlist(table: Table, rules: Rules, weights: Array, removed: Rows, scan: S
 
 @compiled_exact
 def split_without(
-    table: Table, rules: Rules, weights: Array, rows: Rows, row: int, scan: Scan
+    table: RankedRows, rules: Rules, weights: Array, rows: Rows, row: int, scan: Scan
 ) -> Split:
     unknown, weight, label = Split(UNKNOWN, 0, 0, 0.0, False), weights[row], table.labels[row]
     if len(rows) <= rules.min_split or table.bridges[row]:
@@ -122,7 +122,7 @@ def split_without(
 
 @compiled_inline
 def _score_without(
-    table: Table,
+    table: RankedRows,
     rules: Rules,
     scan: Scan,
     c: int,

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.func import vmap
 from torch.nn import functional
 
-from randstab.adapters.pytorch.reading import PROBABILITIES, SCORES, Reading
+from randstab.adapters.pytorch.meaning import PROBABILITIES, SCORES, OutputMeaning
 from randstab.core.arrays import Array
 from randstab.core.coding import Coding
 from randstab.core.errors import ParameterError, describe
@@ -33,16 +33,20 @@ def is_likelihood(loss: Any) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Criterion:
+class UserLoss:
+    """A loss function, with the form of targets that it was found to take."""
+
     function: Callable[[Tensor, Tensor], Any]
     coding: Coding
-    reading: Reading
+    meaning: OutputMeaning
     targets_are: str
     signed: bool = False
     """Whether classes are -1 and +1, as a hinge takes them, and not 0 and 1."""
 
     @classmethod
-    def tried(cls, function: Any, coding: Coding, reading: Reading, like: Tensor) -> "Criterion":
+    def tried(
+        cls, function: Any, coding: Coding, meaning: OutputMeaning, like: Tensor
+    ) -> "UserLoss":
         """The first form of targets that the loss takes. `like` holds some of the module's outputs.
 
         A loss that broadcasts rows against rows runs too, but does not notice their order.
@@ -55,14 +59,14 @@ class Criterion:
         targets = _some_targets(coding, rows)
         faults = []
         for form in _forms(coding, width):
-            criterion = cls(function, coding, reading, form)
+            user_loss = cls(function, coding, meaning, form)
             try:
                 with warnings.catch_warnings(action="ignore"):
                     first, second = (
-                        criterion._of(outputs, one) for one in (targets, np.sort(targets))
+                        user_loss._of(outputs, one) for one in (targets, np.sort(targets))
                     )
                     if not torch.isclose(first, second, rtol=1e-5, atol=0):
-                        return criterion._for_one_output(like) if width == 1 else criterion
+                        return user_loss._for_one_output(like) if width == 1 else user_loss
                 faults.append("Its value does not depend on which target goes with which row")
             except Exception as error:
                 faults.append(describe(error).rstrip("."))
@@ -72,11 +76,11 @@ class Criterion:
             "number, or one for each row."
         )
 
-    def _for_one_output(self, like: Tensor) -> "Criterion":
+    def _for_one_output(self, like: Tensor) -> "UserLoss":
         """How it treats a row of the class 0 tells log-odds from a score or a probability."""
         if self.coding.classes is None or self.targets_are == _POSITIONS:
             return self
-        if self.reading.scale != SCORES:
+        if self.meaning.scale != SCORES:
             return self
         low, zero, high = (
             float(self._of(like.new_full((2, 1), value), -np.ones(2))) for value in (-3, 0, 3)
@@ -84,7 +88,7 @@ class Criterion:
         if low == zero == high:
             return replace(self, signed=True)
         aims_at_zero = low > zero
-        return replace(self, reading=Reading(PROBABILITIES)) if aims_at_zero else self
+        return replace(self, meaning=OutputMeaning(PROBABILITIES)) if aims_at_zero else self
 
     def _of(self, outputs: Tensor, targets: Array) -> Tensor:
         loss = self(outputs.clone().requires_grad_(), self.goals(targets, outputs))
@@ -105,7 +109,7 @@ class Criterion:
     def __call__(self, outputs: Tensor, goals: Tensor) -> Tensor:
         """One model's loss on one batch."""
         if self.targets_are == _POSITIONS and outputs.shape[1] == 1:  # it wants an output a class
-            odds = replace(self.reading, logits=True).raw(outputs, self.coding)
+            odds = replace(self.meaning, logits=True).raw(outputs, self.coding)
             outputs = functional.logsigmoid(torch.cat([-odds, odds], 1))
         loss, rows = self.function(outputs, goals), len(outputs)
         if not isinstance(loss, Tensor):

@@ -14,7 +14,7 @@ _TRIALS = 6
 
 
 @dataclass(frozen=True)
-class Reading:
+class OutputMeaning:
     scale: str = SCORES
     """Of the module's own outputs."""
     logits: bool = False
@@ -34,7 +34,7 @@ class Reading:
                 outputs = logs - _log(1 - chances) if outputs.shape[-1] == 1 else logs
         return outputs[..., 1:] - outputs[..., :1] if paired else outputs
 
-    def converted(self, outputs: Tensor, other: "Reading") -> Tensor:
+    def converted(self, outputs: Tensor, other: "OutputMeaning") -> Tensor:
         """These outputs on the other's scale, for a module whose ending depends on its mode."""
         if self.scale == other.scale:
             return outputs
@@ -51,18 +51,24 @@ def _log(chances: Tensor) -> Tensor:
     return chances.clamp(min=torch.finfo(chances.dtype).tiny).log()
 
 
-def reading_of(outputs_with: Callable[[Tensor], Tensor], weights: Tensor, logits: bool) -> Reading:
-    """Found by trying wild weights, so it does not matter how a sigmoid or softmax is written."""
+def meaning_of(
+    outputs_with: Callable[[Tensor], Tensor], weights: Tensor, logits: bool
+) -> OutputMeaning:
+    """What the outputs mean, found from random weights: a softmax may be written in any way."""
     rng = torch.Generator().manual_seed(0)
     noises = [torch.randn(len(weights), generator=rng).to(weights) for _ in range(_TRIALS)]
     seen = [outputs_with(size * noise) for noise in noises for size in (3, -3, 0.3)]
     outputs = torch.cat(seen)
     outputs = outputs[~outputs.isnan().any(1)]
     if len(outputs.unique()) < 2:
-        return Reading(SCORES, logits)
+        return OutputMeaning(SCORES, logits)
     several = outputs.shape[1] > 1
     if ((outputs >= 0) & (outputs <= 1 + 1e-6)).all():
-        return Reading(PROBABILITIES, logits, bool((outputs.sum(1) - 1).abs().max() < 1e-2))
+        return OutputMeaning(PROBABILITIES, logits, bool((outputs.sum(1) - 1).abs().max() < 1e-2))
     sums_to_one = not several or outputs.logsumexp(1).abs().max() < 1e-2
     is_log = (outputs <= 1e-4).all() and sums_to_one
-    return Reading(LOG_PROBABILITIES, logits, several) if is_log else Reading(SCORES, logits)
+    return (
+        OutputMeaning(LOG_PROBABILITIES, logits, several)
+        if is_log
+        else OutputMeaning(SCORES, logits)
+    )

@@ -7,29 +7,33 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from randstab.adapters.pytorch.criterion import Criterion, is_likelihood
 from randstab.adapters.pytorch.flat_module import FlatModule
-from randstab.adapters.pytorch.reading import SCORES, Reading, reading_of
+from randstab.adapters.pytorch.meaning import SCORES, OutputMeaning, meaning_of
+from randstab.adapters.pytorch.user_loss import UserLoss, is_likelihood
 from randstab.core.dataset import Dataset
 from randstab.core.errors import RandstabError
 from randstab.core.randomness import stream
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class ModuleProbe:
+    """What running a module and its loss on a few rows has shown about them."""
+
     flat: FlatModule
-    """Spoilt by the trial, and so not to be trained."""
+    """Spoilt by the probe, and so not to be trained."""
     traits: FlatModule.Traits
-    reading: Reading
+    meaning: OutputMeaning
     """Of its outputs in eval(), where it may add a sigmoid or a softmax."""
-    training_reading: Reading
-    loss: str | Criterion
+    training_meaning: OutputMeaning
+    loss: str | UserLoss
     outputs: Tensor
     """On those rows."""
     predicts_together: bool
 
     @classmethod
-    def of(cls, build: Callable[[Tensor], FlatModule], sample: Tensor, loss: object) -> "Trial":
+    def of(
+        cls, build: Callable[[Tensor], FlatModule], sample: Tensor, loss: object
+    ) -> "ModuleProbe":
         """`build` takes a few rows, as the module will be given them."""
         try:
             flat, outputs = _built(build, sample)
@@ -44,21 +48,21 @@ class Trial:
                 raise (error.__context__ or error) from None
         traits = flat.traits(sample)
         together = flat.predicts_together(sample)
-        reading, in_training = _readings(flat, torch.cat([sample, sample]), is_likelihood(loss))
+        meaning, in_training = _meanings(flat, torch.cat([sample, sample]), is_likelihood(loss))
         if isinstance(loss, str):
-            return cls(flat, traits, reading, in_training, loss, outputs, together)
+            return cls(flat, traits, meaning, in_training, loss, outputs, together)
         with torch.enable_grad():
-            criterion = Criterion.tried(loss, flat.coding, in_training, outputs)
-        if reading.scale == in_training.scale:  # the loss may have shown what they mean
-            reading = criterion.reading
-        return cls(flat, traits, reading, criterion.reading, criterion, outputs, together)
+            user_loss = UserLoss.tried(loss, flat.coding, in_training, outputs)
+        if meaning.scale == in_training.scale:  # the loss may have shown what they mean
+            meaning = user_loss.meaning
+        return cls(flat, traits, meaning, user_loss.meaning, user_loss, outputs, together)
 
     @property
     def obstacle(self) -> str:
         """Why the models cannot train together, if they cannot."""
         if not self.traits.stackable:
             return "the module keeps state, draws, or mixes its rows"
-        if isinstance(self.loss, Criterion) and not self.loss.maps(self.outputs):
+        if isinstance(self.loss, UserLoss) and not self.loss.maps(self.outputs):
             return "the loss cannot run under vmap"
         return ""
 
@@ -68,23 +72,23 @@ class Trial:
         return stream(seed, "dropout") if draws else int(seed)
 
     def goals(self, data: Dataset) -> Tensor:
-        if isinstance(self.loss, Criterion):
+        if isinstance(self.loss, UserLoss):
             return self.loss.goals(data.targets, self.outputs)
         return torch.tensor(data.coding.columns(data.targets)).to(self.outputs)
 
 
-def _readings(flat: FlatModule, sample: Tensor, logits: bool) -> list[Reading]:
+def _meanings(flat: FlatModule, sample: Tensor, logits: bool) -> list[OutputMeaning]:
     """In eval(), and in training."""
     if flat.coding.classes is None:
-        return [Reading(SCORES, logits)] * 2
+        return [OutputMeaning(SCORES, logits)] * 2
     with torch.no_grad():
         flat.module.eval()
-        in_eval = reading_of(partial(flat, X=sample), flat.weights(), logits)
+        in_eval = meaning_of(partial(flat, X=sample), flat.weights(), logits)
         flat.train()
         for part in flat.module.modules():
             # PyTorch's own dropout and norm layers hide an ending, and never are one.
             part.training &= not type(part).__module__.startswith("torch.nn.")
-        return [in_eval, reading_of(partial(flat, X=sample), flat.weights(), logits)]
+        return [in_eval, meaning_of(partial(flat, X=sample), flat.weights(), logits)]
 
 
 def _built(build: Callable[[Tensor], FlatModule], sample: Tensor) -> tuple[FlatModule, Tensor]:
