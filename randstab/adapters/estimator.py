@@ -49,7 +49,6 @@ class Estimator(RandomizedAlgorithm):
     probabilities: bool = False
     pretrained: bool | None = None
     """Whether fits keep what it learned beforehand. None if there is nothing to keep."""
-    stack_size = 16
     _bag_share = 1.0
     """The share of the rows that a rescaled MLP is given."""
 
@@ -109,6 +108,10 @@ class Estimator(RandomizedAlgorithm):
         if self.pretrained is None:
             return super()._identity()
         return self.estimator, self.probabilities, self.pretrained
+
+    @property
+    def stack_size(self) -> int:
+        return 16
 
     @cached_property
     def is_classifier(self) -> bool:

@@ -146,11 +146,8 @@ class Preprocessed(MappingWrapper):
         for rows, r in jobs:
             sample = coded.take(rows)
             transform = Preprocessor(columns, sample.X, wanted)
-            yield (
-                Maps(data.coding, transform),
-                sample.with_features(transform.of_coded(sample.X)),
-                r,
-            )
+            encoded = sample.with_features(transform.of_coded(sample.X))
+            yield Maps(data.coding, transform), encoded, r
 
     def _scaler_path(self, data: Dataset) -> RandomizedAlgorithm | None:
         """On complete numbers this is a StandardScaler, which some fast paths refit too."""
@@ -260,7 +257,7 @@ class _ScalerRefitter(ForwardingRefitter):
 
 
 class _ScalerStack(OnePassStack):
-    """The fast refits, or a loop's if a row has a gap: only that has each refit's median."""
+    """The fast refits, unless a row to predict has a gap: only the loop has their medians."""
 
     def __init__(self, stack: ModelStack, loop: Callable[[], ModelStack]) -> None:
         self.coding = stack.coding

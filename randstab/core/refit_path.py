@@ -88,6 +88,8 @@ class RefitPath:
         if not (self.fast and path.looped):
             return path
         why = count.why or "the fast path does not cover them"
+        if path.looped == path.refits:
+            why += f"; {path._share} left the fast path"
         if 2 * path.looped > path.refits:
             return replace(path, fast=False, how=why)
         return replace(path, how=f"{self.how}. But {path._share} ran in a loop, because {why}")

@@ -94,8 +94,12 @@ def test_trees_part_only_the_values_that_scikit_learns_do(estimator, column):
     e = np.random.default_rng(0).uniform(0, 30, 30)
     x = {"p-values": 10**-e, "whole numbers": e.round()}.get(column, np.r_[9999999999, e[1:]])
     y = e > 18 if hasattr(estimator, "learning_rate") else (e > 18) ^ (e % 4 < 1)
-    fast, loop = both_ways(estimator, rs.Dataset(x[:, None], y), x[:, None])
-    assert fast.path.fast
+    data = rs.Dataset(x[:, None], y)
+    fast, loop = both_ways(estimator, data, data.X)
+    assert rs.as_algorithm(estimator).refit_path(data).fast
+    # If scaling ties values, each refit grows a tree of ours anew, behind its own scaler.
+    anew = hasattr(estimator, "steps") and column != "whole numbers"
+    assert (fast.path.fast, "our own solver" in fast.path.how) == (not anew, anew)
     assert_close(fast, loop, 1e-8)
 
 
@@ -131,12 +135,6 @@ def test_weighted_votes_that_balance_tie(unit):
     data = rs.Dataset(unit * np.repeat([[1.0, 1], [-1, -1], [9, 9]], 3, 0), [1] * 3 + [0] * 6)
     model = rs.as_algorithm(KNeighborsClassifier(6, weights="distance")).fit(data, 0)
     assert model.decision_function([[0, 0]]) == 0
-
-
-def test_the_path_says_when_tied_neighbours_make_it_slow():
-    algorithm, data = rs.as_algorithm(KNeighborsClassifier()), sample(rows=100)
-    assert "tie" not in algorithm.refit_path(data).how
-    assert "as slow as in a loop" in algorithm.refit_path(rs.Dataset(data.X.round(), data.y)).how
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from samples import sample
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -50,6 +51,7 @@ def test_neighbours_with_ties_say_that_they_looped(sizes_fitted):
     assert not path.fast
     assert path.looped == sizes.count(len(train) - 1) > len(train) / 2
     assert "ran in a loop" in str(path)
+    assert f"{path.looped} of the {len(train)}" in str(path)
     assert "distances tie" in str(path)
 
 
@@ -84,14 +86,9 @@ def test_a_refit_that_loses_a_class_is_counted():
 
 def test_unsettled_refits_are_the_estimators_own(sizes_fitted):
     sizes = sizes_fitted(SVC)
-    total = 0
-    for seed in range(6):
-        data = rs.Synthetic("moons")(24, seed=seed)
-        sizes.clear()
-        count, path = counted(SVC(C=0.5, gamma=0.5), data)
-        assert count.looped == sizes.count(23)
-        total += count.looped if path.fast else 0
-    assert total > 0
+    count, path = counted(SVC(C=0.25, gamma=0.3, tol=1e-9), sample(rows=21))
+    assert 0 < count.looped == sizes.count(20) < 21
+    assert "could not be sure" in str(path)
 
 
 def test_a_bag_counts_the_refits_of_its_looping_member(sizes_fitted):
@@ -106,7 +103,7 @@ def test_a_bag_counts_the_refits_of_its_looping_member(sizes_fitted):
 def test_a_nearly_singular_kernel_ridge_says_that_it_looped():
     data = rs.Synthetic("linear")(30)
     assert counted(rs.KernelRidge(kernel="linear"), data)[0].looped == 0
-    count, path = counted(rs.KernelRidge(1e-12, kernel="linear"), data)
+    count, path = counted(rs.KernelRidge(1e-9, kernel="linear"), data)
     assert count.looped == 30
     assert "near singular" in path.how
 

@@ -69,7 +69,7 @@ def test_an_event_that_cannot_be_one_is_refused(kind, message):
 def test_files_named_sets_and_the_command_take_it(tmp_path):
     pd.DataFrame({"x": USUAL.X[:, 0], "y": USUAL.y}).to_csv(path := tmp_path / "t.csv", index=False)
     assert_array_equal(rs.load(path, target="y", positive="no").targets, NAMED.targets)
-    assert rs.load("breast_cancer", positive=0).classes.tolist() == [1, 0]
+    assert rs.load("breast_cancer", positive="benign").classes.tolist() == ["malignant", "benign"]
     settings = f"data.path={path}", "data.target=y", "data.positive=no"
     assert run(*settings, f"hydra.run.dir={tmp_path}/run") == 0
     assert result_in(tmp_path / "run")["data"]["classes"] == ["yes", "no"]

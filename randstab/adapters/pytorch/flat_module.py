@@ -18,7 +18,7 @@ from randstab.core.errors import ParameterError
 
 class FlatModule:
     @dataclass(frozen=True)
-    class Traits:
+    class Behaviour:
         weights: int
         activations: int
         """How many numbers a row leaves for the backward pass."""
@@ -27,14 +27,12 @@ class FlatModule:
         fewest_rows: int
         stackable: bool
 
-    # Defaults for the models that the first release saved.
-    meaning = OutputMeaning()
-    tokens = False
-    _shape: tuple[int, ...] | None = None
-
     def __init__(self, module: nn.Module, coding: Coding, sample: Tensor) -> None:
-        self.module, self.coding, self.n_features = module, coding, sample.shape[1]
-        self._shape, self.tokens = tuple(sample.shape[1:]), not sample.is_floating_point()
+        self.module = module
+        self.coding = coding
+        self.row_shape = tuple(sample.shape[1:])
+        self.tokens = not sample.is_floating_point()
+        self.meaning = OutputMeaning()
         self._held = [part for part in module.modules() if not part.training]
         if any(map(nn.parameter.is_lazy, module.parameters())):
             module.eval()
@@ -43,10 +41,6 @@ class FlatModule:
         if not self._trained:
             raise ParameterError("The module has no trainable parameter. Give it one.")
         self._sizes = [p.numel() for p in self._trained.values()]
-
-    @property
-    def row_shape(self) -> tuple[int, ...]:
-        return self._shape or (self.n_features,)
 
     def train(self) -> None:
         """Put each part in the mode in which it came."""
@@ -106,8 +100,8 @@ class FlatModule:
             return False
         return torch.allclose(apart, whole, rtol=1e-4, atol=1e-6)
 
-    def traits(self, sample: Tensor) -> Traits:
-        """Found by trying the module in training mode, which spoils its running statistics."""
+    def behaviour(self, sample: Tensor) -> Behaviour:
+        """How it behaves in training mode. Finding that out spoils its running statistics."""
         self.train()
         sample = torch.cat([sample, sample])
         places = torch.arange(len(sample), device=sample.device)
@@ -140,7 +134,7 @@ class FlatModule:
                 and torch.allclose(alone, whole[-1:], rtol=1e-4, atol=1e-6)
                 and attempt(slice(None), models=2) is not None
             )
-        return self.Traits(
+        return self.Behaviour(
             len(weights),
             max(sum(kept) - len(weights), 0) // len(sample),
             dropout.calls > 0,

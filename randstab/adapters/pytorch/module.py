@@ -226,7 +226,7 @@ class TorchModule(Network):
         learner = self._placed(data)
         return (
             bool(learner._sequential(data, 0))
-            or not learner._probe(data, 0).traits.other_randomness
+            or not learner._probe(data, 0).behaviour.other_randomness
         )
 
     def refit_path(self, data: Dataset) -> RefitPath:
@@ -276,7 +276,8 @@ class TorchModule(Network):
         for draw, jobs in jobs_by_draw(draws).items():
             probe = self._probe(data, draw.seed)
             rows = min(max(len(samples[job]) for job in jobs), self.batch_size or len(data))
-            entries = rows * (data.n_features + probe.traits.activations) + probe.traits.weights
+            per_row = data.n_features + probe.behaviour.activations
+            entries = rows * per_row + probe.behaviour.weights
             obstacle = self._obstacle(probe)
             together = 1 if obstacle else max(1, self._most_entries // (2 * entries))
             in_batches(jobs, together, partial(train, draw, probe, obstacle))
@@ -382,13 +383,16 @@ class TorchModule(Network):
         stops: Sequence[int],
     ) -> list[State]:
         samples, held_back = zip(*parted, strict=True)
-        X, seed = X.long() if probe.flat.tokens else X, probe.seed_of_noise(draw.seed)
+        X = X.long() if probe.flat.tokens else X
+        seed = probe.seed_of_noise(draw.seed)
         flat = self._build(data, X[:2])
         flat.meaning = probe.meaning
         stack = StackLoss(flat, probe, X, probe.goals(data), seed)
-        draws, objective_on = [draw] * len(samples), stack.objectives_of(data, samples)
+        draws = [draw] * len(samples)
+        objective_on = stack.objectives_of(data, samples)
         objectives = self._objectives(data, samples, draws, objective_on, flat.penalised())
-        start, validation = flat.weights().repeat(len(samples), 1), stack.validation(held_back)
+        start = flat.weights().repeat(len(samples), 1)
+        validation = stack.validation(held_back)
         stops = [min(stop, self.steps_with(draw)) for stop in stops]
         per_epoch = draw.batches_per_epoch(self.batch_size)
         optimizer = self._torch_optimizer(flat.parameters())
@@ -411,11 +415,12 @@ class TorchModule(Network):
     def _snapshot(
         self, data: Dataset, parted: _Parted, draw: NetworkDraw, probe: ModuleProbe, state: State
     ) -> Snapshot:
-        (flat, weights), seed = state, prediction_seed(probe.seed_of_noise(draw.seed))
+        flat, weights = state
+        seed = prediction_seed(probe.seed_of_noise(draw.seed))
         present = np.array([data.coding.present(data.targets[rows]) for rows, _ in parted])
         flat.module.eval()
         stack = ModuleStack(
-            flat, seed, weights, present, data.n_features + probe.traits.activations
+            flat, seed, weights, present, data.n_features + probe.behaviour.activations
         )
         together = probe.predicts_together and len(stack) > 1
         return Snapshot(stack if together else ModelList(data, list(stack)), weights)

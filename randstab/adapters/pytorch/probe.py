@@ -21,7 +21,7 @@ class ModuleProbe:
 
     flat: FlatModule
     """Spoilt by the probe, and so not to be trained."""
-    traits: FlatModule.Traits
+    behaviour: FlatModule.Behaviour
     meaning: OutputMeaning
     """Of its outputs in eval(), where it may add a sigmoid or a softmax."""
     training_meaning: OutputMeaning
@@ -46,21 +46,21 @@ class ModuleProbe:
                 flat, outputs = _built(build, sample := sample.long())
             except Exception as error:
                 raise (error.__context__ or error) from None
-        traits = flat.traits(sample)
+        behaviour = flat.behaviour(sample)
         together = flat.predicts_together(sample)
         meaning, in_training = _meanings(flat, torch.cat([sample, sample]), is_likelihood(loss))
         if isinstance(loss, str):
-            return cls(flat, traits, meaning, in_training, loss, outputs, together)
+            return cls(flat, behaviour, meaning, in_training, loss, outputs, together)
         with torch.enable_grad():
             user_loss = UserLoss.tried(loss, flat.coding, in_training, outputs)
         if meaning.scale == in_training.scale:  # the loss may have shown what they mean
             meaning = user_loss.meaning
-        return cls(flat, traits, meaning, user_loss.meaning, user_loss, outputs, together)
+        return cls(flat, behaviour, meaning, user_loss.meaning, user_loss, outputs, together)
 
     @property
     def obstacle(self) -> str:
         """Why the models cannot train together, if they cannot."""
-        if not self.traits.stackable:
+        if not self.behaviour.stackable:
             return "the module keeps state, draws, or mixes its rows"
         if isinstance(self.loss, UserLoss) and not self.loss.maps(self.outputs):
             return "the loss cannot run under vmap"
@@ -68,7 +68,7 @@ class ModuleProbe:
 
     def seed_of_noise(self, seed: int) -> int:
         """Dropout's stream serves whatever else the module draws, too."""
-        draws = self.traits.dropout or self.traits.other_randomness
+        draws = self.behaviour.dropout or self.behaviour.other_randomness
         return stream(seed, "dropout") if draws else int(seed)
 
     def goals(self, data: Dataset) -> Tensor:

@@ -44,27 +44,20 @@ class Sequential:
         if any("forward" in vars(part) for part in module.modules()):
             return None
         parts = list(_parts(module))
-        if (
-            parts
-            and type(parts[0]) is nn.Flatten
-            and (parts[0].start_dim, parts[0].end_dim) == (1, -1)
-        ):
+        first = parts[0] if parts else None
+        if type(first) is nn.Flatten and (first.start_dim, first.end_dim) == (1, -1):
             parts, shape = parts[1:], (torch.Size(shape).numel(),)
         ending = parts.pop() if len(parts) % 2 == 0 and parts else None
         linear: list[Any] = parts[::2]
         activations = [_activation(part) for part in parts[1::2]]
-        if (
-            not linear
-            or any(type(one) is not nn.Linear or one.bias is None for one in linear)
-            or None in activations
-        ):
+        plain = all(type(one) is nn.Linear and one.bias is not None for one in linear)
+        if not linear or not plain or None in activations:
             return None
         parameters = [p for one in linear for p in (one.weight, one.bias)]
         own = [p for p in module.parameters() if p.requires_grad]
         widths = (*shape, *(len(one.weight) for one in linear))
-        if list(map(id, parameters)) != list(map(id, own)) or widths[:-1] != tuple(
-            one.weight.shape[1] for one in linear
-        ):
+        inputs = tuple(one.weight.shape[1] for one in linear)
+        if list(map(id, parameters)) != list(map(id, own)) or widths[:-1] != inputs:
             return None
         if (objective := _objective(loss, ending, widths[-1], coding)) is None:
             return None

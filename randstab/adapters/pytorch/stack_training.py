@@ -76,7 +76,9 @@ class StackLoss:
 
     def objectives_of(self, data: Dataset, samples: Sequence[Rows]) -> Callable[..., Objective]:
         tags = (
-            padded([data.tags_of(rows) for rows in samples]) if self.probe.traits.dropout else None
+            padded([data.tags_of(rows) for rows in samples])
+            if self.probe.behaviour.dropout
+            else None
         )
         replays, device = Replays(), self.X.device
 
@@ -90,7 +92,7 @@ class StackLoss:
                 among = torch.from_numpy(which.reshape(rows.shape)).to(device)
 
             def objective(weights: Tensor, _: Array) -> tuple[Tensor, Tensor]:
-                if count < self.probe.traits.fewest_rows:
+                if count < self.probe.behaviour.fewest_rows:
                     return weights.new_zeros(len(weights)), torch.zeros_like(weights)
                 masks = (
                     ()
@@ -101,7 +103,7 @@ class StackLoss:
                 # Capturing repeats the step, which would disturb a module that keeps state.
                 losses, gradient = (
                     replays(step, *given, key=sizes)
-                    if self.probe.traits.stackable
+                    if self.probe.behaviour.stackable
                     else step(*given)
                 )
                 return losses, gradient
@@ -125,7 +127,7 @@ class StackLoss:
 
     def state(self, weights: Tensor, last: bool = False) -> State:
         """The present state, as a copy that further training leaves alone."""
-        flat = self.flat if last or self.probe.traits.stackable else deepcopy(self.flat)
+        flat = self.flat if last or self.probe.behaviour.stackable else deepcopy(self.flat)
         return flat, weights.clone()
 
 
