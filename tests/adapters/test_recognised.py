@@ -108,11 +108,14 @@ def awkward(name, kind):
     )
 
 
-def assert_as_the_loop(estimator, data, X, tolerance=2e-5):
+def assert_as_the_loop(estimator, data, X, tolerance=2e-5, may_loop="distances tie"):
+    """`may_loop` is the one reason for which most refits may leave the fast path."""
     fast, loop = (
         rs.leave_one_out(rs.as_algorithm(estimator, fast=f), data, X) for f in (True, False)
     )
-    assert (fast.path.fast, loop.path.fast) == (True, False), fast.path
+    assert rs.as_algorithm(estimator).refit_path(data).fast
+    assert fast.path.fast or may_loop in fast.path.how, fast.path
+    assert (loop.path.fast, loop.path.looped) == (False, len(data.units))
     for name in ("full", "outputs", "held_out"):
         assert_allclose(getattr(fast, name), getattr(loop, name), atol=tolerance, rtol=tolerance)
 
@@ -170,7 +173,7 @@ def test_least_squares_of_any_shape_equals_scikit_learns(seed, rows, columns, al
     X = data.X * 10.0 ** (np.arange(columns) % 3 - 1) + 5
     estimator = Ridge(alpha, solver="svd") if alpha else LinearRegression()
     estimator = scaled(estimator) if standardise else estimator
-    assert_as_the_loop(estimator, rs.Dataset(X, data.y), X[::-1] + 1, 1e-6)
+    assert_as_the_loop(estimator, rs.Dataset(X, data.y), X[::-1] + 1, 1e-6, "cannot be reached")
 
 
 @settings(max_examples=25)
@@ -337,7 +340,6 @@ def test_each_result_says_which_path_ran(fast, words):
         ),
         rs.bias_variance_study(learner, train, resamples=3),
         rs.memorization_study(learner, train, test, resamples=4),
-        rs.sensitivity_study(learner, train, test, draws=1, n_estimators=2, sizes=0.1),
         rs.audit(learner, train, test, time_budget=1, costs=[1, 1]),
         rs.stability(learner, train, test),
         rs.cross_validate(learner, train).path,
@@ -345,6 +347,8 @@ def test_each_result_says_which_path_ran(fast, words):
         rs.stability_test(learner, train).path,
     ]
     assert [str(result).count(words) for result in results] == [1] * len(results)
+    nudged = rs.sensitivity_study(learner, train, test, draws=1, n_estimators=2, sizes=0.1)
+    assert str(nudged).count("in a loop") == 1  # a nudge leaves nothing to share
 
 
 @pytest.mark.parametrize("kind", [*BOTH, *VALUES])

@@ -64,8 +64,8 @@ class _BoxMachine(KernelMachine):
         high: Array = np.where((y > 0) | (epsilon is not None), C, 0.0)
         low = high - C if epsilon is None else -high
         settings = float(epsilon or 0), bool(self.intercept), float(self.tol), int(self.max_iter)
-        box = low * counts, high * counts
-        return BoxProblem(K, lengths, y, *box, *settings, self._widest_range), low, high
+        least, most = low * counts, high * counts
+        return BoxProblem(K, lengths, y, least, most, *settings, self._widest_range), low, high
 
     def _bagged(self, data: Dataset, bags: Sequence[Rows]) -> BaggedMachines | None:
         on_cpu = self.kernel_for(max(map(len, bags))).device == "cpu"

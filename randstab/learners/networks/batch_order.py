@@ -71,7 +71,7 @@ class BatchOrder:
         >>> from torch.utils.data import DataLoader
         >>> data = rs.load("iris")
         >>> sampler = rs.BatchOrder(data, 64, seed=0).sampler(data)
-        >>> [len(batch) for batch in DataLoader(data.X.copy(), batch_sampler=sampler)]
+        >>> [len(batch) for batch in DataLoader(range(150), batch_sampler=sampler)]
         [50, 50, 50]
         """
         places = self._draw.places(data, np.arange(len(require_dataset("data", data))))
