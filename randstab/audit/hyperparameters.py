@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from randstab.adapters.nesting import HasSteps, innermost, unwrapped
+from randstab.adapters.nesting import innermost, unwrapped
 from randstab.adapters.preprocessed import preprocessed_once
 from randstab.audit.case import Case
 from randstab.audit.verdict import Measured, Verdict, excerpt, too_slow, unanswered
@@ -190,7 +190,7 @@ def _verdict(case: Case, table: pd.DataFrame, best: str, own: str | None) -> tup
 def usual_grid(algorithm: RandomizedAlgorithm, features: int) -> dict[str, list[Any]]:
     """Values around the learner's own, which come first, for up to two well-known settings."""
     algorithm = innermost(algorithm)
-    prefix = algorithm.last_step_prefix() if isinstance(algorithm, HasSteps) else ""
+    prefix = algorithm._traits.step_prefix
     settings = algorithm.hyperparameters()
     own = {
         name: settings[prefix + name]

@@ -125,7 +125,7 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
         and "" in algorithms
         and not several
     ):
-        findings["output_scale"] = algorithms[""]._output_scale  # for a sweep to compare
+        findings["output_scale"] = algorithms[""]._traits.output_scale  # for a sweep to compare
     return replace(
         result,
         findings=findings,

@@ -62,7 +62,9 @@ def link_of(algorithm: RandomizedAlgorithm, data: Dataset) -> Link:
         return None
     if probabilistic is algorithm:
         return "probabilities"
-    claimed: Link = "probabilities" if algorithm._output_scale == "probabilities" else "log-odds"
+    claimed: Link = (
+        "probabilities" if algorithm._traits.output_scale == "probabilities" else "log-odds"
+    )
     holders = (
         np.flatnonzero(data.unit_means(data.targets == one)) for one in np.unique(data.targets)
     )

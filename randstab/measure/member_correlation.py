@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from randstab.adapters.transformed import Transform, TransformedModel
 from randstab.core.arrays import Array
 from randstab.core.dataset import Dataset
 from randstab.core.estimate import Estimate
+from randstab.core.mapped import MappedModel, Transform, unchanged
 from randstab.core.model import Model
 from randstab.ensembles.averaged import AveragedModel
 from randstab.measure.uncertainty import Source, Terms, combine
@@ -47,7 +47,7 @@ def member_correlation(models: Sequence[Model], test: Dataset) -> Estimate | Non
 
 def _unwrapped(model: Model) -> tuple[Any, list[Transform]]:
     transforms = []
-    while isinstance(model, TransformedModel):
+    while isinstance(model, MappedModel) and model.maps.outputs is unchanged:
         transforms.append(model.transform)
         model = model.model
     return model, transforms

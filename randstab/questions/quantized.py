@@ -8,11 +8,11 @@ import numpy as np
 
 from randstab.adapters.convert import as_algorithm
 from randstab.adapters.preprocessor import Preprocessor
-from randstab.adapters.transformed import TransformedModel
 from randstab.core.bound import Bound
 from randstab.core.checks import as_list, check_choice
 from randstab.core.dataset import Dataset
 from randstab.core.errors import ParameterError
+from randstab.core.mapped import MappedModel
 from randstab.core.rounding import plain
 from randstab.learners.linear.quantized import QuantizedModel
 from randstab.questions.answer import Answer, about_all
@@ -148,7 +148,7 @@ def few_bits(
     )
     model: Any = choice.model.model
     transform = None
-    if isinstance(model, TransformedModel):
+    if isinstance(model, MappedModel):
         model, transform = model.model, model.transform
     if not isinstance(model, QuantizedModel) or not isinstance(transform, Preprocessor | None):
         raise ParameterError(

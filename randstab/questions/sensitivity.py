@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from randstab.adapters.convert import as_algorithm
-from randstab.adapters.nesting import HasSteps, innermost
+from randstab.adapters.estimator import Estimator
+from randstab.adapters.nesting import innermost
 from randstab.core.algorithm import RandomizedAlgorithm, checked_fit
 from randstab.core.arrays import Array, Features
 from randstab.core.checks import as_list, check_choice, check_integer, check_number
@@ -141,8 +142,8 @@ def _nudged(
     if name == "regularization":
         if settings.get("alpha") == 0 or (stronger := algorithm.rescaled(1 + size)) is None:
             return None
-        inner = innermost(algorithm)
-        alpha = inner.last_step_prefix() + "alpha" if isinstance(inner, HasSteps) else ""
+        is_estimator = isinstance(inner := innermost(algorithm), Estimator)
+        alpha = inner._traits.step_prefix + "alpha" if is_estimator else ""
         if isinstance(settings.get(alpha), Real):  # more rows may leave a penalty per batch alone
             return algorithm.with_params(**{alpha: settings[alpha] * (1 + size)})
         return stronger

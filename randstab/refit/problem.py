@@ -85,7 +85,7 @@ def algorithm_for(learner: Any, loss: Loss) -> RandomizedAlgorithm:
             f"The {loss.name} loss needs probabilities, and this learner gives none. Use the "
             "ramp or hinge loss, an MLP with loss=log, or an estimator with predict_proba."
         )
-    thresholded = any(getattr(one, "has_threshold", False) for one in leaves(algorithm))
+    thresholded = any(one._traits.has_threshold for one in leaves(algorithm))
     if thresholded and probabilistic is not algorithm:
         raise ParameterError(
             f"The {loss.name} loss takes probabilities, which leave out the estimator's threshold, "
