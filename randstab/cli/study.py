@@ -87,7 +87,7 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
         and inputs.whole.classes is not None
         and config["loss"] not in (None, *SCALE_FREE)
     ):
-        findings["output_scale"] = alone._output_scale  # for a sweep to compare
+        findings["output_scale"] = alone._traits.output_scale  # for a sweep to compare
     notes: tuple[Caution, ...] = ()
     if file := inputs.source.file:
         notes = tuple(file.notes)

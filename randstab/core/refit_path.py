@@ -10,7 +10,9 @@ from dataclasses import dataclass, replace
 class RefitCount:
     refits: int = 0
     looped: int = 0
-    """How many of them were fitted anew, one by one."""
+    """How many of them were fitted anew, one by one. In an ensemble each member's fit counts, up
+    to the number of refits.
+    """
     why: str = ""
     """Why the first of those left a fast path."""
 
@@ -86,6 +88,8 @@ class RefitPath:
         if not (self.fast and path.looped):
             return path
         why = count.why or "the fast path does not cover them"
+        if path.looped == path.refits:
+            why += f"; {path._share} left the fast path"
         if 2 * path.looped > path.refits:
             return replace(path, fast=False, how=why)
         return replace(path, how=f"{self.how}. But {path._share} ran in a loop, because {why}")

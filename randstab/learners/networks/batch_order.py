@@ -51,7 +51,7 @@ class BatchOrder:
         self._draw = NetworkDraw(self.seed, np.sort(require_dataset("data", data).tags))
         self._batches = self._draw.batches_per_epoch(batch_size)
 
-    def sampler(self, data: Dataset) -> "Sampler":
+    def sampler(self, data: Dataset) -> "TiedBatchSampler":
         """The batches of these rows, for `DataLoader(rows, batch_sampler=...)`.
 
         Parameters
@@ -71,15 +71,15 @@ class BatchOrder:
         >>> from torch.utils.data import DataLoader
         >>> data = rs.load("iris")
         >>> sampler = rs.BatchOrder(data, 64, seed=0).sampler(data)
-        >>> [len(batch) for batch in DataLoader(data.X.copy(), batch_sampler=sampler)]
+        >>> [len(batch) for batch in DataLoader(range(150), batch_sampler=sampler)]
         [50, 50, 50]
         """
         places = self._draw.places(data, np.arange(len(require_dataset("data", data))))
-        return Sampler(self._draw, self._batches, places)
+        return TiedBatchSampler(self._draw, self._batches, places)
 
 
 @dataclass(eq=False)
-class Sampler:
+class TiedBatchSampler:
     draw: NetworkDraw
     batches: int
     places: np.ndarray
