@@ -17,6 +17,7 @@ PAGES = {page: page.read_text("utf-8") for page in sorted(ROOT.glob("docs/*.md")
 """The README and the tutorials show their output, and run in test_tutorials."""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "code",
     [
@@ -32,6 +33,7 @@ def test_an_example_runs_and_prints(code, capsys, tmp_path, monkeypatch):
     assert capsys.readouterr().out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line",
     [
@@ -56,6 +58,7 @@ def test_every_public_name_is_on_the_api_page():
     assert [name for name in rs.__all__ if f"`{name}`" not in PAGES[ROOT / "docs/api.md"]] == []
 
 
+@pytest.mark.slow
 def test_the_site_builds_without_a_warning(tmp_path):
     """A link to a page, a heading or a picture that does not exist is a warning."""
     options = "--quiet", "--fail-on-warning", "--conf-dir", "scripts/manual"

@@ -22,6 +22,9 @@ METHODS = {
 }
 DOCUMENTED = NAMES | METHODS
 FUNCTIONS = {name: thing for name, thing in DOCUMENTED.items() if not inspect.isclass(thing)}
+PARTS_OF_A_REPORT = {"warned", "sentences", "remarks", "how_scored", "figures", "how_far"}
+PARTS_OF_A_REPORT |= {"most_influential", "wrong_labels"}
+"""The audit puts its own report together from these. Users read `report()`."""
 
 
 def sections(thing):
@@ -52,7 +55,7 @@ def test_it_describes_each_field_of_what_it_returns(name):
     returned = " ".join(line for one in found["Returns"] + found["Yields"] for line in one.desc)
     assert bool(returned) == (kind not in (None, "None"))
     if dataclasses.is_dataclass(kind) and kind not in NAMES.values() and name in NAMES:
-        fields = [name for name in members_of(kind) if name != "warned"]
+        fields = [name for name in members_of(kind) if name not in PARTS_OF_A_REPORT]
         assert [field for field in fields if not re.search(rf"`{field}[`(]", returned)] == []
 
 
@@ -70,6 +73,7 @@ def test_a_class_describes_each_attribute(owner):
     assert [name for name in names if name not in known and not explains_itself(name)] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*DOCUMENTED, "bounds", "RandomizedAlgorithm.usual_task"])
 def test_its_example_gives_what_it_shows(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

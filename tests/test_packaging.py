@@ -5,12 +5,14 @@ import tomllib
 import zipfile
 from pathlib import Path
 
+import pytest
 from command import result_in
 from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parent.parent
 
 
+@pytest.mark.slow
 def test_a_wheel_runs_the_main_job_from_another_folder(tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)

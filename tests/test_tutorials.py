@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from transcript import run_blocks, stale_numbers
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/tutorials/[a-z]*.md"))]
 TOLERANCES = {"network_width": 0.2}

@@ -3,6 +3,7 @@
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from importlib.util import find_spec
+from inspect import signature
 from typing import Any
 
 from randstab.adapters.nesting import cautions, nested, takes_gaps
@@ -139,6 +140,13 @@ def _keywords(study: dict[str, Any], inputs: Inputs) -> dict[str, Any]:
 
 
 def _report(study: Any, engine: dict[str, Any], /, *arguments: Any, **keywords: Any) -> Result:
+    try:
+        signature(study).bind(*arguments, **keywords)
+    except TypeError as error:
+        raise ParameterError(
+            f"The study's settings do not suit its function: {error}. Check study.takes, and any "
+            "key that you added or deleted."
+        ) from None
     workers: AbstractContextManager[Any] = nullcontext()
     if engine["name"] == "dask":
         workers = dask_cluster(engine.get("address"), engine.get("timeout", 30))

@@ -57,7 +57,8 @@ _OF_EVERY_ANSWER = """
     - `path`: whether the refits took a fast path or a loop, and why, with the counts `refits` and
       `looped`.
     - `warnings`: sentences on what to know before trusting the figures, each with a `code`.
-    - `report()`: the `rs.Result` that the command, a notebook and `print` show.
+    - `report()`: the `rs.Result` that the command, a notebook and `print` show; and `metrics()`,
+      its figures by name.
     - `to_frame()`, `plot(ax=None)`, `to_tensorboard(folder)`: its main table and its first chart;
       and the whole report, written for TensorBoard."""
 

@@ -199,7 +199,10 @@ def bootstrap_risks(
     decider: Decider, data: Dataset, resamples: int, seed: int, resources: Resources
 ) -> RiskInstability:
     if decider.of_risks is None:
-        raise ParameterError("This learner gives no risks. Set calibrate=True.")
+        raise ParameterError(
+            "This learner gives no risks. Set calibrate (study.calibrate) to true, or take one "
+            "that gives probabilities."
+        )
     found = fit_bootstrap(decider.of_risks, data, resamples, seed, resources)
     stalled = unconverged(found.converged, f"in {(~found.converged).sum()} bootstrap refits")
     original, risks = ((outputs + 1) / 2 for outputs in (found.original, found.outputs))

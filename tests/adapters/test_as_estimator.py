@@ -12,6 +12,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import randstab as rs
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Skipping check")
 @pytest.mark.parametrize(
     "algorithm",

@@ -12,6 +12,7 @@ from torch import nn
 import randstab as rs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [[0] * 190 + [1] * 10, [0] * 95 + [1] * 10 + [2] * 95])
 @pytest.mark.parametrize(
     ("learner", "loss"),
@@ -30,6 +31,7 @@ def test_bags_that_lose_a_class_stay_finite_and_are_counted(classes, learner, lo
     assert bagging.with_params(stratify=True).fit(data, 0).lost_class == (0, 20)
 
 
+@pytest.mark.slow
 def test_a_removal_or_a_fold_that_loses_a_class_is_named():
     data = rs.Dataset(
         sample(rows=21).X, ["rare"] + ["a", "b"] * 10, ids=[f"p{n}" for n in range(21)]

@@ -91,6 +91,7 @@ def test_ordered_classes_only_reorder_the_outputs(name, lost):
         assert_array_equal(other.predict(NEW), usual.predict(NEW))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("positive", ["no", "yes"])
 def test_xgboost_gets_the_numbers_of_a_label_encoder(positive):
     data, booster = sample(positive=positive), FOR_TWO["xgboost weight"]

@@ -36,6 +36,7 @@ def assert_close(fast, loop, tolerance):
         assert_allclose(getattr(fast, name), getattr(loop, name), atol=tolerance)
 
 
+@pytest.mark.slow
 def test_every_recognised_estimator_equals_its_loop_on_hostile_problems():
     cases = [hostile_case(seed) for seed in range(ROUNDS * len(NAMES))]
     fast, distances = zip(*map(compare, cases), strict=True)
@@ -80,6 +81,7 @@ def test_an_rbf_kernel_on_unix_times_takes_the_loop(estimator):
     assert_close(fast, loop, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "estimator",
     [
@@ -137,6 +139,7 @@ def test_weighted_votes_that_balance_tie(unit):
     assert model.decision_function([[0, 0]]) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "estimator",
     [

@@ -62,6 +62,7 @@ def fitted(estimator, data):
     return rs.as_algorithm(estimator).fit(data, 0).estimator
 
 
+@pytest.mark.slow
 @both
 @pytest.mark.parametrize(
     ("estimator", "search_in"),

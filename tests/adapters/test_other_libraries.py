@@ -109,6 +109,7 @@ def test_skorch_learns_from_any_table_and_keeps_its_guarantees(network, kind):
     assert found["holdout_kl"].kind == "guarantee"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", [SMOTE(k_neighbors=1), RandomOverSampler()])
 def test_a_pipeline_that_resamples_is_audited_and_claims_no_theory(sampler):
     pipeline = sampling_pipeline(StandardScaler(), sampler, SVC(kernel="linear"))
@@ -196,6 +197,7 @@ def test_as_estimator_gives_probabilities_if_the_learner_does(kind):
     assert not hasattr(rs.as_estimator(rs.SVM()), "predict_proba")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["threading", "loky"])
 def test_scikit_learns_settings_reach_the_workers(backend):
     def memory(X, y, rng):

@@ -49,6 +49,7 @@ def test_the_audit_scales_nothing_unasked():
     assert "standardised anew in every refit" in asked.summary[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preprocess", [False, True])
 @pytest.mark.parametrize(
     "estimator",
@@ -65,6 +66,7 @@ def test_columns_keep_their_order_names_and_types(estimator, preprocess):
     assert found.metrics["auc"].value == pytest.approx(roc_auc_score(test.y, own), abs=0.005)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", [boosted(), LGBMClassifier(n_estimators=5, verbose=-1)])
 @pytest.mark.parametrize("categories", [["c", "b"], ["z", "a", "b", "c"], None])
 def test_new_rows_may_list_other_categories(estimator, categories):

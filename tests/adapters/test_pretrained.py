@@ -97,6 +97,7 @@ def own_outputs(estimator):
     return 2 * estimator.predict_proba(TEST.X)[:, 1] - 1
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Warm-start fitting")
 @pytest.mark.parametrize("name", TRAINED)
 def test_it_is_refused_until_it_is_called_pretrained_and_then_every_fit_starts_there(name):

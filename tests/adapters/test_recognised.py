@@ -120,6 +120,7 @@ def assert_as_the_loop(estimator, data, X, tolerance=2e-5, may_loop="distances t
         assert_allclose(getattr(fast, name), getattr(loop, name), atol=tolerance, rtol=tolerance)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [
@@ -137,6 +138,7 @@ def test_every_refit_equals_scikit_learns(estimator, kind, name):
     assert_as_the_loop(estimator, *awkward(name, kind))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("estimator", "kind"), CASES)
 def test_groups_replacements_folds_and_bags_equal_scikit_learns(estimator, kind):
     data, other = sample(kind, 36, groups=np.arange(36) // 3), sample(kind, 6, seed=1)
@@ -160,6 +162,7 @@ def test_groups_replacements_folds_and_bags_equal_scikit_learns(estimator, kind)
         assert_allclose(found, expected, atol=2e-4, rtol=2e-5)
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(
     st.integers(0, 999),
@@ -176,6 +179,7 @@ def test_least_squares_of_any_shape_equals_scikit_learns(seed, rows, columns, al
     assert_as_the_loop(estimator, rs.Dataset(X, data.y), X[::-1] + 1, 1e-6, "cannot be reached")
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(
     st.integers(0, 999),
@@ -231,6 +235,7 @@ SEPARABLE = rs.Dataset(sample().X, sample().X[:, 0] > 0)
 WITH_GAPS = rs.Dataset(np.where(sample().X > 1.5, np.nan, sample().X), sample().y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("estimator", "data", "reason", "remedy"),
     [
@@ -301,6 +306,7 @@ def test_columns_are_taken_by_name(estimator):
     assert_array_equal(model.predict(frame[["x2", "x0", "x1"]]), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "estimator",
     [
@@ -344,13 +350,14 @@ def test_each_result_says_which_path_ran(fast, words):
         rs.stability(learner, train, test),
         rs.cross_validate(learner, train).path,
         rs.bootstrap_error(learner, train, resamples=3).path,
-        rs.stability_test(learner, train).path,
+        rs.stability_test(learner, sample("regression", 60)).path,
     ]
     assert [str(result).count(words) for result in results] == [1] * len(results)
     nudged = rs.sensitivity_study(learner, train, test, draws=1, n_estimators=2, sizes=0.1)
     assert str(nudged).count("in a loop") == 1  # a nudge leaves nothing to share
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [*BOTH, *VALUES])
 @pytest.mark.parametrize("options", [{}, {"n_neighbors": 8, "p": 1}, {"weights": "distance"}])
 def test_ties_in_a_brute_search_are_replayed_with_one_real_fit(kind, options, monkeypatch):
@@ -370,6 +377,7 @@ def test_ties_among_other_types_of_number_are_settled_as_the_estimator_does(dtyp
     assert_as_the_loop(KNeighborsClassifier(), rs.Dataset(X[:40], sample().y), X[40:])
 
 
+@pytest.mark.slow
 def test_loose_log_odds_of_impossible_classes_keep_the_fast_path(real_data):
     data = rs.load("covertype").split(1000)[1]
     path = rs.as_algorithm(scaled(LogisticRegression(max_iter=1000))).refit_path(data)

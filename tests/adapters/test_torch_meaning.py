@@ -61,6 +61,7 @@ def left_in_eval(module):
     module.eval()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("as_factory", [False, True])
 @pytest.mark.parametrize(
     ("build", "held"),
@@ -112,6 +113,7 @@ SAME, SOFTMAX = torch.clone, partial(torch.softmax, dim=1)
 LOG_SOFTMAX = partial(torch.log_softmax, dim=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("early_stopping", [False, True])
 @pytest.mark.parametrize(
     ("outputs", "in_training", "in_eval", "loss"),
@@ -181,6 +183,7 @@ def normed():
     return nn.Sequential(nn.BatchNorm1d(3), nn.Linear(3, 2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("learner", "kind"),
     [

@@ -81,6 +81,7 @@ SGD = partial(optim.SGD, lr=0.1, momentum=0.5)
 ELEMENTWISE = ["AdamW", "Adamax", "NAdam", "RAdam", "RMSprop", "Rprop", "Adadelta", "ASGD"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("optimizer", "scheduler", "fast"),
     [
@@ -150,6 +151,7 @@ READINGS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("module", "loss", "data", "goals", "reading", "as_written"),
     [
@@ -177,6 +179,7 @@ class Written(nn.Linear):
         return (1 / (1 + torch.exp(-super().forward(x)))).clamp(1e-6, 1 - 1e-6).squeeze(1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["squared", "log"])
 @pytest.mark.parametrize(
     ("module", "classes"),
@@ -204,6 +207,7 @@ def test_a_sigmoid_on_values_is_left_as_it_is():
     assert_allclose(found, module(torch.tensor(data.X)).detach()[:, 0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("norm", [nn.Identity(), nn.BatchNorm1d(3)], ids=["stacked", "looped"])
 def test_early_stopping_keeps_the_best_epoch_of_a_plain_loop(norm):
     data, module = sample("regression"), nn.Sequential(norm, network()).double()
@@ -260,6 +264,7 @@ def convolutional():
     return nn.Sequential(*layers, nn.LazyLinear(2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("module", "data"), [(convolutional, IMAGES), (Recurrent, TOKENS)])
 def test_images_and_sequences_refit_as_plain_fits_with_r_tied_to_rows(module, data):
     learner = rs.TorchModule(module, epochs=2, batch_size=7, dtype="float64")
@@ -287,6 +292,7 @@ def test_channel_dropout_drops_whole_channels_at_its_rate():
     assert_allclose([(dropped == 0).double().mean(), dropped.mean()], [0.25, 1], atol=0.03)
 
 
+@pytest.mark.slow
 def test_an_audit_takes_images():
     learner = rs.TorchModule(convolutional, steps=1)
     found = rs.audit(learner, IMAGES, draws=2, skip=["subagging", "bounds"], costs=[0.01, 0.01])
@@ -401,6 +407,7 @@ DEEP = nn.Sequential(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("module", "data", "settings", "recognised"),
     [

@@ -89,6 +89,7 @@ def outputs_of(module):
     return module(torch.tensor(DATA.X).float()).detach()[:, 0].numpy()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BUILDERS)
 def test_a_fresh_module_is_taken_and_one_step_of_training_is_noticed_in_any_copy(name):
     build = BUILDERS[name]
@@ -100,6 +101,7 @@ def test_a_fresh_module_is_taken_and_one_step_of_training_is_noticed_in_any_copy
         rs.as_algorithm(loaded(build, nudged(build())))
 
 
+@pytest.mark.slow
 def test_fresh_layers_of_any_size_raise_no_alarm():
     for inputs, outputs in [*np.random.default_rng(0).integers(1, 40, (25, 2)), (1, 1)]:
         for dtype in (torch.float32, torch.float64):

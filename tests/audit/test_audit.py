@@ -51,6 +51,7 @@ def test_the_audit_finds_where_subagging_helps(learner, verdict):
     assert result.findings["subagging"] == verdict
 
 
+@pytest.mark.slow
 def test_the_audit_gives_the_answers_of_the_separate_calls():
     result = rs.audit(rs.SVM(), DATA, TEST, calibrate=True, costs=[0.01, 0.001])
     learner = rs.SVM()
@@ -68,6 +69,7 @@ def test_the_audit_gives_the_answers_of_the_separate_calls():
     assert result.to_html().count("<img") == len(result.charts) == 15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("learner", "data", "unanswered"),
     [
@@ -86,6 +88,7 @@ def test_any_learner_gets_each_answer_or_a_reason(learner, data, unanswered):
     assert repr(result).count("Not answered") == unanswered
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seconds", [30, 150, 600])
 def test_the_fits_stay_within_the_budget(seconds):
     def learner(X, y, rng):
@@ -103,6 +106,7 @@ def test_the_fits_stay_within_the_budget(seconds):
     assert ("Raise time_budget" in result.sections[2].sentences[0]) == (seconds < 600)
 
 
+@pytest.mark.slow
 def test_a_saved_audit_repeats_exactly(tmp_path, capsys):
     assert (
         run(
@@ -169,6 +173,7 @@ def test_risk_instability_equals_a_bootstrap_loop():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "measure",
     [
@@ -193,6 +198,7 @@ def test_results_print_show_convert_and_plot(measure):
     assert "array(" not in repr(found)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("learner", "encoded"),
     [

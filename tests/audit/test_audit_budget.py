@@ -76,6 +76,7 @@ def test_first_fits_that_exceed_the_budget_are_announced_before_the_rest(clock):
         assert np.isfinite(rs.audit(Slow(10), DATA, time_budget=5).metrics["auc"].value)
 
 
+@pytest.mark.slow
 def test_an_interrupted_audit_resumes_to_the_same_figures(tmp_path, monkeypatch):
     def interrupted(work):
         if next(count) == 12:

@@ -43,6 +43,7 @@ def test_a_threshold_or_a_rare_class_needs_the_event(died, threshold):
         rs.audit(LogisticRegression(), rs.Dataset(X, fates(died)), threshold=threshold)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "learner",
     [
@@ -116,6 +117,7 @@ def test_a_slow_loop_says_its_cost_before_the_first_large_fit(monkeypatch):
             rs.audit(SVC(), data)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -151,6 +153,7 @@ def test_pages_and_tensorboard_name_rows_by_position_alone(settings, tmp_path, m
         assert holding(b"MRN-", "*.html")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("event", ["[70-80)", "a, b", "01", "${seed}", "1"])
 def test_the_command_takes_the_event_as_it_is_typed(event, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

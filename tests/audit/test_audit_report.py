@@ -21,7 +21,7 @@ import randstab as rs
 from randstab.core.rounding import rounded_up
 from randstab.reporting.plots import figure_of
 
-pytestmark = pytest.mark.xdist_group("audit report")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("audit report")]
 QUICK = {"costs": [0.1, 0.001], "draws": 2}
 BRIEF = QUICK | {"skip": ["subagging", "hyperparameters", "bounds", "risks"]}
 LOGISTIC = LogisticRegression(tol=1e-10)

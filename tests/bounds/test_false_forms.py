@@ -95,6 +95,7 @@ def test_an_ensembles_radius_margin_bound_needs_the_count():
     assert found["margin_count"].value >= 1
 
 
+@pytest.mark.slow
 def test_0632_is_wrong_for_small_bags():
     def recogniser(X, y, rng):
         return lambda rows: 1.0 * np.isin(rows[:, 0], X[:, 0])
@@ -119,6 +120,7 @@ def test_the_bagging_theorem_fails_for_the_zero_one_loss_of_a_vote():
     )
 
 
+@pytest.mark.slow
 def test_the_same_integer_seed_measures_noise():
     train, test = rs.load("breast_cancer").split(169)
     options = {"removals": 10, "draws": 2}

@@ -15,6 +15,8 @@ from randstab.cli import writing
 from randstab.core.result import Chart, Series
 from randstab.reporting.plots import png
 
+pytestmark = pytest.mark.slow
+
 TESTS = Path(__file__).parent.parent
 JOB = ["--config-dir=conf", "algorithm=doomed", "data.path=t.csv", "data.target=y", "draws=2"]
 ALL_FITS = 2 * (2 + 105)  # a draw has the full fit, one in another order, and the removals

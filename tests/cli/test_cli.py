@@ -18,7 +18,7 @@ from randstab.cli.arguments import conf_folder
 from randstab.cli.experiments import experiments_conf
 from randstab.data.load import BUNDLED_SETS, NAMED_SETS
 
-pytestmark = pytest.mark.usefixtures("in_tmp_path")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("in_tmp_path")]
 
 
 @pytest.fixture
@@ -73,6 +73,7 @@ def test_every_choice_runs(choice, tmp_path, request):
         else ["data=linear" if name == "svr" else "data=moons", "data.rows=60"]
     )
     data += ["data.rows=300"] * (name in ("covertype", "mnist", "notmnist", "har"))
+    data += ["algorithm=logistic"] * (name == "risk_instability")
     if name == "convnet":
         request.getfixturevalue("real_data")
         data = ["data=mnist", "data.rows=60", "data.preprocess=none"]

@@ -33,7 +33,7 @@ def test_predictions_keep_the_users_ids_and_come_from_all_the_rows():
     (path,) = Path("run").rglob("predictions.csv")
     written = pd.read_csv(path, dtype={"patient": str}, encoding="utf-8-sig")
     data = rs.Dataset(TABLE[["age", "ward"]], TABLE["outcome"])
-    expected = rs.predict(rs.Preprocessed(rs.SVM(), refit=False), data, NEW[["age", "ward"]])
+    expected = rs.predict(rs.Preprocessed(rs.SVM()), data, NEW[["age", "ward"]])
     assert list(written["patient"]) == ["007", "0x", "900"]
     assert list(written["prediction"]) == list(expected["prediction"])
     assert list(written["removal_change"]) == pytest.approx(list(expected["removal_change"]))

@@ -19,6 +19,7 @@ from randstab.runtime.memory import cgroup_limits
 QUICK = {"data": "moons", "data.rows": 30, "draws": 2, "removals": 2}
 NEEDS = {
     "hidden_units": {"algorithm": "mlp", "algorithm.steps": 2},
+    "risk_instability": {"algorithm": "logistic", "study.resamples": 4},
     "quantized": {"algorithm": "quantized"},
 }
 WRONG = ("null", "x", "-1", "0.5", "true", "[1]", "[x]", "{a:1}", "''", None)
@@ -52,19 +53,22 @@ def folder(tmp_path, monkeypatch):
     )
 
 
+@pytest.mark.slow
 @settings(max_examples=80)
 @given(st.sampled_from(every_key()), st.sampled_from(WRONG))
 def test_no_value_of_any_key_ends_in_a_traceback(tmp_path_factory, key, value):
     assert mutated(*key, value, tmp_path_factory.mktemp("run")) in (0, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "code"),
     [
         (["ensemble=null"], 0),
         (["~data.path"], 2),
-        (["~data.preprocess", "~seed"], 2),
-        (["~data.preprocess"], 0),
+        (["~data.impute", "~seed"], 2),
+        (["~data.impute"], 0),
+        (["study=risk_instability", "study.takes=raw"], 2),
         (["study=selection", "study.grid=[1]"], 2),
         (["study=null"], 2),
     ],
@@ -73,6 +77,7 @@ def test_settings_that_once_ended_in_a_traceback(settings, code):
     assert run(*SMALL, *settings) == code
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", [["hydra.run.dir=run"], ["-m", "seed=0,1", "hydra.sweep.dir=run"]])
 def test_no_is_not_taken_for_true(mode, capsys):
     assert run(*SMALL, *mode) == 0
@@ -88,6 +93,7 @@ def test_a_list_of_columns_may_be_in_any_script(names):
     assert result_in(Path("run"))["data"]["columns"] == 1
 
 
+@pytest.mark.slow
 def test_a_sweep_may_go_over_lists_of_columns():
     sweep = [
         "-m",
@@ -100,6 +106,7 @@ def test_a_sweep_may_go_over_lists_of_columns():
     assert [result_in(Path("s", job))["data"]["columns"] for job in "01"] == [3, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("mode", "made"),
     [(["hydra.run.dir=r"], "r/result.json"), (["-m", "hydra.sweep.dir=r"], "r/summary.csv")],
@@ -115,6 +122,7 @@ def test_a_tilde_in_the_cache_folder_is_the_home_folder(monkeypatch):
     assert cache_folder() == Path.home() / "kept"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "mode"), [("run", ["hydra.run.dir=run"]), ("sweep", ["-m", "hydra.sweep.dir=run"])]
 )
@@ -147,6 +155,7 @@ def test_the_memory_limit_of_a_slurm_job_is_found(tmp_path, line, mount, file):
     assert cgroup_limits(tmp_path) == [2 * 10**9]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("loss", "warns"), [("squared", True), ("brier", False)])
 def test_a_sweep_says_when_its_loss_mixes_scales(loss, warns, capsys):
     assert run("-m", *SMALL, "algorithm=logistic,tree", f"loss={loss}") == 0

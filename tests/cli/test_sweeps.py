@@ -15,6 +15,8 @@ from randstab.core.result import ResultData
 from randstab.runs.sweep import sweep_result
 from randstab.storage.sweep_folder import SweptJob, settings_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def elsewhere(tmp_path, monkeypatch):

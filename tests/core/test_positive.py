@@ -19,6 +19,7 @@ import randstab as rs
 USUAL, NAMED, NEW = sample(), sample(positive="no"), sample(seed=1).X
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fast", [True, False])
 @pytest.mark.parametrize(
     "learner",

@@ -273,6 +273,7 @@ def test_small_files_that_would_unpack_to_huge_tables_are_refused(tmp_path, monk
         rs.load(tmp_path / "table.npz")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "target", "expected"),
     [
@@ -299,6 +300,7 @@ def test_files_as_published_run(real_data, tmp_path, file, target, expected):
     assert (facts["rows"], facts["columns"], facts["task"]) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("word", ["Größe", "é", "€", "µg", "São Paulo", "œuf", "°C"])
 def test_one_accent_far_down_a_file_is_read_rightly(tmp_path, capsys, encoding, word):

@@ -183,6 +183,7 @@ def test_a_sas_transport_file_is_read(tmp_path):
     assert_array_equal(rs.load(tmp_path / "t", target="outcome").X["dose"], table["dose"])
 
 
+@pytest.mark.slow
 @given(st.sampled_from([(3, 3), (30, 300), (2100, 4), (5, 2500)]), st.integers(0, 99))
 def test_any_shape_is_read_and_preprocessed_as_pandas_does(tmp_path_factory, shape, seed):
     path, rng = tmp_path_factory.getbasetemp() / "shape.csv", np.random.default_rng(seed)
@@ -195,6 +196,7 @@ def test_any_shape_is_read_and_preprocessed_as_pandas_does(tmp_path_factory, sha
     assert_allclose(Preprocessor.of(X)(X), (filled - filled.mean(0)) / filled.std(0), atol=1e-9)
 
 
+@pytest.mark.slow
 def test_the_command_takes_these_settings(tmp_path):
     file = [
         f"data.path={CASES / 'lab_values.csv'}",

@@ -20,6 +20,7 @@ TRAIN, TEST, SPARE = sample(rows=60), sample(seed=1), sample(seed=2)
 MACHINE = rs.SVM(intercept=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("learner", "kind"),
     [
@@ -257,6 +258,7 @@ def test_out_of_bag_figures_equal_a_plain_count():
     assert found["out_of_bag_error"].assumptions[0].startswith(f"{60 - len(votes)} rows")
 
 
+@pytest.mark.slow
 def test_guarantees_hold_and_false_forms_are_caught():
     result = coverage(data_sets=40)
     assert result.findings["guarantees_broken"] == 0

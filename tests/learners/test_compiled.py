@@ -11,6 +11,7 @@ import randstab as rs
 from randstab.learners.compiled import compiled, compiled_loop
 
 
+@pytest.mark.slow
 def test_the_cache_follows_a_function_called_from_another_file(tmp_path):
     header = "from randstab.learners.compiled import compiled\n"
     (tmp_path / "outer.py").write_text(
@@ -65,6 +66,7 @@ def test_a_cache_file_that_cannot_be_read_or_written_is_passed_over(ending, monk
     assert value_and_hits() == (42, 0)
 
 
+@pytest.mark.slow
 def test_compiled_code_is_cached_from_an_install_that_cannot_be_written(tmp_path):
     package = tmp_path / "randstab"
     shutil.copytree(Path(rs.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
@@ -85,6 +87,7 @@ def test_compiled_code_is_cached_from_an_install_that_cannot_be_written(tmp_path
     assert hits(package / "__init__.py") == 0  # nowhere to write: slower, but it works
 
 
+@pytest.mark.slow
 def test_fresh_and_cached_code_give_the_same_bits(tmp_path):
     program = (
         "import randstab as rs; data = rs.Synthetic('moons', features=6)(100);"

@@ -140,6 +140,7 @@ def set_up(case, kind):
     return algorithm, data, algorithm.draw(data, seed=0), sample(kind, 12, seed=1)
 
 
+@pytest.mark.slow
 @each
 def test_r_decides_the_fit(case, kind):
     algorithm, data, r, other = set_up(case, kind)
@@ -153,6 +154,7 @@ def test_r_decides_the_fit(case, kind):
     assert np.array_equal(redrawn.decision_function(other.X), first) != case.random
 
 
+@pytest.mark.slow
 @each
 def test_faster_methods_equal_plain_fits(case, kind):
     algorithm, data, r, other = set_up(case, kind)
@@ -175,6 +177,7 @@ def test_networks_pass_the_check_at_its_defaults(learner):
     assert rs.check_algorithm(learner, sample(rows=30), removals=3) is None
 
 
+@pytest.mark.slow
 @each
 def test_changing_a_removed_row_changes_nothing(case, kind):
     algorithm, data, r, other = set_up(case, kind)
@@ -191,6 +194,7 @@ def test_changing_a_removed_row_changes_nothing(case, kind):
 UNUSED = {id(case): deepcopy(case.learner) for case in CASES.values()}
 
 
+@pytest.mark.slow
 @each
 def test_the_callers_objects_stay_untouched(case, kind):
     data = sample(kind, 12)

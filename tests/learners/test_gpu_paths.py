@@ -44,6 +44,7 @@ def path_of(mlp, data):
     return torch.stack([one.weights.double() for one in mlp.fit_along(data, jobs, [2, 5])])
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::DeprecationWarning")
 @pytest.mark.parametrize(
     ("kind", "rows", "settings"),
@@ -146,6 +147,7 @@ rs.MLP().fit(sample("regression"), 0)
 """
 
 
+@pytest.mark.slow
 def test_the_kernel_compiles_for_an_h100(tmp_path):
     pytest.importorskip("triton")
     env = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
@@ -181,6 +183,7 @@ def dropping():
     return nn.Sequential(nn.Linear(3, 6), nn.Dropout(0.3), nn.LayerNorm(6), nn.Linear(6, 3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "learner",
     [

@@ -85,6 +85,7 @@ def test_no_free_support_vector():
     assert (loo.held_out * data.targets < 0).all()
 
 
+@pytest.mark.slow
 @given(
     seed=st.integers(0, 10**6),
     rows=st.integers(3, 40),
@@ -150,6 +151,7 @@ def test_a_solver_that_stops_short_says_so():
         rs.leave_one_out(rs.SVM(C=100, max_iter=2), data)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", IDA_SETS)
 def test_ida_split_one(real_data, name):
     svm, svr, ridge = (figures for _, *figures in compare_on_ida(name, rows=6))

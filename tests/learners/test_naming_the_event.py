@@ -41,6 +41,7 @@ def answers(learner, data):
     return np.concatenate([part.reshape(-1, *data.coding.output_shape) for part in parts])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("learner", "ties"),
     [
@@ -74,6 +75,7 @@ def test_naming_the_event_mirrors_the_outputs_and_keeps_the_predictions(learner,
     assert_array_equal(named.coding.decode(found), plain.coding.decode(expected))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "estimator",
     [

@@ -53,6 +53,7 @@ def torch_loss(network, data, loss):
     return nn.functional.binary_cross_entropy_with_logits(raw, (wanted + 1) / 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("activation", LAYERS)
 @pytest.mark.parametrize("loss", ["squared", "log"])
 @pytest.mark.parametrize("kind", ["binary", "multiclass"])
@@ -180,6 +181,7 @@ MOONS = make_moons(600, noise=0.15, random_state=0)
 FRIEDMAN = make_friedman1(600, n_features=5, noise=1, random_state=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", [rs.MLP(), rs.TorchModule(with_relu)], ids=["mlp", "module"])
 @pytest.mark.parametrize("table", [CANCER, MOONS, FRIEDMAN], ids=["cancer", "moons", "friedman"])
 def test_the_defaults_rank_rows_alike_in_any_order(learner, table):
@@ -293,7 +295,7 @@ class Noisy(nn.Linear):
 def test_modules_are_stacked_only_where_that_is_sound(module, stackable, tied):
     data, learner = sample(rows=10), rs.TorchModule(module, steps=3, dtype="float64")
     X = torch.tensor(data.X, dtype=torch.float32)
-    assert FlatModule(module, data.coding, X).traits(X).stackable == stackable
+    assert FlatModule(module, data.coding, X).behaviour(X).stackable == stackable
     assert learner.tied_to_rows(data) == tied
     expected = refit_loop(learner, data, data.X, learner.draw(data, 0))
     assert_allclose(rs.leave_one_out(learner, data, data.X).outputs, expected, atol=1e-9)

@@ -55,6 +55,7 @@ def assert_refits_equal_fits(estimator, data, seed):
     assert_array_equal(stack.paired(X[rows], rows), expected[rows, rows])
 
 
+@pytest.mark.slow
 @settings(max_examples=120)
 @given(
     KINDS,
@@ -83,6 +84,7 @@ def test_boostings_refits_equal_its_fits_exactly(kind, seed, rules, subsample):
     assert_refits_equal_fits(estimator, table(kind, seed), seed)
 
 
+@pytest.mark.slow
 def test_a_tree_as_deep_as_it_has_rows():
     X = np.arange(300.0)[:, None].repeat(5, axis=1)
     assert_refits_equal_fits(DecisionTreeClassifier(), rs.Dataset(X, np.arange(300) % 2), 0)
@@ -119,6 +121,7 @@ def test_where_no_splits_tie_the_model_is_scikit_learns(estimator, kind):
     assert_allclose(*(outputs(estimator, fast, train, X, [0]) for fast in (True, False)), atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("estimator", "kind"),
     [

@@ -118,6 +118,7 @@ def farthest(refits):
     return np.abs(refits.outputs - refits.full).max(0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"memory_budget": 0.001}, {"n_jobs": 2}])
 def test_a_statistic_of_ones_own_equals_a_loop(options):
     X, y = VALUES.X, VALUES.y

@@ -25,6 +25,7 @@ def smallest_by_search(estimator, data, conclusion, most):
     return without, next((len(rows) for rows in sets if without(rows) != full), None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("estimator", "kind", "about"),
     [

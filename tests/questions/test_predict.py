@@ -40,6 +40,7 @@ def test_cv_plus_equals_mapies_on_the_same_folds():
     assert ours.attrs["guarantee"] == pytest.approx(0.8 - (6 / 7) / 8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["binary", "multiclass"])
 def test_class_sets_equal_mapies(kind):
     data, estimator = sample(kind, rows=99), LogisticRegression(tol=1e-10)

@@ -47,6 +47,7 @@ def test_bootstrap_estimates_of_a_memoriser_on_noise():
     assert (found.bootstrap, found.bootstrap_632_plus) == pytest.approx((0.5, 0.5), abs=0.07)
 
 
+@pytest.mark.slow
 def test_bias_and_variance_of_a_noisy_mean():
     def normal(rows, rng):
         return rs.Dataset(np.zeros((rows, 1)), rng.normal(size=rows), task="regression")

@@ -88,6 +88,7 @@ def test_the_log_loss_uses_probabilities():
         rs.stability(rs.SVM(), train, test, loss="log")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("perturbation", "spread"), [("remove", (20 * 19) ** -0.5), ("replace", 2**0.5 / 20)]
 )
@@ -128,6 +129,7 @@ def test_seed_sensitivity_and_its_error_match_the_closed_form():
     assert np.mean([figure.stderr for figure in found]) == pytest.approx(values.std(), rel=0.25)
 
 
+@pytest.mark.slow
 def test_intervals_cover_what_they_say():
     source, ridge = rs.Synthetic("linear"), rs.KernelRidge()
     train = source(60, 0)
@@ -161,6 +163,7 @@ def test_replace_one_equals_its_definition():
     assert "set aside" in rs.stability(Mean(), train, test, perturbation="replace").warnings[0]
 
 
+@pytest.mark.slow
 def test_a_black_box_forest_drowns_in_its_noise_floor_and_tied_bags_do_not():
     train, test = rs.load("breast_cancer").split(0.5)
     options = {"removals": 12, "draws": 3, "loss": "ramp"}

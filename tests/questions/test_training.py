@@ -24,6 +24,7 @@ def normed():
     return nn.Sequential(nn.BatchNorm1d(3), nn.Linear(3, 1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "learner",
     [
@@ -75,6 +76,7 @@ def test_a_curve_trains_each_refit_once():
     assert (len(curve.steps), len(steps)) == (6, 6 * (1 + 3 + 1))  # the last is the noise floor's
 
 
+@pytest.mark.slow
 def test_workers_and_memory_leave_a_curve_as_it_is():
     learner = rs.MLP(2, steps=4)
     plain, other = (
@@ -137,6 +139,7 @@ def test_churn_is_the_share_of_pairs_that_disagree():
 FROZEN = nn.Sequential(nn.Linear(3, 1), nn.Dropout(0.5))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("learner", "matter"),
     [

@@ -30,6 +30,7 @@ def interrupted(call, after):
     FITS.update(done=0, most=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("function", "options"),
     [
@@ -91,6 +92,7 @@ print(*(fingerprint(values(*one)) for one in [(0.1, 1), (0.2, 1), (0.1, 2)]))
 """
 
 
+@pytest.mark.slow
 def test_a_scripts_own_code_is_known_again_in_another_process():
     first, second = (
         subprocess.run(

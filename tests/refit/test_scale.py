@@ -67,13 +67,14 @@ def test_a_job_that_cannot_fit_is_refused(monkeypatch):
     monkeypatch.setattr(memory, "available_memory", lambda: 10**9)
     large = sample(rows=50_000)
     with pytest.raises(rs.ResourceError, match="50,000 rows needs about .* 1.0 GB is free.*subag"):
-        rs.stability(rs.SVM(), large, sample())
+        rs.stability(rs.SVM(), large, sample(seed=1))
     with pytest.raises(rs.ResourceError, match="rs.stability"):
         rs.leave_one_out(Mean(), large, large.X)
     with pytest.raises(rs.ResourceError, match="hidden_units"):
         rs.MLP([50_000, 50_000]).fit(sample(), 0)
 
 
+@pytest.mark.slow
 def test_a_job_stops_at_the_requested_standard_error():
     train, test = sample("regression", 600), sample("regression", 2000, seed=1)
     whole = rs.stability(Mean(), train, test, loss="absolute").hypothesis

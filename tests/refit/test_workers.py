@@ -19,6 +19,8 @@ from threadpoolctl import threadpool_info
 
 import randstab as rs
 
+pytestmark = pytest.mark.slow
+
 LEARNERS = {
     "svm": rs.SVM(C=5),
     "bagged_ridge": rs.Bagging(rs.KernelRidge(), 4),

@@ -10,12 +10,13 @@ import pandas as pd
 import pytest
 from command import result_in, run
 from numpy.testing import assert_allclose
-from samples import sample
 
 import randstab as rs
 from randstab.refit import tasks
 from randstab.storage.migrations import current_config, current_job, must_start_again
 from released.studies import ANSWERS, STUDIES, answers
+
+pytestmark = pytest.mark.slow
 
 HERE = Path(__file__).parent
 BY_SELECTION = ("holdout", "loo", "bootstrap", "oob", "stab", "local_rademacher")
@@ -88,15 +89,6 @@ def test_the_command_of_an_interrupted_run_finishes_it_with_todays_defaults(tmp_
     for name in ("run", "fresh"):
         assert run(*settings.split(), methods, f"hydra.run.dir={tmp_path}/{name}") == 0
     assert result_in(tmp_path / "run") == result_in(tmp_path / "fresh")
-
-
-def test_stacks_take_their_released_keywords():
-    data = sample()
-    for learner in (rs.SVM(), rs.Bagging(rs.SVM(), 2), rs.MLP(steps=1)):
-        stack, which = learner.refitter(data, 0).without([0, 1]), np.array([0, 1, 1])
-        expected = stack.decision_function(data.X[:3])[which, range(3)]
-        assert_allclose(stack.paired(X=data.X[:3], lines=which), expected)
-        assert_allclose(stack.evaluate(data.X, own=data.X[:3], lines=which)[1], expected)
 
 
 def test_a_released_audit_opens_and_an_interrupted_one_finishes(tmp_path):

@@ -21,6 +21,7 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_hidden_units_gives_overlaid_curves_and_a_true_row_for_each_setting():
     job = (
         *SMALL,
@@ -54,6 +55,7 @@ def test_a_selection_has_each_candidates_own_hyperparameters():
         assert_allclose(found[name]["metrics/score"][0], scores[f"C={row['algorithm.C']:g}"], 1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("study", "tag", "steps"),
     [

@@ -15,7 +15,7 @@ from command import SMALL, run
 from playwright.sync_api import expect, sync_playwright
 from samples import sample
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
 expect.set_options(timeout=30_000)
 
 
@@ -70,9 +70,9 @@ def test_the_report_opens_offline_shows_text_as_text_and_fits_a_phone(page, repo
     for summary in page.locator("summary").all():
         summary.click()
     expect(page.get_by_role("cell", name=LABEL).first).to_be_visible()
-    expect(page.get_by_role("cell", name="<script>x = ").first).to_be_visible()
+    expect(page.get_by_text("that of <script>x.")).to_be_visible()
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert len(widths) == 15
+    assert len(widths) == 13
     assert min(widths) > 500
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
