@@ -20,6 +20,7 @@ from benchmarks import (
     loading,
     networks,
     other_estimators,
+    pipelines,
     recognised,
     scale,
     timing,
@@ -31,6 +32,7 @@ CASES = {
     for module in (
         kernel_machines,
         recognised,
+        pipelines,
         networks,
         gpu,
         other_estimators,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -60,7 +60,7 @@ class Estimator(RandomizedAlgorithm):
         _require_refittable(start)
 
     @classmethod
-    def of_clone(cls, estimator: Any, probabilities: bool) -> "Estimator":
+    def of_clone(cls, estimator: Any, probabilities: bool) -> Self:
         """Around a copy that nobody will change, which saves cloning it again."""
         made = object.__new__(cls)
         vars(made).update(estimator=estimator, probabilities=probabilities)

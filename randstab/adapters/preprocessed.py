@@ -1,19 +1,20 @@
 """A learner behind imputing, encoding and standardising."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from randstab.adapters.convert import learner_parameter
-from randstab.adapters.estimator import Estimator
 from randstab.adapters.estimators.parts import names_columns
 from randstab.adapters.nesting import leaves
-from randstab.adapters.preprocessor import CodedColumns, Preprocessor, Wanted
+from randstab.adapters.preprocessor import CodedColumns, Preprocessor, Wanted, own_plan
+from randstab.adapters.steps.plan import Plan
+from randstab.adapters.steps.recipe import FittedSteps, Recipe
 from randstab.adapters.wrapper import MappingWrapper
 from randstab.core.algorithm import Draw, Job, RandomizedAlgorithm, Refitter, Traits, checked_fit
 from randstab.core.arrays import Array, Features, Rows
@@ -21,12 +22,14 @@ from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.checks import check_flag
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.features import as_features, like, require_table, share_found_in, text_columns
-from randstab.core.mapped import ForwardingRefitter, MappedModel, MappedStack, Maps
-from randstab.core.model import Model, ModelList, ModelStack, OnePassStack, Snapshot
+from randstab.core.mapped import MappedModel, MappedStack, Maps
+from randstab.core.model import Model, ModelList, ModelStack, Snapshot
+from randstab.core.prepared import ColumnMaps
 from randstab.core.refit_path import RefitPath, looping
+from randstab.core.resamples import WithoutRows
 from randstab.core.theory import Theory
+from randstab.learners.stand_in import Obstacle
 
-_FITTED_ANEW = "the preprocessing is fitted anew for each refit"
 _FITTED = Doubt(
     ESTIMATE, "the preprocessing was fitted on the training rows; set rows aside for it"
 )
@@ -36,7 +39,7 @@ _SHARED = Doubt(ESTIMATE, "the rows set aside for preprocessing are among these 
 
 @learner_parameter
 @dataclass(frozen=True, eq=False)
-class Preprocessed(MappingWrapper):
+class Preprocessed(MappingWrapper, Recipe):
     """Fill gaps, encode text and standardise the columns before a learner sees them.
 
     Take it for a table with text or gaps, or whose columns are on different scales, as kernel
@@ -135,38 +138,66 @@ class Preprocessed(MappingWrapper):
         transform = self._fixed or self._fitted_to(require_dataset("data", data).X)
         return transform, data.with_features(transform(data.X))
 
+    def _coded(self, data: Dataset) -> tuple[CodedColumns, Dataset]:
+        if "coded columns" not in data.cache:
+            columns = CodedColumns(require_dataset("data", data).X)
+            data.cache["coded columns"] = columns, data.with_features(columns(data.X))
+        return data.cache["coded columns"]
+
     def _each_encoded(
         self, data: Dataset, jobs: Sequence[Job]
     ) -> Iterator[tuple[Maps, Dataset, Draw]]:
         """For each job its own transform, its rows behind that, and its r."""
-        if "coded columns" not in data.cache:
-            columns = CodedColumns(data.X)
-            data.cache["coded columns"] = columns, data.with_features(columns(data.X))
-        (columns, coded), wanted = data.cache["coded columns"], self._wanted(data.X)
+        (columns, coded), wanted = self._coded(data), self._wanted(data.X)
         for rows, r in jobs:
             sample = coded.take(rows)
             transform = Preprocessor(columns, sample.X, wanted)
             encoded = sample.with_features(transform.of_coded(sample.X))
-            yield Maps(data.coding, transform), encoded, r
+            yield Maps(data.coding, transform), encoded, self._tied(r, transform.keys, data, rows)
 
-    def _scaler_path(self, data: Dataset) -> RandomizedAlgorithm | None:
-        """On complete numbers this is a StandardScaler, which some fast paths refit too."""
-        if not isinstance(self.estimator, Estimator) or not _is_complete(data.X):
-            return None
-        if data.cache.get("scaler path", (None,))[0] is not self:
-            pipeline = behind_a_scaler(self.estimator)
-            data.cache["scaler path"] = self, pipeline if pipeline.refit_path(data).fast else None
-        return data.cache["scaler path"][1]
+    def _steps(self, data: Dataset) -> FittedSteps:
+        if data.cache.get("fitted steps", (None,))[0] is not self:
+            (columns, coded), wanted = self._coded(data), self._wanted(data.X)
+            transform = Preprocessor(columns, coded.X, wanted)
+            encoded = data.with_features(transform.of_coded(coded.X))
+            data.cache["fitted steps"] = self, FittedSteps(transform, encoded, transform.keys)
+        return data.cache["fitted steps"][1]
+
+    def _plan(self, data: Dataset) -> tuple[Plan, ColumnMaps]:
+        if self._wanted(data.X).names:
+            raise Obstacle("the learner takes the columns by name, or as categories")
+        plan = own_plan(data, self._coded(data)[0], self.impute)
+        if not self.estimator._traits.takes_gaps:
+            plan.require_no_gaps(plan.output)
+        return plan, plan.maps(WithoutRows.whole(len(data)))[0]
+
+    def _one_by_one(self, data: Dataset, jobs: Sequence[Job], why: str) -> ModelStack:
+        with looping(len(jobs), why):
+            models = [
+                MappedModel(maps, checked_fit(self.estimator, sample, r))
+                for maps, sample, r in self._each_encoded(data, jobs)
+            ]
+        return _OwnTransforms(data, models)
+
+    def draw(self, data: Dataset, seed: int) -> Draw:
+        may_lose_columns = not self.keeps_transform and text_columns(require_table(data.X)).any()
+        return (Recipe if may_lose_columns else MappingWrapper).draw(self, data, seed)
+
+    def fit(self, data: Dataset, r: Any) -> Model:
+        return (MappingWrapper if self.keeps_transform else Recipe).fit(self, data, r)
 
     def refit_path(self, data: Dataset) -> RefitPath:
-        if self.keeps_transform:
-            return super().refit_path(data)
-        if (pipeline := self._scaler_path(data)) is not None:
-            return pipeline.refit_path(data)
-        return RefitPath(False, _FITTED_ANEW)
+        return (MappingWrapper if self.keeps_transform else Recipe).refit_path(self, data)
+
+    def refitter(self, data: Dataset, r: Any) -> Refitter:
+        return (MappingWrapper if self.keeps_transform else Recipe).refitter(self, data, r)
+
+    @property
+    def stack_size(self) -> int:
+        return self.estimator.stack_size
 
     def _inner_data(self, data: Dataset) -> Dataset:
-        return self.encoded(data)[1]
+        return self._steps(data).encoded if self._fixed is None else self.encoded(data)[1]
 
     def _mapped(self, data: Dataset, r: Any) -> tuple[Maps, Dataset, Any]:
         transform, encoded = self.encoded(data)
@@ -176,12 +207,7 @@ class Preprocessed(MappingWrapper):
         if self._fixed is not None:
             transform, encoded = self.encoded(data)
             return MappedStack(Maps(data.coding, transform), self.estimator.fit_many(encoded, jobs))
-        with looping(len(jobs), _FITTED_ANEW):
-            models = [
-                MappedModel(maps, checked_fit(self.estimator, sample, r))
-                for maps, sample, r in self._each_encoded(data, jobs)
-            ]
-        return _OwnTransforms(data, models)
+        return Recipe.fit_many(self, data, jobs)
 
     def fit_along(self, data: Dataset, jobs: Sequence[Job], stops: Sequence[int]) -> list[Snapshot]:
         """For a network: each job's, seen after each of these numbers of steps."""
@@ -198,13 +224,6 @@ class Preprocessed(MappingWrapper):
 
     def steps_with(self, r: Draw) -> int:
         return self.estimator.steps_with(r)
-
-    def refitter(self, data: Dataset, r: Any) -> Refitter:
-        if self.keeps_transform:
-            return super().refitter(data, r)
-        if (pipeline := self._scaler_path(data)) is not None:
-            return _ScalerRefitter(self, data, r, pipeline.refitter(data, r))
-        return Refitter(self, data, r)
 
     def theory(self, model: Model, data: Dataset) -> Theory:
         if not isinstance(model, MappedModel):
@@ -247,51 +266,6 @@ class _OwnTransforms(ModelList):
         ]
         columns = transforms[0].columns
         return ModelList.evaluate(of_coded, columns(X), columns(own), model_of_row)
-
-
-class _ScalerRefitter(ForwardingRefitter):
-    """`inner` refits the learner behind a StandardScaler."""
-
-    def without(self, removals: Any) -> ModelStack:
-        return _ScalerStack(self.inner.without(removals), partial(Refitter.without, self, removals))
-
-
-class _ScalerStack(OnePassStack):
-    """The fast refits, unless a row to predict has a gap: only the loop has their medians."""
-
-    def __init__(self, stack: ModelStack, loop: Callable[[], ModelStack]) -> None:
-        self.coding = stack.coding
-        self.stack = stack
-        self._loop = loop
-
-    def __len__(self) -> int:
-        return len(self.stack)
-
-    @property
-    def converged(self) -> Array:
-        return self.stack.converged
-
-    @cached_property
-    def _looped(self) -> ModelStack:
-        with looping(len(self), "the rows to predict have gaps, which each refit fills anew"):
-            return self._loop()
-
-    def evaluate(self, X: Features, own: Features, model_of_row: Rows) -> tuple[Array, Array]:
-        stack = self.stack if _is_complete(X) and _is_complete(own) else self._looped
-        return stack.evaluate(X, own, model_of_row)
-
-
-def behind_a_scaler(learner: Estimator) -> Estimator:
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
-    return replace(learner, estimator=make_pipeline(StandardScaler(), learner.estimator))
-
-
-def _is_complete(X: Features) -> bool:
-    kinds = X.dtypes if isinstance(X, pd.DataFrame) else [X.dtype]
-    is_dense = isinstance(X, pd.DataFrame | np.ndarray)
-    return is_dense and all(kind.kind in "iuf" for kind in kinds) and not np.any(pd.isna(X))
 
 
 def preprocessed_once(

@@ -1,13 +1,18 @@
 """Imputing, encoding and standardising, learned from one set of rows."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from randstab.core.arrays import Array, Features
+from randstab.adapters.steps import statistics
+from randstab.adapters.steps.categories import Categories
+from randstab.adapters.steps.plan import Column, Plan
+from randstab.core.arrays import Array, Features, Rows
+from randstab.core.dataset import Dataset
 from randstab.core.errors import DataError
 from randstab.core.features import as_features, like, require_table, take_rows, text_columns
 from randstab.runtime.memory import require_memory
@@ -89,7 +94,7 @@ class Preprocessor:
         if len(coded):
             filled = np.where(np.isnan(coded), self._medians, coded)
             self._means, spread = filled.mean(0), filled.std(0)
-            self._scales = np.where(spread > 1e-14 * np.abs(self._means), spread, 1.0)
+            self._scales = np.where(_is_constant(spread**2, self._means), 1.0, spread)
 
     @classmethod
     def of(cls, X: Features, wanted: Wanted = Wanted()) -> "Preprocessor":
@@ -115,6 +120,14 @@ class Preprocessor:
         for place, (n, code) in enumerate(further, start=coded.shape[1]):
             encoded[:, place] = coded[:, n] == code
         return self._named(encoded, coded) if self.wanted.names else encoded
+
+    @property
+    def keys(self) -> list[str]:
+        """A name for each encoded column, which every sample's transform gives it."""
+        texts = self.columns.texts
+        first = {n: f"={texts[n][int(codes[0])]}" for n, codes in self._seen.items()}
+        further = [f"{n:07}={texts[n][code]}" for n, code in self._further_categories()]
+        return [f"{n:07}{first.get(n, '')}" for n in range(len(self._means))] + further
 
     def _further_categories(self) -> list[tuple[int, int]]:
         """The column and the code behind each column that is added."""
@@ -152,6 +165,36 @@ class Preprocessor:
             for n in range(len(names))
         ]
         return in_place + [category(*one) for one in self._further_categories()]
+
+
+def own_plan(data: Dataset, columns: CodedColumns, impute: bool) -> Plan:
+    """What a Preprocessor does, for many samples at once."""
+    plan = Plan(data)
+    about = [Column(f"{n:07}") for n in range(len(columns.is_text))]
+    in_place = plan.add(lambda X, table: columns(X), about)
+    numbers, further = in_place[~columns.is_text], []
+    plan.stages += [
+        partial(statistics.fill, statistics.medians, numbers, True),
+        partial(statistics.standardise, numbers, True, True, _is_constant),
+    ]
+    if impute:
+        plan.mark(numbers, filled=True)
+    else:  # the scales are still those of the filled columns
+        plan.stages.append(partial(_leave_gaps, numbers))
+    for n, texts in columns.texts.items():
+        categories = Categories(n, np.arange(len(texts)) * 1.0, texts.tolist())
+        in_place[n], *others = categories.one_hot(plan)
+        further += others
+    plan.output = np.array([*in_place, *further])
+    return plan
+
+
+def _leave_gaps(columns: Rows, learning: statistics.Learning) -> None:
+    learning.maps.fills[:, columns] = np.nan
+
+
+def _is_constant(variance: Array, mean: Array, rows: Array | None = None) -> Array:
+    return ~(np.sqrt(variance) > 1e-14 * np.abs(mean))
 
 
 def _medians(numbers: Array) -> Array:

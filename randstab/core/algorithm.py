@@ -13,6 +13,7 @@ from randstab.core.dataset import Dataset
 from randstab.core.deadline import check_deadline
 from randstab.core.errors import FitError, ParameterError, RandstabError, describe, listing
 from randstab.core.model import ConstantModel, Model, ModelList, ModelStack
+from randstab.core.prepared import PreparedFits, PreparedRows
 from randstab.core.randomness import derive_seed
 from randstab.core.refit_path import RefitPath, looping
 from randstab.core.theory import Theory
@@ -38,6 +39,8 @@ class Traits:
     takes_gaps: bool = False
     takes_categories: bool = False
     """Whether it has its own way with pandas' categories, as the boosting libraries do."""
+    stacks_fits: bool = False
+    """Whether fits are quicker together even if their rows have nothing in common."""
     step_prefix: str = ""
     """What comes before the name of a hyperparameter of the step that predicts."""
 
@@ -414,6 +417,10 @@ class RandomizedAlgorithm(ABC):
 
     def _bagged(self, data: Dataset, bags: Sequence[Rows]) -> "FusedMembers | None":
         """Its models on all these bags as one, if it has a quicker way than one at a time."""
+        return None
+
+    def _behind_steps(self, rows: PreparedRows) -> PreparedFits | None:
+        """Its fits on columns that each sample prepares anew, if it has a fast way to them."""
         return None
 
     def _identity(self) -> Any:

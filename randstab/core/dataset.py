@@ -317,6 +317,13 @@ class Dataset:
         copy[order] = np.arange(len(rows)) - np.searchsorted(rows[order], rows[order])
         return np.where(copy > 0, mix(tags, copy), tags)
 
+    def end_to_end(self, samples: Sequence[Rows], X: Features) -> "Dataset":
+        """These samples as one table of the columns X. Each has the tags that it would alone."""
+        rows = np.concatenate(samples)
+        fields = {name: v[rows] for name in _PER_ROW if (v := getattr(self, name)) is not None}
+        fields["tags"] = np.concatenate([self.tags_of(sample) for sample in samples])
+        return self._with(X=X, **fields)
+
     def take_units(self, units: Rows) -> "Dataset":
         return self.take(self.units.select(np.sort(units)).rows)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from randstab.core.algorithm import Job, RandomizedAlgorithm, Refitter
-from randstab.core.arrays import Features
+from randstab.core.arrays import Features, RowSets
 from randstab.core.dataset import Dataset
 from randstab.core.model import Model, ModelStack
 from randstab.core.refit_path import looping
@@ -26,12 +26,14 @@ class Obstacle(Exception):
 class StandIn(RandomizedAlgorithm):
     """Our own implementation of an estimator, which gives the same models with faster refits.
 
-    It is given only finite numbers, and samples that hold every class, in sorted order. It marks
-    as unconverged any refit that may differ from the estimator's, which then makes that refit.
+    It is given only finite numbers, or NaN if it `takes_gaps`, and samples that hold every class,
+    in sorted order. It marks as unconverged any refit that may differ from the estimator's, which
+    then makes that refit.
     """
 
     original: RandomizedAlgorithm
     """The estimator itself, for the samples on which this cannot be exact."""
+    takes_gaps: bool = False
 
     stack_size = 64
 
@@ -48,6 +50,25 @@ class StandIn(RandomizedAlgorithm):
     def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
         with looping(len(jobs), "our own solver shares no work between these samples"):
             return super().fit_many(data, jobs)
+
+
+class LoopRefitter(Refitter):
+    """Plain refits, with the reason that no fast path makes them."""
+
+    chunk_size = 16
+
+    def __init__(self, algorithm: RandomizedAlgorithm, data: Dataset, r: Any, why: str) -> None:
+        super().__init__(algorithm, data, r)
+        self.why = why
+
+    def without(self, removals: Any) -> ModelStack:
+        removed = RowSets.of(removals, len(self.data))
+        with looping(len(removed), self.why):
+            return super().without(removed)
+
+    def replacing(self, removals: Any, replacements: Sequence[Dataset]) -> ModelStack:
+        with looping(len(replacements), self.why):
+            return super().replacing(removals, replacements)
 
 
 def precision_of(X: Features) -> type[np.floating]:

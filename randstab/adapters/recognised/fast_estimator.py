@@ -1,5 +1,6 @@
 """An estimator that is refitted by a stand-in where that is exact, and else in a loop."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -11,26 +12,38 @@ from scipy.special import expit, softmax
 
 from randstab.adapters.estimator import Estimator
 from randstab.adapters.estimators.fitted import EstimatorModel
-from randstab.adapters.estimators.parts import steps_of
+from randstab.adapters.estimators.parts import exact_class, steps_of
 from randstab.adapters.recognised.layout import Layout
+from randstab.adapters.recognised.parameters import require_valid
+from randstab.adapters.recognised.pipeline import RecognisedPipeline
 from randstab.adapters.recognised.table import Recognised, recognise
+from randstab.adapters.steps.scikit_learn import require_known
 from randstab.core.algorithm import Draw, Job, Refitter
 from randstab.core.arrays import Array, Features, RowSets, as_rows
 from randstab.core.checks import check_integer
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.deadline import check_deadline
 from randstab.core.errors import DataError
+from randstab.core.features import as_numbers
 from randstab.core.mapped import ForwardingRefitter
 from randstab.core.model import ConstantModel, Model, ModelList, ModelStack, outputs_of
+from randstab.core.prepared import ColumnMaps, PreparedFits, PreparedRows
 from randstab.core.randomness import generator
 from randstab.core.refit_path import RefitPath, looping
+from randstab.core.resamples import ListedRows, Resamples
 from randstab.core.theory import Theory
 from randstab.learners.class_weights import class_counts
 from randstab.learners.joined import joined
-from randstab.learners.stand_in import Obstacle, precision_of
+from randstab.learners.linear.penalised import PenalisedLinear
+from randstab.learners.own_tables import not_fitted
+from randstab.learners.stand_in import LoopRefitter, Obstacle, precision_of
+from randstab.learners.trees.settings import TreeLearner
 
 _IN_FLOAT32 = 1e-4
 """How far rounding may move a direct solver's fit, as a share of the outputs' spread."""
+_IN_STEPS = 0.01
+"""And how far its steps may leave it, which it takes on a sparse table."""
+_MOST_SPARSE_ENTRIES = 2**22
 _LOST_CLASS = "their rows lack a class"
 _UNSETTLED = "the fast path could not be sure to find the estimator's own solution"
 
@@ -45,21 +58,34 @@ class FastEstimator(Estimator):
 
     @cached_property
     def _recognised(self) -> Recognised | Obstacle:
+        """For a Pipeline, its last step."""
         try:
-            return recognise(self._looped)
+            return recognise(Estimator.of_clone(_last_step(self.estimator), self.probabilities))
         except Obstacle as obstacle:
             return obstacle.with_traceback(None)
 
+    @cached_property
+    def _pipeline(self) -> RecognisedPipeline | None:
+        steps = steps_of(self.estimator)
+        if isinstance(found := self._recognised, Obstacle) or len(steps) < 2:
+            return None
+        last = FastEstimator.of_clone(steps[-1], self.probabilities)
+        vars(last).update(_recognised=found, _pipeline=None)
+        is_tree = isinstance(found.stand_in, TreeLearner)
+        return RecognisedPipeline(self._looped, last, is_tree, found.feels_rounding)
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        _ = self._recognised  # now, so that fitting leaves the caller's object as it was
+        _ = self._pipeline  # now, so that fitting leaves the caller's object as it was
 
     @property
     def deterministic(self) -> bool:
         return isinstance(self._recognised, Recognised) and self._recognised.deterministic
 
     def tied_to_rows(self, data: Dataset) -> bool:
-        return self.deterministic or self.refit_path(data).fast
+        if self.deterministic or self._pipeline is None:
+            return self.deterministic or self.refit_path(data).fast
+        return self._pipeline.is_ours(data)
 
     @property
     def stack_size(self) -> int:
@@ -70,29 +96,53 @@ class FastEstimator(Estimator):
     def draw(self, data: Dataset, seed: int) -> Draw:
         if isinstance(self._recognised, Obstacle):
             return super().draw(data, seed)
-        return self._recognised.stand_in.draw(require_dataset("data", data), seed)
+        return (self._pipeline or self._recognised.stand_in).draw(
+            require_dataset("data", data), seed
+        )
 
     def fit(self, data: Dataset, r: Any) -> Model:
-        return self.refitter(data, r).full
+        kept = data.cache.get("full fit", (None, None))
+        return kept[1] if kept[0] is self else self.refitter(data, r).full
 
     def refitter(self, data: Dataset, r: Any) -> Refitter:
         check_integer("r", r, at_least=0)
         check_deadline()
         self.require_task(require_dataset("data", data))
+        if self._pipeline is not None:
+            return self._pipeline.refitter(data, r)
         try:
             refitter = _StandInRefitter(self, self._understood(data), data, r)
         except Obstacle as obstacle:
             data.cache["refit path"] = self, RefitPath(False, obstacle.reason, obstacle.remedy)
-            return _LoopRefitter(self._looped, data, r, obstacle.reason)
+            return LoopRefitter(self._looped, data, r, obstacle.reason)
         data.cache["refit path"] = self, refitter.path
+        if self.deterministic and refitter.is_checked:
+            data.cache["full fit"] = self, refitter.full
         return refitter
 
     def refit_path(self, data: Dataset) -> RefitPath:
+        if self._pipeline is not None:
+            self.require_task(data)
+            return self._pipeline.refit_path(data)
         if data.cache.get("refit path", (None,))[0] is not self:
             self.refitter(data, self.draw(data, 0))
         return data.cache["refit path"][1]
 
+    def _behind_steps(self, rows: PreparedRows) -> PreparedFits:
+        if self._pipeline is not None:
+            raise Obstacle("one Pipeline is behind other steps")
+        if not (path := self.refit_path(rows.given)).fast:
+            raise Obstacle(path.how, path.remedy)
+        layout = Layout(rows.data, chances=not self.gives_scores)
+        stand_in = self._understood(rows.given).stand_in
+        fits = stand_in._behind_steps(replace(rows, data=layout.narrowed(rows.data)))
+        assert fits is not None
+        return _CheckedFits(self, rows, layout, fits)
+
     def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
+        if self._pipeline is not None:
+            self.require_task(data)
+            return self._pipeline.fit_many(data, jobs)
         samples = [as_rows(rows, len(data)) for rows, _ in jobs]
         whole = np.array([data.coding.present(data.targets[rows]).all() for rows in samples], bool)
         try:
@@ -136,15 +186,21 @@ class FastEstimator(Estimator):
         found = self._recognised
         if isinstance(model, EstimatorModel | ConstantModel) or isinstance(found, Obstacle):
             return plain
+        if self._pipeline is not None:
+            return (
+                plain
+                if self._pipeline.own_randomness
+                else super().theory(self._looped.fit(data, 0), data)
+            )
         return replace(found.stand_in.theory(model, data), output_range=plain.output_range)
 
     def _understood(self, data: Dataset) -> Recognised:
         if isinstance(found := self._recognised, Obstacle):
             raise Obstacle(found.reason, found.remedy)
-        if sparse.issparse(data.X):
+        if sparse.issparse(data.X) and math.prod(data.X.shape) > _MOST_SPARSE_ENTRIES:
             raise Obstacle("the columns are sparse", "Give them as a dense array")
         try:
-            _ = data.numbers
+            _ = as_numbers(data.X, gaps=True) if found.stand_in.takes_gaps else data.numbers
         except DataError:
             raise Obstacle("the columns hold gaps or text") from None
         if data.coding.present(data.targets).sum() < (1 if data.classes is None else 2):
@@ -152,27 +208,41 @@ class FastEstimator(Estimator):
         return found
 
 
+def _last_step(estimator: Any) -> Any:
+    """It raises an Obstacle if a Pipeline has a step before that which is not understood."""
+    if exact_class(estimator) != "Pipeline" or not estimator.steps:
+        return estimator
+    require_valid(estimator)
+    for _, step in estimator.steps[:-1]:
+        require_known(step)
+    return _last_step(estimator.steps[-1][1])
+
+
+class _CheckedFits(PreparedFits):
+    """A stand-in's fits behind steps, with outputs for the data's own classes."""
+
+    def __init__(
+        self, estimator: FastEstimator, rows: PreparedRows, layout: Layout, fits: PreparedFits
+    ) -> None:
+        self.estimator, self.data, self.layout, self.fits = estimator, rows.data, layout, fits
+        self.how, self.chunk_size, self.bytes_per_refit = (
+            fits.how,
+            fits.chunk_size,
+            fits.bytes_per_refit,
+        )
+
+    def fit(self, samples: Resamples, maps: ColumnMaps, draws: Sequence[Any]) -> ModelStack:
+        if isinstance(samples, ListedRows):  # the first is checked for them all
+            first = self.data.take(samples[0])
+            if not self.estimator.refit_path(first.with_features(maps.apply(first.X))).fast:
+                return ModelList(self.data, [not_fitted(self.data.coding)] * len(samples))
+        return self.layout.stack(self.fits.fit(samples, maps, draws))
+
+
 def _is_short_of_steps(fitted: Any) -> bool:
     solver = steps_of(fitted)[-1]
     taken, limit = getattr(solver, "n_iter_", None), getattr(solver, "max_iter", None)
     return taken is not None and limit is not None and 0 < 0.75 * limit < np.max(taken)
-
-
-class _LoopRefitter(Refitter):
-    """The estimator's own refits, with the reason that the stand-in does not make them."""
-
-    def __init__(self, algorithm: Estimator, data: Dataset, r: Any, why: str) -> None:
-        super().__init__(algorithm, data, r)
-        self.why = why
-
-    def without(self, removals: Any) -> ModelStack:
-        removed = RowSets.of(removals, len(self.data))
-        with looping(len(removed), self.why):
-            return super().without(removed)
-
-    def replacing(self, removals: Any, replacements: Sequence[Dataset]) -> ModelStack:
-        with looping(len(replacements), self.why):
-            return super().replacing(removals, replacements)
 
 
 class _StandInRefitter(ForwardingRefitter):
@@ -191,6 +261,9 @@ class _StandInRefitter(ForwardingRefitter):
         allowed = recognised.agreement
         if allowed is None and recognised.keeps_float32 and precision_of(data.X) is np.float32:
             allowed = _IN_FLOAT32
+        if isinstance(stand_in, PenalisedLinear) and sparse.issparse(data.X):
+            allowed = recognised.agreement or _IN_STEPS
+        self.is_checked = allowed is not None
         if allowed is not None:
             remedy = "Raise max_iter, or lower tol" if recognised.agreement else ""
             with looping(0):

@@ -1,7 +1,7 @@
 """Which estimators are recognised, by their exact class, and what stands in for each."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
@@ -21,7 +21,6 @@ from randstab.adapters.recognised.parameters import (
     share,
     whole,
 )
-from randstab.adapters.recognised.scaled_trees import ScaledTrees
 from randstab.learners.kernel.kernel_ridge import KernelRidge
 from randstab.learners.kernel.stand_ins import KernelStandIn, PinnedSVM, PinnedSVR
 from randstab.learners.linear.penalised import PenalisedLinear
@@ -29,7 +28,6 @@ from randstab.learners.neighbors.knn import Neighbors
 from randstab.learners.stand_in import Obstacle, StandIn
 from randstab.learners.trees.boosting import Boosting
 from randstab.learners.trees.forest import Forest
-from randstab.learners.trees.settings import TreeLearner
 
 _AT_THE_USUAL_TOLERANCE, _AT_A_LOOSER_ONE = 0.01, 1e-3
 _LOGISTIC_SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky", "liblinear", "sag", "saga")
@@ -46,35 +44,18 @@ class Recognised:
     """
     keeps_float32: bool = False
     """Whether it solves in float32 when the columns are, so that its fit needs checking then."""
+    feels_rounding: bool = False
+    """Whether the last digit of a column can change an output outright."""
 
 
 def recognise(original: Estimator) -> Recognised:
     """The stand-in for an estimator. It raises an Obstacle for whatever is not understood."""
-    estimator, steps = original.estimator, []
-    if exact_class(estimator) == "Pipeline" and estimator.steps:
-        *steps, estimator = (step for _, step in estimator.steps)
-        steps = [step for step in steps if step not in (None, "passthrough")]
-        for step in steps:
-            if exact_class(step) != "StandardScaler" or len(steps) > 1:
-                raise Obstacle(f"the step {type(step).__name__} is fitted anew for each refit")
-    if (read := _READERS.get(exact_class(estimator))) is None:
-        raise _unknown(estimator)
-    for part in dict.fromkeys([original.estimator, *steps, estimator]):
-        require_valid(part)
-    found = read(parameters := Parameters(estimator), original)
+    if (read := _READERS.get(exact_class(original.estimator))) is None:
+        raise _unknown(original.estimator)
+    require_valid(original.estimator)
+    found = read(parameters := Parameters(original.estimator), original)
     parameters.finish()
-    if not steps:
-        return found
-    scaler, stand_in = steps[0], found.stand_in
-    if isinstance(stand_in, PenalisedLinear):
-        learner = replace(stand_in, centre=scaler.with_mean, standardise=scaler.with_std)
-        return replace(found, stand_in=learner)
-    if isinstance(stand_in, TreeLearner) and scaler.with_std:
-        return replace(
-            found,
-            stand_in=ScaledTrees(original=original, trees=stand_in, centre=bool(scaler.with_mean)),
-        )
-    raise Obstacle("the StandardScaler moves every distance in each refit")
+    return found
 
 
 def _unknown(estimator: Any) -> Obstacle:
@@ -168,7 +149,7 @@ def _neighbors(get: Parameters, original: Estimator) -> Recognised:
         by_distance=get("weights", one_of("uniform", "distance", None)) == "distance",
         manhattan=p == 1 if metric == "minkowski" else metric not in ("euclidean", "l2"),
     )
-    return Recognised(learner)
+    return Recognised(learner, feels_rounding=True)
 
 
 @cache
@@ -178,6 +159,14 @@ def _least_gap() -> float:
 
     tree = DecisionTreeRegressor(random_state=0).fit([[0.0], [5e-8]], [0.0, 1.0])
     return 0.0 if tree.get_depth() else 1e-7
+
+
+@cache
+def _parts_gaps_from_values() -> bool:
+    """Earlier versions of scikit-learn take a column of one value and gaps for a constant."""
+    from sklearn.tree import DecisionTreeRegressor
+
+    return DecisionTreeRegressor(random_state=0).fit([[0.0], [np.nan]], [0.0, 1.0]).get_depth() > 0
 
 
 def _tree_rules(get: Parameters, original: Estimator, by_impurity: bool) -> dict[str, Any]:
@@ -213,9 +202,10 @@ def _forest(get: Parameters, original: Estimator, splitter: str = "best") -> Rec
         class_weight=get(
             "class_weight", class_weight, "Set class_weight to balanced, or to a dict"
         ),
+        takes_gaps=_parts_gaps_from_values(),
         weighted_bags=bootstrap and sklearn_is_at_least(1, 9),
     )
-    return Recognised(learner, deterministic=False)
+    return Recognised(learner, deterministic=False, feels_rounding=True)
 
 
 def _boosting(get: Parameters, original: Estimator) -> Recognised:
@@ -226,15 +216,12 @@ def _boosting(get: Parameters, original: Estimator) -> Recognised:
         subsample=get("subsample", number(0, strictly=True, most=1)),
         probabilities=original.probabilities,
     )
-    return Recognised(learner, deterministic=False)
+    return Recognised(learner, deterministic=False, feels_rounding=True)
 
 
 def _kernel(get: Parameters, kernels: tuple[str, ...]) -> dict[str, Any]:
     kernel = get("kernel", one_of("linear", "poly", "rbf", *kernels))
-    fixed = either(
-        POSITIVE, one_of("auto", None), one_of("scale") if kernel == "linear" else POSITIVE
-    )
-    gamma = get("gamma", fixed, "Set gamma to a number, which a removal does not move")
+    gamma = get("gamma", either(POSITIVE, one_of("auto", "scale", None)))
     return {
         "kernel": kernel,
         "gamma": None if isinstance(gamma, str) else gamma,
@@ -264,7 +251,14 @@ def _support_vectors(get: Parameters, original: Estimator) -> Recognised:
         and agreement == _AT_THE_USUAL_TOLERANCE
     )
     break_ties = original.is_classifier and get("break_ties", one_of(False) if by_pairs else FLAG)
-    stand_in = KernelStandIn(original=original, machine=machine, break_ties=break_ties, tol=tol)
+    scales_gamma = original.estimator.gamma == "scale" and settings["kernel"] != "linear"
+    stand_in = KernelStandIn(
+        original=original,
+        machine=machine,
+        break_ties=break_ties,
+        tol=tol,
+        scales_gamma=scales_gamma,
+    )
     return Recognised(stand_in, True, None if sure else agreement)
 
 

@@ -14,6 +14,7 @@ from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.docstrings import shared_parameters
 from randstab.core.errors import FitError
 from randstab.core.model import Model, ModelList, ModelStack
+from randstab.core.prepared import PreparedFits, PreparedRows
 from randstab.core.refit_path import looping
 from randstab.core.theory import KernelFit, Theory, kernel_family
 from randstab.learners.devices import checked_device, chosen_device, within_gpu_memory
@@ -21,6 +22,7 @@ from randstab.learners.kernel.gram import Gram, gram_of, require_gram_memory
 from randstab.learners.kernel.kernel_model import KernelModel, KernelStack, KnownPairs, Solution
 from randstab.learners.kernel.kernel_moves import CoefficientMoves
 from randstab.learners.kernel.kernels import Kernel
+from randstab.learners.kernel.own_kernels import OwnKernels
 
 _MOST_ROUNDING = 2e-4
 """In an output, as a share of the largest target."""
@@ -130,6 +132,9 @@ class KernelMachine(RandomizedAlgorithm):
         weights = data.n_features + has_intercept if self.kernel == "linear" else None
         return Theory(data, kernel=fit, linear_weights=weights)
 
+    def _behind_steps(self, rows: PreparedRows) -> PreparedFits:
+        return OwnKernels(self.refitter(rows.encoded), rows)
+
     def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
         samples = [as_rows(rows, len(data)) for rows, _ in jobs]
         held = sum(np.count_nonzero(np.bincount(rows)) for rows in samples)
@@ -196,6 +201,12 @@ class KernelRefitter(Refitter):
     @abstractmethod
     def _solve(self, counts: Array, start: Array | None = None) -> Solution:
         """The machine for which each point stands for `counts` rows."""
+
+    def solve_near(self, gram: Gram, places: Rows) -> Solution:
+        """The machine of another Gram matrix, whose points are near this one's at `places`."""
+        other = type(self)(self.algorithm, self.data, self.r)
+        other.gram = gram
+        return other._solve(gram.counts)
 
     @abstractmethod
     def _moves(self, edits: Edits) -> tuple[list[CoefficientMoves], Array]:

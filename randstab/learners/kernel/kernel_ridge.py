@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.arrays import Array, Rows, RowSets
@@ -17,7 +17,7 @@ from randstab.core.model import ModelList, ModelStack
 from randstab.core.refit_path import looping
 from randstab.learners.devices import within_gpu_memory
 from randstab.learners.kernel.algebra import ON_CPU, Algebra, Inverse, Placed
-from randstab.learners.kernel.gram import require_gram_memory
+from randstab.learners.kernel.gram import Gram, require_gram_memory
 from randstab.learners.kernel.kernel_machine import (
     Edits,
     KernelMachine,
@@ -30,6 +30,8 @@ from randstab.learners.kernel.kernel_moves import CoefficientMoves
 _LEAST_CONDITION = 1e-10
 _MOST_CONDITION_TO_ADD = 1e7
 """Adding a point through the inverse squares the condition number."""
+_NEAR, _MOST_STEPS, _TOLERANCE = 0.98, 20, 1e-11
+"""For a sample with that share of the points, conjugate gradients beat a new factorisation."""
 
 
 @kernel_parameters
@@ -97,7 +99,7 @@ class _RidgeRefitter(KernelRefitter):
     """Refits by updating the solution of (K + alpha / w) a = y. A point stands for w rows."""
 
     algorithm: KernelRidge
-    _matrices = ("gram", "_factor", "_inverse")
+    _matrices = ("gram", "_factor", "_inverse", "_guide")
 
     def _factorise(self, K: Placed, counts: Array) -> Placed | None:
         """None if the system is so near singular that updating its solution would be noise."""
@@ -150,6 +152,43 @@ class _RidgeRefitter(KernelRefitter):
                 a[:, kept] = np.linalg.lstsq(system, y, 1e-15)[0].T
                 self.algorithm.require_precision(a, self.gram.lengths, self._labels)
         return Solution(a, np.zeros(len(a)))
+
+    def solve_near(self, gram: Gram, places: Rows) -> Solution:
+        y, count = self.data.coding.columns(gram.targets), len(self.gram.counts)
+        is_near = len(np.unique(places)) == len(places) > _NEAR * count
+        if is_near and self._factor is not None and gram.kernel.algebra is ON_CPU:
+            found = [
+                self._by_conjugate_gradients(gram, places, output) for output in range(y.shape[1])
+            ]
+            if all(a is not None for a in found):
+                return Solution(np.array(found), np.zeros(y.shape[1]))
+        if (factor := self._factorise(gram.placed, gram.counts)) is None:
+            return Solution(np.zeros(y.T.shape), np.zeros(y.shape[1]), converged=False)
+        return Solution(gram.kernel.algebra.solve(factor, y).T.copy(), np.zeros(y.shape[1]))
+
+    @cached_property
+    def _guide(self) -> Array:
+        """The inverse in float32, which only guides steps, and is read twice as fast."""
+        return np.asfortranarray(self._inverse.whole, np.float32)
+
+    def _by_conjugate_gradients(self, gram: Gram, places: Rows, output: int) -> Array | None:
+        """With the full system's inverse as the preconditioner. None if that takes long."""
+        y, K = self._labels[output, places], gram.matrix.T
+        penalties, wide = self.algorithm.alpha / gram.counts, np.zeros(len(self._guide), np.float32)
+        a = self.full.coefficients[output, places]
+        residual = y - blas.dsymv(1.0, K, a) - penalties * a
+        direction, before = np.zeros(len(a)), 1.0
+        for _ in range(_MOST_STEPS):
+            if (size := np.abs(residual).max()) <= _TOLERANCE * np.abs(y).max():
+                return a
+            wide[places] = residual / size
+            guided = size * blas.ssymv(1.0, self._guide, wide)[places].astype(np.float64)
+            now = guided @ residual
+            direction = guided + now / before * direction
+            pull = blas.dsymv(1.0, K, direction) + penalties * direction
+            length, before = now / (direction @ pull), now
+            a, residual = a + length * direction, residual - length * pull
+        return None
 
     def _require_precision(self, K: Array) -> None:
         """Least squares drops the directions that rounding hides. They must not have mattered."""

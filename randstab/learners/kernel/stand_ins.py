@@ -15,13 +15,16 @@ from randstab.core.dataset import Dataset
 from randstab.core.errors import DataError, FitError, ResourceError
 from randstab.core.features import as_numbers
 from randstab.core.model import Model, ModelList, ModelStack, OnePassStack
+from randstab.core.prepared import PreparedFits, PreparedRows
 from randstab.core.refit_path import RefitPath, looping
 from randstab.core.theory import Theory
 from randstab.learners.class_weights import alike, class_counts, class_weights
 from randstab.learners.joined import joined
 from randstab.learners.kernel.gram import require_gram_memory
 from randstab.learners.kernel.kernel_machine import KernelMachine, KernelRefitter
+from randstab.learners.kernel.own_kernels import OwnKernels, gamma_by_scale
 from randstab.learners.kernel.svm import SVM, SVR
+from randstab.learners.own_tables import OwnTables, RefitterWithoutSteps
 from randstab.learners.stand_in import Obstacle, StandIn
 
 _TOO_LARGE = "its kernel is so large that rounding decides the model"
@@ -55,15 +58,38 @@ class KernelStandIn(StandIn):
     break_ties: bool = False
     tol: float | None = None
     """Where libsvm stops. None for kernel ridge."""
+    scales_gamma: bool = False
+    """Whether gamma is "scale", and so moves with every row."""
+
+    def _with_gamma_of(self, data: Dataset) -> "KernelStandIn":
+        if not self.scales_gamma:
+            return self
+        machine = replace(self.machine, gamma=gamma_by_scale(data.numbers))
+        return replace(self, machine=machine, scales_gamma=False)
+
+    def _behind_steps(self, rows: PreparedRows) -> PreparedFits:
+        if rows.data.coding.multiclass:
+            return OwnTables(rows, self.fit, "each is solved by our own code, on its own kernel")
+        refitter = self._with_gamma_of(rows.encoded).refitter(rows.encoded, 0)
+        return OwnKernels(refitter, rows, self.scales_gamma)
 
     def _for_machine(self, data: Dataset) -> Dataset:
         """A regressor takes two classes as the values -1 and +1."""
         return data.as_values() if self.machine.usual_task == "regression" else data
 
     def refit_path(self, data: Dataset) -> RefitPath:
-        return self.machine.refit_path(data)
+        return (
+            RefitPath(True, OwnKernels.how) if self.scales_gamma else self.machine.refit_path(data)
+        )
+
+    def fit(self, data: Dataset, r: Any) -> Model:
+        return StandIn.fit(self._with_gamma_of(data), data, r)
 
     def refitter(self, data: Dataset, r: Any) -> Refitter:
+        if self.scales_gamma:
+            full = self._with_gamma_of(data).refitter(data, r).full
+            fits = self._behind_steps(PreparedRows.as_given(data, data.numbers))
+            return RefitterWithoutSteps(self, data, r, fits, full)
         try:
             require_gram_memory(len(data), copies=2)
         except ResourceError:
@@ -105,8 +131,8 @@ class KernelStandIn(StandIn):
             raise Obstacle("its outputs vary little more than its tolerance", "Lower tol")
 
     def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
-        if data.coding.multiclass:
-            return super().fit_many(data, jobs)
+        if data.coding.multiclass or self.scales_gamma:
+            return ModelList(data, [self.fit(data.take(rows), r) for rows, r in jobs])
         try:
             return self.machine.fit_many(self._for_machine(data), jobs)
         except (FitError, DataError):
@@ -114,6 +140,8 @@ class KernelStandIn(StandIn):
                 return self.original.fit_many(data, jobs)
 
     def theory(self, model: Model, data: Dataset) -> Theory:
+        if self.scales_gamma:
+            return self.original.theory(self.original.fit(data, 0), data)
         return replace(self.machine.theory(model, self._for_machine(data)), data=data)
 
 

@@ -22,6 +22,7 @@ from randstab.learners.kernel.bagged import BaggedMachines
 from randstab.learners.kernel.box_problem import Anchor, BoxProblem, free_points, origin_of
 from randstab.learners.kernel.box_refits import UNCONVERGED, BoxChanges, solve_changed
 from randstab.learners.kernel.box_solver import solve
+from randstab.learners.kernel.gram import Gram
 from randstab.learners.kernel.kernel_machine import (
     Edits,
     KernelMachine,
@@ -231,14 +232,25 @@ class _BoxRefitter(KernelRefitter):
         return list(map(Anchor, self._sign * self.full.coefficients, self._sign * residuals))
 
     def _solve(self, counts: Array, start: Array | None = None) -> Solution:
-        gram, C = self.gram, self._costs(self.gram.targets, counts)
-        coefficients = np.zeros(self._labels.shape) if start is None else self._sign * start
+        return self._solve_on(self.gram, counts, start, None if start is None else self._optima)
+
+    def solve_near(self, gram: Gram, places: Rows) -> Solution:
+        return self._solve_on(gram, gram.counts, self.full.coefficients.take(places, axis=1), None)
+
+    def _solve_on(
+        self, gram: Gram, counts: Array, start: Array | None, anchors: list[Anchor] | None
+    ) -> Solution:
+        C, labels = (
+            self._costs(gram.targets, counts),
+            self.data.coding.columns(gram.targets).T.copy(),
+        )
+        coefficients = np.zeros(labels.shape) if start is None else self._sign * start
         solved = []
-        for output, (y, a) in enumerate(zip(self._sign * self._labels, coefficients, strict=True)):
+        for output, (y, a) in enumerate(zip(self._sign * labels, coefficients, strict=True)):
             problem = self.algorithm.box_problem(gram.matrix, gram.lengths, y, counts, C)[0]
-            anchor = origin_of(problem) if start is None else self._optima[output]
+            anchor = origin_of(problem) if anchors is None else anchors[output]
             solved.append(solve(problem, a, anchor))
-        self.algorithm.require_precision(coefficients, gram.lengths, self._labels)
+        self.algorithm.require_precision(coefficients, gram.lengths, labels)
         intercepts = np.array([b for b, _ in solved])
         converged = all(done for _, done in solved)
         return Solution(self._sign * coefficients, self._sign * intercepts, converged)

@@ -1,8 +1,10 @@
 """The columns in which a linear model is solved, whatever the scale of the user's."""
 
+from typing import Any
+
 import numpy as np
 
-from randstab.core.arrays import Array
+from randstab.core.arrays import Array, Rows
 
 _EPSILON = np.finfo(np.float64).eps
 _ROUNDING = 1e-13
@@ -21,29 +23,25 @@ class Coordinates:
     With `rotate`, z spans just the rows, so that a solution has the least norm in those.
     """
 
-    def __init__(self, X: Array, *, centre: bool, standardise: bool, rotate: bool) -> None:
-        self.mean = X.mean(0)
-        self.deviations = X - self.mean
-        self.variance = np.einsum("ij,ij->j", self.deviations, self.deviations) / len(X)
-        constant = is_constant(self.variance, self.mean, len(X))
-        self.scale = np.where(constant | (not standardise), 1.0, np.sqrt(self.variance))
-        self.offset = self.mean if centre else np.zeros(X.shape[1])
-        used = ~constant if centre else X.any(0)
+    def __init__(self, X: Array, *, centre: bool, rotate: bool) -> None:
+        mean = X.mean(0)
+        self.variance = X.var(0)
+        self.offset = mean if centre else np.zeros(X.shape[1])
+        used: Any = ~is_constant(self.variance, mean, len(X)) if centre else X.any(0)
         self.rotation: Array | None = None
-        self.condition, self.full_rank = 1.0, True
+        self.condition, self.redundant = 1.0, np.zeros(X.shape[1], bool)
+        """Whether each column is a mix of the others."""
         if rotate:
-            scaled = (X - self.offset) * (used / self.scale)
-            _, singular, directions = np.linalg.svd(scaled, full_matrices=False)
+            _, singular, directions = np.linalg.svd((X - self.offset) * used, full_matrices=False)
             singular = singular[singular > _ROUNDING * singular[0]]
+            directions = directions[: len(singular)]
             self.penalty_scale = np.sqrt(len(X)) / singular
-            self.rotation = (used / self.scale)[:, None] * directions[: len(singular)].T
-            self.rotation *= self.penalty_scale
+            self.rotation = used[:, None] * directions.T * self.penalty_scale
             self.condition = singular[0] / singular[-1] if len(singular) else 1.0
-            self.full_rank = len(singular) == used.sum()
+            self.redundant = (directions**2).sum(0) < 1 - 1e-9
         else:
-            spread = np.sqrt(self.variance + (self.mean - self.offset) ** 2)
-            spread = np.where(used, spread, 1.0)
-            self.factors, self.penalty_scale = used / spread, self.scale / spread
+            spread = np.where(used, np.sqrt(self.variance + (mean - self.offset) ** 2), 1.0)
+            self.factors, self.penalty_scale = used / spread, 1 / spread
 
     def of(self, X: Array) -> Array:
         Z = np.ones((len(X), len(self.penalty_scale) + 1))
@@ -52,3 +50,8 @@ class Coordinates:
 
     def of_differences(self, differences: Array) -> Array:
         return differences * self.factors if self.rotation is None else differences @ self.rotation
+
+    def lift(self, columns: Rows) -> Array:
+        """(columns, weights): what a rise of 1 in each of these columns does to z."""
+        rises = columns[:, None] == np.arange(len(self.offset))
+        return np.pad(self.of_differences(rises * 1.0), [(0, 0), (0, 1)])

@@ -1,32 +1,41 @@
-"""Minimises the objective from any start, by proximal Newton steps on a working set."""
+"""Minimises objectives with an L1 penalty, by proximal Newton steps on a working set."""
 
 import numpy as np
 
 from randstab.core.arrays import Array, Rows
 from randstab.learners.compiled import compiled, compiled_inner, compiled_part
 from randstab.learners.linear.objective import SQUARED, hessian, to_means, to_slopes, total_loss
+from randstab.learners.linear.problems import RefitProblems, Training
 
 _MOST_STEPS = 60
+_NEVER_USED = 1e150
+"""An l1 that holds a weight at 0."""
 _DAMPING = 1e-9
 """Under L1, columns that repeat others are usual. This turns their flat directions into slopes."""
 
 
+def minimise_sparse(training: Training, refits: RefitProblems, W: Array) -> Array:
+    """Moves each of W to its optimum. False where that was not reached."""
+    solved, width = np.zeros(len(W), bool), W.shape[2]
+    for n in range(len(W)):
+        columns = training.columns[:width]
+        if refits.origins[n].any() or refits.moves[n].any():
+            lifted = (training.lift.T * refits.moves[n]) @ training.columns[width:]
+            columns = columns + lifted - refits.origins[n, :, None]
+        weights = np.bincount(refits.samples[n], minlength=len(training.Z))
+        weights = weights * refits.class_weights[n, training.classes]
+        l1 = np.where(refits.in_use[n], refits.l1[n], _NEVER_USED)
+        solved[n] = _minimise(
+            training.loss, columns, training.goals, weights, l1, refits.l2[n], W[n]
+        )
+    return solved
+
+
 @compiled
-def minimise(
-    loss: int,
-    columns: Array,
-    goals: Array,
-    weights: Array,
-    l1: Array,
-    l2: Array,
-    least_pivot: float,
-    w: Array,
+def _minimise(
+    loss: int, columns: Array, goals: Array, weights: Array, l1: Array, l2: Array, w: Array
 ) -> bool:
-    """Moves `w` to the optimum. False if there is none, or the rows do not pin it down."""
     flat, width, spare = w.reshape(-1), w.shape[1], np.empty((2, len(weights)))
-    sparse = False
-    for j in range(width - 1):
-        sparse |= l1[j] > 0.0
     means, value = _evaluate(loss, columns, goals, weights, l1, l2, w, spare)
     for _ in range(_MOST_STEPS):
         slopes = means.copy()
@@ -44,10 +53,7 @@ def minimise(
                 l1[used[s] % width],
             )
         goal = start.copy()
-        if sparse:
-            _minimise_quadratic(curvature, slope, thresholds, goal)
-        elif not _newton_step(curvature, slope, thresholds, least_pivot * weights.sum(), goal):
-            return False
+        _minimise_quadratic(curvature, slope, thresholds, goal)
         size, largest = 0.0, 1.0
         for s in range(len(used)):
             size, largest = max(size, abs(goal[s] - start[s])), max(largest, abs(start[s]))
@@ -116,7 +122,7 @@ def _minimise_quadratic(curvature: Array, slope: Array, thresholds: Array, w: Ar
             return
         for _ in range(len(w)):
             in_use = _count_in_use(w)
-            if not _newton_step(curvature, slope, thresholds, 0.0, w) or _count_in_use(w) == in_use:
+            if not _newton_step(curvature, slope, thresholds, w) or _count_in_use(w) == in_use:
                 break
 
 
@@ -137,9 +143,7 @@ def _move(curvature: Array, slope: Array, w: Array, s: int, new: float) -> None:
 
 
 @compiled_part
-def _newton_step(
-    curvature: Array, slope: Array, thresholds: Array, least_pivot: float, w: Array
-) -> bool:
+def _newton_step(curvature: Array, slope: Array, thresholds: Array, w: Array) -> bool:
     """On the weights in use. Under L1 it stops where the first of them reaches 0."""
     free, count = np.empty(len(w), np.int64), 0
     for s in range(len(w)):
@@ -156,7 +160,7 @@ def _newton_step(
     except Exception:
         return False
     for s in range(count):
-        if not factor[s, s] ** 2 > least_pivot + 1e-13 * block[s, s]:
+        if not factor[s, s] ** 2 > 1e-13 * block[s, s]:
             return False
     _substitute(factor.T, step)
     length, blocked = 1.0, -1

@@ -2,7 +2,8 @@
 
     sum_i weight_i loss(w z_i, goal_i) + sum_kj (l2_j w_kj^2 / 2 + l1_j |w_kj|)
 
-The last column of z is 1, and its weight is the intercept.
+The last column of z is 1, and its weight is the intercept. The compiled parts here serve only the
+L1 solver, so a model without that penalty compiles nothing.
 """
 
 import numpy as np
@@ -12,8 +13,6 @@ from randstab.learners.compiled import compiled, compiled_finite, compiled_inner
 
 SQUARED, LOGISTIC, SOFTMAX = range(3)
 """Goals are the value; 0 or 1; and 0 or 1 for each class."""
-NEVER_USED = 1e150
-"""An l1 that holds a weight at 0."""
 _TAYLOR = tuple(1 / np.cumprod(np.arange(1.0, 12))[::-1])
 
 

@@ -6,16 +6,19 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from randstab.core.algorithm import Job, Refitter
 from randstab.core.arrays import Array, Features, Rows, RowSets, as_rows
 from randstab.core.dataset import Dataset
 from randstab.core.features import as_features, as_numbers, join_rows, take_rows
 from randstab.core.model import Model, ModelStack, OnePassStack, outputs_of
+from randstab.core.prepared import PreparedFits, PreparedRows
 from randstab.core.refit_path import looping
 from randstab.core.theory import Theory
 from randstab.learners.neighbors.heap import has_exact_distances, replay
-from randstab.learners.neighbors.search import nearest, vote_in_all, vote_in_one
+from randstab.learners.neighbors.own_metrics import NeighborsFits
+from randstab.learners.neighbors.search import ballots, nearest, vote_in_all, vote_in_one
 from randstab.learners.stand_in import Obstacle, StandIn, precision_of
 
 _TIE = {np.float64: 1e-13, np.float32: 1e-6}
@@ -40,14 +43,27 @@ class Neighbors(StandIn):
     search: str
     _fast_path = "one search serves all"
 
-    def may_search_by_brute_force(self, columns: int, rows: int) -> bool:
-        return self.search == "brute" or (
-            self.search == "auto" and (columns > 15 or self.k >= rows // 2)
-        )
+    def _may_search_by_brute_force(self, data: Dataset, rows: int) -> bool:
+        by_choice = self.search == "auto" and (data.n_features > 15 or self.k >= rows // 2)
+        return self.search == "brute" or by_choice or sparse.issparse(data.X)
 
     def searches_with_a_heap(self, data: Dataset) -> bool:
-        brute = self.may_search_by_brute_force(data.n_features, len(data))
+        brute = self._may_search_by_brute_force(data, len(data))
         return brute and np.asarray(data.no_rows).dtype == np.float64  # integers take another way
+
+    def slack(self, data: Dataset, rows: int, sizes: Array, distances: Array) -> Array:
+        """For each query: within what its sorted distances tie, in a sample of this many rows."""
+        last = distances[:, min(self.k, distances.shape[1] - 1)]
+        slack = _TIE[np.float64] * (sizes + last)
+        if self._may_search_by_brute_force(data, rows):
+            slack += _TIE[precision_of(data.X)] * last
+            if self.by_distance and not self.manhattan:
+                closest = np.where(distances > 0, distances, np.inf).min(1)
+                slack[closest < _BLURRED * sizes] = np.inf
+        return slack
+
+    def _behind_steps(self, rows: PreparedRows) -> PreparedFits:
+        return NeighborsFits(self, rows)
 
     @property
     def power(self) -> float:
@@ -113,9 +129,7 @@ class _NeighborsStack(OnePassStack):
         # Enough that a list seldom runs out.
         likely = (2 * algorithm.k + 16) * len(data) // max(self.fewest_rows, 1)
         self.depth = int(min(len(data), algorithm.k + most_absent + 3, likely + 64))
-        self.values = self.coding.columns(data.targets) * 1.0
-        if self.coding.multiclass:
-            self.values = (self.values + 1) / 2
+        self.values = ballots(data)
 
     def __len__(self) -> int:
         return self.copies.shape[1]
@@ -124,13 +138,7 @@ class _NeighborsStack(OnePassStack):
         knn = self.algorithm
         rows, distances = nearest(self._columns, X.copy(), self.depth, knn.manhattan)
         size = np.abs(X).sum(1) if knn.manhattan else np.einsum("ij,ij->i", X, X)
-        last = distances[:, min(knn.k, self.depth - 1)]
-        slack = _TIE[np.float64] * (size + last)
-        if knn.may_search_by_brute_force(self.data.n_features, self.fewest_rows):
-            slack += _TIE[precision_of(self.data.X)] * last
-            if knn.by_distance and not knn.manhattan:
-                closest = np.where(distances > 0, distances, np.inf).min(1)
-                slack[closest < _BLURRED * size] = np.inf
+        slack = knn.slack(self.data, self.fewest_rows, size, distances)
         return rows, distances, slack, self.copies, self.values, knn.k, knn.power
 
     def evaluate(self, X: Features, own: Features, model_of_row: Rows) -> tuple[Array, Array]:

@@ -3,7 +3,14 @@
 import numpy as np
 
 from randstab.core.arrays import Array, Rows
+from randstab.core.dataset import Dataset
 from randstab.learners.compiled import compiled, compiled_finite, compiled_inner
+
+
+def ballots(data: Dataset) -> Array:
+    """(rows, outputs): what each row adds to a vote."""
+    values = data.coding.columns(data.targets) * 1.0
+    return (values + 1) / 2 if data.coding.multiclass else values
 
 
 @compiled

@@ -9,12 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from randstab.core.algorithm import Traits
 from randstab.core.arrays import Array, Features, Rows
 from randstab.core.checks import check_choice, check_integer
 from randstab.core.coding import Coding
 from randstab.core.dataset import Dataset
 from randstab.core.features import as_shaped_numbers, flattened
 from randstab.core.model import Model, ModelStack, Snapshot
+from randstab.core.prepared import PreparedFits, PreparedRows
 from randstab.core.randomness import generator, stream
 from randstab.core.theory import Descent, Theory
 from randstab.learners.devices import within_gpu_memory
@@ -28,6 +30,7 @@ from randstab.learners.networks.network import (
 )
 from randstab.learners.networks.perceptrons import Perceptrons, target_scales
 from randstab.learners.networks.schedule import NetworkDraw
+from randstab.learners.networks.stacked_tables import StackedTables
 
 
 @network_parameters
@@ -123,6 +126,13 @@ class MLP(Network):
     def stack_size(self) -> int:
         return 4096 if self._may_use_a_gpu else 256
 
+    @property
+    def _traits(self) -> Traits:
+        return replace(super()._traits, stacks_fits=True)
+
+    def _behind_steps(self, rows: PreparedRows) -> PreparedFits:
+        return StackedTables(self, rows)
+
     def widths(self, data: Dataset) -> list[int]:
         units = self.hidden_units
         if not isinstance(units, Sequence):
@@ -154,10 +164,11 @@ class MLP(Network):
         # Adam moves a weight by about its rate a step, so it never reaches a target in large units.
         standardised = auto and data.classes is None
         perceptrons = Perceptrons(trainer, layers, data, data.numbers, standardised=standardised)
-        seeds = [stream(draw.seed, "init") for draw in draws]
         perceptrons.require_room(samples, stops)
-        starts = {seed: initial_weights(layers.widths, seed) for seed in set(seeds)}
-        start = self.tensor(np.array([starts[seed] for seed in seeds]).reshape(-1, layers.size))
+        starts = {
+            r: initial_weights(layers.widths, stream(r.seed, "init"), r.slots) for r in set(draws)
+        }
+        start = self.tensor(np.array([starts[draw] for draw in draws]).reshape(-1, layers.size))
         weights = perceptrons.train(samples, draws, start, stops)
         scales = target_scales(data, samples) if standardised else None
         return snapshots(layers, data, samples, weights, scales)
@@ -178,10 +189,16 @@ def snapshots(
     ]
 
 
-def initial_weights(widths: Sequence[int], seed: int) -> Array:
-    rng = generator(seed, "weights")
-    layers = [rng.uniform(-1, 1, units * (fed + 1)) / fed**0.5 for fed, units in pairwise(widths)]
-    return np.concatenate(layers)
+def initial_weights(widths: Sequence[int], seed: int, slots: Rows | None = None) -> Array:
+    """`slots` has the column of each input that they are drawn for, or -1 if that has left."""
+    rng, drawn = (
+        generator(seed, "weights"),
+        [widths[0] if slots is None else len(slots), *widths[1:]],
+    )
+    layers = [rng.uniform(-1, 1, (units, fed + 1)) for fed, units in pairwise(drawn)]
+    if slots is not None:
+        layers[0] = layers[0][:, [*np.argsort(slots)[len(slots) - widths[0] :], -1]]
+    return np.concatenate([one.ravel() / (one.shape[1] - 1) ** 0.5 for one in layers])
 
 
 class MLPStack(ModelStack):
@@ -233,14 +250,20 @@ class MLPStack(ModelStack):
 
     @within_gpu_memory()
     def paired(self, X: Features, model_of_row: Rows) -> Array:
-        inputs = self._inputs(X)[:, :, None]
-        together = self._together(self.weights.shape[1] // 4)
-        raw = np.empty((len(model_of_row), self.coding.n_outputs))
-        for first in range(0, len(model_of_row), together):
+        each = max(len(model_of_row) // max(len(self), 1), 1)
+        if not np.array_equal(model_of_row, np.arange(len(self)).repeat(each)):
+            each = 1
+        # Where every model has as many rows, one copy of its weights serves them all.
+        inputs, models = (
+            self._inputs(X).unflatten(0, (len(X) // each, each)).mT,
+            model_of_row[::each],
+        )
+        together = self._together(self.weights.shape[1] // 4 + each * sum(self.layers.widths[1:]))
+        raw: Array = np.empty((len(models), each, self.coding.n_outputs))
+        for first in range(0, len(models), together):
             part = slice(first, first + together)
-            raw[part] = (
-                self._raw(self.weights[model_of_row[part]], inputs[part])[:, :, 0].cpu().numpy()
-            )
+            raw[part] = self._raw(self.weights[models[part]], inputs[part]).mT.cpu().numpy()
+        raw = raw.reshape(-1, self.coding.n_outputs)
         if self._scales is not None:
             raw = self._scales[model_of_row, :1] + self._scales[model_of_row, 1:] * raw
         return network_outputs(raw, self._present[model_of_row], self.coding, self.layers.loss)

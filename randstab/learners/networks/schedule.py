@@ -9,13 +9,14 @@ import numpy as np
 from randstab.core.arrays import Array, Rows
 from randstab.core.checks import share_or_count
 from randstab.core.dataset import Dataset
+from randstab.core.prepared import TiedToColumns
 from randstab.core.randomness import derive_seed, find, generator, mix, require_drawn, stream
 
 ABSENT = -1
 
 
 @dataclass(frozen=True, eq=False)
-class NetworkDraw:
+class NetworkDraw(TiedToColumns):
     """A network's r: the seed of its initial weights, batch order and dropout, and its rows."""
 
     seed: int

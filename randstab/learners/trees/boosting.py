@@ -15,13 +15,21 @@ from randstab.core.arrays import Array, Rows, as_rows
 from randstab.core.coding import BARELY
 from randstab.core.dataset import Dataset
 from randstab.core.model import Model, ModelList, ModelStack
+from randstab.core.prepared import PreparedFits, PreparedRows
 from randstab.core.randomness import generator
 from randstab.core.refit_path import looping
 from randstab.learners.compiled import compiled_exact, compiled_strict
+from randstab.learners.own_tables import OwnTables
 from randstab.learners.stand_in import Obstacle
-from randstab.learners.trees.growth import Nodes, Work, grow, work_for
-from randstab.learners.trees.routing import leaf_of, sum_paired
-from randstab.learners.trees.settings import RowSeed, TreeLearner, empty_nodes, resized
+from randstab.learners.trees.growth import MOST_VIEWS, Nodes, Work, grow, work_for
+from randstab.learners.trees.routing import Steps, leaf_of, sum_paired
+from randstab.learners.trees.settings import (
+    RowSeed,
+    TreeLearner,
+    empty_nodes,
+    require_distinct_targets,
+    resized,
+)
 from randstab.learners.trees.shallow import DEEPEST, Histograms, grow_shallow, histograms_for
 from randstab.learners.trees.splits import RankedRows, Rules, Scan, scan_for
 
@@ -36,36 +44,38 @@ class Boosting(TreeLearner):
     _fast_path = "our own compiled boosting, with r tied to rows"
 
     def refitter(self, data: Dataset, r: Any) -> Refitter:
-        self.ranked(data)
+        require_distinct_targets(data)
         return Refitter(self, data, self.as_draw(r, data))
+
+    def _behind_steps(self, rows: PreparedRows) -> PreparedFits:
+        return OwnTables(rows, self.fit, self._fast_path)
 
     def fit(self, data: Dataset, r: Any) -> Model:
         return self.fit_many(data, [(np.arange(len(data)), r)])[0]
 
     def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
         try:
-            codes, values, starts, ceilings, bridges = self.ranked(data)
+            fields = self.ranked(data, self.as_draw(jobs[0][1] if jobs else 0, data)).fields
         except Obstacle as obstacle:
             with looping(len(jobs), obstacle.reason):
                 return self.original.fit_many(data, jobs)
-        models = []
+        whole, models = RankedRows._make((*fields, np.zeros(len(data), np.int32), None, 1)), []
         for given, r in jobs:
             sample = data.take(rows := as_rows(given, len(data)))
-            table = RankedRows(
-                codes.take(rows, axis=1),
-                values,
-                starts,
-                ceilings,
-                bridges[rows],
-                np.zeros(len(rows), np.int32),
-                np.empty(len(rows)),
-                1,
+            table = whole._replace(
+                codes=whole.codes.take(rows, axis=1),
+                bridges=whole.bridges[rows],
+                labels=whole.labels[rows],
+                amounts=np.empty(len(rows)),
             )
             models.append(self._fit(sample, table, self.as_draw(r, sample)))
         return ModelList(data, models)
 
     def _fit(self, data: Dataset, table: RankedRows, r: RowSeed) -> Model:
-        goals, rules = data.coding.columns(data.targets).T.copy(), self.rules(data, len(data))
+        goals, rules = (
+            data.coding.columns(data.targets).T.copy(),
+            self.rules(data.n_features, len(data)),
+        )
         if not self.classifier:
             start = goals.mean(1)
         else:
@@ -74,11 +84,12 @@ class Boosting(TreeLearner):
             start = logs - logs.mean() if data.coding.multiclass else logs - np.log1p(-goals.mean())
         X, trees = self.inputs(data.numbers, data.n_features), self.n_estimators * len(goals)
         nodes = empty_nodes(
-            trees * min(2 ** min(rules.max_depth + 1, 30), 2 * len(data)) + 2, 1, 1.0
+            trees * min(2 ** min(rules.max_depth + 1, 30), 2 * len(data)) + MOST_VIEWS, 1, 1.0
         )
         roots, seeds = np.empty((trees, 1), np.int32), r.of_trees(trees)
         # A tree as deep as it has rows leaves that many tasks waiting.
-        work = work_for(len(data), 0, room=1 + min(rules.max_depth, len(data)) // 16)
+        room = 1 + min(rules.max_depth, len(data)) // 16
+        work = work_for(len(data), 0, np.empty((0, data.n_features)), room)
         scores = np.repeat(start[:, None], len(data), axis=1)
         _boost(
             table,
@@ -95,6 +106,7 @@ class Boosting(TreeLearner):
             scan_for(table, rules),
             work,
             histograms_for(table),
+            Steps.none(data.n_features),
         )
         return BoostedModel(self, data, start, resized(nodes, *nodes.used), roots)
 
@@ -117,10 +129,9 @@ class BoostedModel(Model):
 
     def decision_function(self, X: Any) -> Array:
         X, outputs = self.boosting.inputs(X, self.columns), len(self.start)
-        first = np.zeros(len(X), np.int64)
-        sums = [
-            sum_paired(self.nodes, self.roots[k::outputs].copy(), X, first) for k in range(outputs)
-        ]
+        first, steps = np.zeros(len(X), np.int64), Steps.none(self.columns)
+        roots = (self.roots[k::outputs].repeat(2, axis=1) for k in range(outputs))
+        sums = [sum_paired(self.nodes, steps, own, X, first) for own in roots]
         scores = np.hstack(sums) + self.start
         if not self.boosting.probabilities:
             if self.boosting.classifier and self.coding.binary:
@@ -145,6 +156,7 @@ def _boost(
     scan: Scan,
     work: Work,
     bins: Histograms,
+    no_steps: Steps,
 ) -> None:
     outputs, rows = scores.shape
     means, leaves, bends = np.empty((outputs, rows)), np.empty(rows, np.int64), np.empty(rows + 1)
@@ -181,7 +193,7 @@ def _boost(
                 steps[leaf], bends[leaf] = 0.0, 0.0
             for row in range(rows):
                 if not (shallow and weights[row] > 0.0):
-                    leaves[row] = leaf_of(nodes, roots[tree, 0], X[row])
+                    leaves[row] = leaf_of(nodes, no_steps, roots[tree, 0], X[row], 0)
                 leaf = leaves[row] = leaves[row] - first
                 steps[leaf] += weights[row] * table.amounts[row]
                 bends[leaf] += weights[row] * (

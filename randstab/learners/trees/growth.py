@@ -3,6 +3,9 @@
 A refit's tree shares every subtree that its removed rows do not reach. So a refit has nodes of
 its own only along those rows' paths. At each node, the refits that part the rows alike go on
 together, so a subtree that several of them need in place of the usual one is grown once.
+
+Where the best split depends on the place of a column's fill, the node is a *switch*. It has a child
+for each of the column's views, and each refit takes that of its own fill.
 """
 
 from typing import NamedTuple
@@ -11,21 +14,38 @@ import numpy as np
 
 from randstab.core.arrays import Array, Rows
 from randstab.learners.compiled import compiled_exact, compiled_inline
-from randstab.learners.trees.splits import RankedRows, Rules, Scan, Split, best_split, hashed
+from randstab.learners.trees.splits import (
+    COLUMN,
+    END_OF_VIEWS,
+    FILL_CODE,
+    FIRST_VIEW,
+    UNDECIDED,
+    RankedRows,
+    Rules,
+    Scan,
+    Split,
+    best_split,
+    hashed,
+    is_contested,
+)
 from randstab.learners.trees.without_a_row import UNKNOWN, shortlist, split_without
 
 LEAF, LEFT, RIGHT, GAPS_GO_LEFT = -1, 1, 2, 3
+SWITCH, MOST_VIEWS = -3, 8
 _NO_NODE = _DONE = -1
 
 
 class Nodes(NamedTuple):
     links: Rows
     """For each node: its feature, LEFT and RIGHT child, and GAPS_GO_LEFT; or LEAF, and its row of
-    `leaves`.
+    `leaves`; or SWITCH, its first child, and its column.
     """
     thresholds: Array
+    """NaN beside a fill, which differs between refits."""
     ends: Rows
-    """The codes on either side of each threshold."""
+    """The values on either side of each threshold, by their places in the table's. A refit's node
+    has the refit's number there until it is grown.
+    """
     leaves: Array
     """With several sums, the first are the pure leaves."""
     used: Rows
@@ -44,18 +64,29 @@ class Work(NamedTuple):
     features: Rows
     cuts: Rows
     """For each removed row, how its refit parts the node."""
+    refits: Rows
+    """And which refit that is."""
+    views: Rows
+    """(refits + 1, columns): the view of each refit's fill. The last line has those that the
+    switches above a task have decided.
+    """
+    decisions: Rows
+    """Each has a view, and the decision before it. The first counts them."""
 
 
-def work_for(rows: int, removed: int, room: int = 1) -> Work:
+def work_for(rows: int, removed: int, views: Rows, room: int = 1) -> Work:
     size = room * 16 * (rows + 2 * removed)
     return Work(
         np.empty(size, np.int32),
-        np.empty((room * 1024, 5), np.int64),
+        np.empty((room * 1024, 6), np.int64),
         np.empty(room * 1024, np.uint64),
         np.empty(rows + 1, np.int32),
         np.zeros(rows, bool),
         np.empty(removed, np.int32),
         np.empty(removed, np.int32),
+        np.empty(removed, np.int32),
+        np.vstack([views, np.full(views.shape[1], UNDECIDED)]).astype(np.int32),
+        np.empty((room * 4096, 2), np.int32),
     )
 
 
@@ -90,11 +121,16 @@ def grow(
             if weights[row] > 0.0:
                 if roots[refit + 1] == roots[0]:
                     roots[refit + 1] = _new_node(nodes)
+                    nodes.ends[roots[refit + 1], 0] = refit
                 stack[place], stack[place + count] = row, roots[refit + 1]
                 place += 1
-    waiting = _push(work, 0, 0, rows, count, roots[0], 0, seed)
+    waiting = _push(work, 0, 0, rows, count, roots[0], 0, seed, 0)
+    work.decisions[0, 0] = 1
     while waiting > 0:
+        decision = work.tasks[waiting - 1, 5]
+        _decide(table, work, decision, True)
         waiting = _visit(table, rules, weights, nodes, scan, work, waiting - 1)
+        _decide(table, work, decision, False)
     return waiting == 0
 
 
@@ -114,17 +150,20 @@ def _push(
     node: int,
     depth: int,
     path: np.uint64,
+    decision: int,
 ) -> int:
-    task = work.tasks[slot]
-    task[0], task[1], task[2], task[3], task[4], work.paths[slot] = (
-        start,
-        rows,
-        removed,
-        node,
-        depth,
-        path,
-    )
+    task, work.paths[slot] = work.tasks[slot], path
+    task[0], task[1], task[2] = start, rows, removed
+    task[3], task[4], task[5] = node, depth, decision
     return slot + 1
+
+
+@compiled_inline
+def _decide(table: RankedRows, work: Work, decision: int, holds: bool) -> None:
+    while decision > 0:
+        view = work.decisions[decision, 0]
+        work.views[-1, table.about[view, COLUMN]] = view if holds else UNDECIDED
+        decision = work.decisions[decision, 1]
 
 
 @compiled_inline
@@ -144,14 +183,19 @@ def _visit(
     start, size, count, whole, depth = task[0], task[1], task[2], task[3], task[4]
     rows, end = work.stack[start : start + size], start + size + 2 * count
     removed, owners = work.stack[start + size : end - count], work.stack[end - count : end]
-    if nodes.used[0] + 4 * count + 2 > len(nodes.links) or nodes.used[1] + count + 1 > len(
-        nodes.leaves
-    ):
+    decision, views = task[5], work.views[-1]
+    if nodes.used[0] + 4 * count + MOST_VIEWS > len(nodes.links):
         return -1
+    if nodes.used[1] + count + 1 > len(nodes.leaves):
+        return -1
+    for entry in range(count):
+        work.refits[entry] = nodes.ends[owners[entry], 0]
 
     usual, scanned, pure = Split(LEAF, 0, 0, 0.0, False), whole != _NO_NODE or count > 1, False
     if scanned:
-        usual = best_split(table, rules, weights, rows, depth, path, scan, count > 0)
+        usual = best_split(table, rules, weights, rows, depth, path, views, scan, count > 0)
+        if is_contested(table, usual, views):
+            return _switch(table, usual.feature, nodes, work, slot)
     if whole != _NO_NODE:
         pure = _write(table, weights, rows, usual, nodes, whole)
     if usual.feature != LEAF and count > 0:
@@ -166,7 +210,7 @@ def _visit(
                 nodes.links[whole, LEFT],
             )
         elif usual.feature != LEAF and last == first + 1:
-            split = split_without(table, rules, weights, rows, removed[first], scan)
+            split = split_without(table, rules, weights, rows, removed[first], views, scan)
             if split.feature != UNKNOWN:
                 _write(table, weights, rows, split, nodes, owners[first])
         _note(work, first, split, usual)
@@ -176,7 +220,8 @@ def _visit(
         last = _end_of_refit(owners, first)
         if work.features[first] == UNKNOWN:
             kept = work.kept[: _keep_others(rows, removed[first:last], work)]
-            split = best_split(table, rules, weights, kept, depth, path, scan, np.bool_(False))
+            own = work.views[work.refits[first]]
+            split = best_split(table, rules, weights, kept, depth, path, own, scan, np.bool_(False))
             _write(table, weights, kept, split, nodes, owners[first])
             _note(work, first, split, usual)
         first = last
@@ -205,12 +250,48 @@ def _visit(
                     end,
                     depth,
                     path,
+                    decision,
                 )
         while first < count and work.features[first] == _DONE:
             first = _end_of_refit(owners, first)
         if first == count:
             return slot
         feature, cut, node = work.features[first], work.cuts[first], _NO_NODE
+
+
+@compiled_inline
+def _switch(table: RankedRows, feature: int, nodes: Nodes, work: Work, slot: int) -> int:
+    """The same task once for each view of the feature's column, with the refits that take it."""
+    task, path, stack, about = work.tasks[slot], work.paths[slot], work.stack, table.about[feature]
+    start, size, count = task[0], task[1], task[2]
+    whole, depth, before = task[3], task[4], task[5]
+    end, views = start + size + 2 * count, about[END_OF_VIEWS] - about[FIRST_VIEW]
+    if end + views * size + 2 * count > len(stack) or slot + views > len(work.tasks):
+        return -1
+    if work.decisions[0, 0] + views > len(work.decisions):
+        return -1
+    if whole != _NO_NODE:
+        links = nodes.links[whole]
+        links[0], links[LEFT], links[RIGHT] = SWITCH, nodes.used[0], about[COLUMN]
+    for view in range(about[FIRST_VIEW], about[END_OF_VIEWS]):
+        first, taken = end, 0
+        for place in range(start, start + size):
+            stack[end] = stack[place]
+            end += 1
+        for part in range(2):  # the removed rows, then their refits' nodes
+            taken = 0
+            for entry in range(count):
+                if work.views[work.refits[entry], about[COLUMN]] == view:
+                    stack[end + taken] = stack[start + size + part * count + entry]
+                    taken += 1
+            end += taken
+        if whole != _NO_NODE or taken > 0:
+            decision = work.decisions[0, 0]
+            work.decisions[decision, 0], work.decisions[decision, 1] = view, before
+            work.decisions[0, 0] += 1
+            node = _NO_NODE if whole == _NO_NODE else _new_node(nodes)
+            slot = _push(work, slot, first, size, taken, node, depth, path, decision)
+    return slot
 
 
 @compiled_inline
@@ -249,6 +330,7 @@ def _branch(
     start: int,
     depth: int,
     path: np.uint64,
+    decision: int,
 ) -> tuple[int, int]:
     """The task for one side of a split, for the refits that make it."""
     stack, end, on_left, shared = work.stack, start, side == LEFT, _NO_NODE
@@ -265,6 +347,7 @@ def _branch(
             for row in removed[first:last]:
                 if (codes[row] <= cut) == on_left:
                     child = _new_node(nodes) if child == _NO_NODE else child
+                    nodes.ends[child, 0] = work.refits[first]
                     stack[end + count], stack[spare + count] = row, child
                     count += 1
             if child == _NO_NODE:
@@ -275,7 +358,8 @@ def _branch(
         first = last
     for entry in range(count):
         stack[end + count + entry] = stack[spare + entry]
-    slot = _push(work, slot, start, end - start, count, shared, depth + 1, hashed(path, side))
+    path = hashed(path, side)
+    slot = _push(work, slot, start, end - start, count, shared, depth + 1, path, decision)
     return slot, end + 2 * count
 
 
@@ -285,14 +369,14 @@ def _write(
 ) -> bool:
     """True for a pure leaf."""
     links = nodes.links[node]
-    links[0], links[GAPS_GO_LEFT], nodes.thresholds[node] = (
-        split.feature,
-        split.mostly_left,
-        split.threshold,
-    )
     if split.feature != LEAF:
-        nodes.ends[node, 0], nodes.ends[node, 1] = split.lower, split.upper
+        about, start = table.about[split.feature], table.starts[split.feature]
+        links[0], links[GAPS_GO_LEFT] = about[COLUMN], split.gaps_go_left
+        beside_a_fill = (about[FILL_CODE] == split.lower) | (about[FILL_CODE] == split.upper)
+        nodes.thresholds[node] = np.nan if beside_a_fill else split.threshold
+        nodes.ends[node, 0], nodes.ends[node, 1] = start + split.lower, start + split.upper
         return False
+    links[0] = LEAF
     leaf, weight, pure = nodes.leaves[nodes.used[1]], 0.0, len(rows) > 0
     for k in range(len(leaf)):
         leaf[k] = 0.0

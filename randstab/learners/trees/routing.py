@@ -1,128 +1,194 @@
 """Predicting with trees that share their nodes."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from randstab.core.arrays import Array, Rows
-from randstab.learners.compiled import compiled, compiled_inline, compiled_strict
-from randstab.learners.trees.growth import GAPS_GO_LEFT, LEAF, LEFT, RIGHT, Nodes
+from randstab.learners.compiled import compiled_exact, compiled_inline, compiled_strict
+from randstab.learners.trees.growth import GAPS_GO_LEFT, LEAF, LEFT, RIGHT, SWITCH, Nodes
+
+FILL, SHIFT, SCALE, CHILD = range(4)
+NEAR, LEAST_FILL, MOST_FILL = range(3)
+
+
+class Steps(NamedTuple):
+    """What comes before each refit's trees, which were grown on the columns without it."""
+
+    maps: Array
+    """(refits, columns, 4): FILL, SHIFT, SCALE, and the CHILD that it takes at a switch."""
+    limits: Array
+    """(columns, 3): how NEAR a threshold a value must be for a scaler's rounding to pick its side;
+    and the LEAST_FILL and the MOST_FILL.
+    """
+    values: Array
+    """The table's, with NaN for a fill."""
+
+    @classmethod
+    def none(cls, columns: int) -> "Steps":
+        limits = np.tile([-1.0, np.nan, np.nan], (columns, 1))
+        return cls(np.empty((0, columns, 4)), limits, np.empty(0))
 
 
 @compiled_inline
-def _goes_left(nodes: Nodes, node: Any, value: float) -> bool:
-    return (value <= nodes.thresholds[node]) | (
-        (value != value) & (nodes.links[node, GAPS_GO_LEFT] == 1)
-    )
+def _goes_left(nodes: Nodes, steps: Steps, node: Any, x: Array, refit: int) -> bool:
+    column = np.uint32(nodes.links[node, 0])
+    value, threshold = x[column], nodes.thresholds[node]
+    if abs(value - threshold) > steps.limits[column, NEAR]:
+        return value <= threshold
+    if len(steps.maps) == 0:
+        return nodes.links[node, GAPS_GO_LEFT] == 1
+    low, high = steps.values[nodes.ends[node, 0]], steps.values[nodes.ends[node, 1]]
+    by_default = nodes.links[node, GAPS_GO_LEFT] == 1
+    near = steps.limits[column, NEAR]
+    return _behind_steps(value, threshold, low, high, by_default, near, steps.maps[refit, column])
+
+
+@compiled_exact
+def _behind_steps(
+    value: float,
+    threshold: float,
+    low: float,
+    high: float,
+    gaps_left: bool,
+    near: float,
+    own: Array,
+) -> bool:
+    """As a tree would decide that saw float32 of the refit's own columns."""
+    value = value if value == value else own[FILL]
+    if value != value:
+        return gaps_left
+    if abs(value - threshold) > near:
+        return value <= threshold
+    low, high = low if low == low else own[FILL], high if high == high else own[FILL]
+    return _rounded(value, own) <= _rounded(low, own) / 2 + _rounded(high, own) / 2
 
 
 @compiled_inline
-def leaf_of(nodes: Nodes, root: int, x: Array) -> int:
-    node = np.uint32(root)
-    while nodes.links[node, 0] != LEAF:
-        side = RIGHT - np.int64(_goes_left(nodes, node, x[np.uint32(nodes.links[node, 0])]))
-        node = np.uint32(nodes.links[node, np.uint32(side)])
-    return nodes.links[node, LEFT]
+def _rounded(value: float, own: Array) -> float:
+    return np.float64(np.float32((value - own[SHIFT]) / own[SCALE]))
 
 
-@compiled
-def sum_paired(nodes: Nodes, roots: Rows, X: Array, root_of_row: Rows) -> Array:
-    """(rows, sums): over the trees, each row from its own column of `roots`."""
+@compiled_inline
+def leaf_of(nodes: Nodes, steps: Steps, root: int, x: Array, refit: int) -> int:
+    node, links = np.uint32(root), nodes.links
+    while links[node, 0] != LEAF:
+        if links[node, 0] == SWITCH:
+            child = np.int64(steps.maps[refit, links[node, RIGHT], CHILD])
+            node = np.uint32(links[node, LEFT] + child)
+        else:
+            side = RIGHT - np.int64(_goes_left(nodes, steps, node, x, refit))
+            node = np.uint32(links[node, np.uint32(side)])
+    return links[node, LEFT]
+
+
+@compiled_strict
+def sum_paired(nodes: Nodes, steps: Steps, roots: Rows, X: Array, refit_of_row: Rows) -> Array:
+    """(rows, sums): over the trees, each row by its own refit. `roots` is (trees, 1 + refits)."""
     sums = np.zeros((len(X), nodes.leaves.shape[1]))
     for tree in roots:
-        for row in range(len(X)):
-            leaf = nodes.leaves[leaf_of(nodes, tree[root_of_row[row]], X[row])]
+        for row, refit in enumerate(refit_of_row):
+            leaf = nodes.leaves[leaf_of(nodes, steps, tree[refit + 1], X[row], refit)]
             for k in range(len(leaf)):
                 sums[row, k] += leaf[k]
     return sums
 
 
-@compiled_inline
-def _rounded(value: float, mean: float, spread: float) -> float:
-    return np.float64(np.float32((value - mean) / spread))
+def sum_all(nodes: Nodes, steps: Steps, roots: Rows, X: Array) -> Array:
+    """(refits, rows, sums). A refit routes only the rows that reach a node where it differs, and
+    those whose way depends on its steps.
+    """
+    width, span = nodes.leaves.shape[1], np.diff(roots[:, 0], append=nodes.used[0]).max()
+    sums, usual = np.zeros((roots.shape[1] - 1, len(X), width)), np.zeros((len(X), width))
+    room = _Room(*np.empty((2, len(X)), np.int64), *np.empty((2, span + 1, 2), np.int64))
+    _sum_all(nodes, steps, roots, X, bool(np.isnan(X).any()), room, usual, sums)
+    sums += usual
+    return sums
+
+
+class _Room(NamedTuple):
+    order: Rows
+    leaves: Rows
+    """Of each row, in the full tree."""
+    ranges: Rows
+    """The rows that reach a node are order[start:stop], by ranges[node - root]."""
+    pairs: Rows
 
 
 @compiled_strict
-def sum_scaled(
-    nodes: Nodes, roots: Rows, X: Array, rows: Rows, refits: Rows, sides: Array, scalers: Array
-) -> Array:
-    """(pairs of a row and a refit, sums), as if each refit's scaler came first. Its rounding picks
-    the side of a value on a threshold. `sides` has the two values that each node parts, and
-    `scalers` each refit's means and spreads.
-    """
-    sums = np.zeros((len(rows), nodes.leaves.shape[1]))
+def _sum_all(
+    nodes: Nodes,
+    steps: Steps,
+    roots: Rows,
+    X: Array,
+    has_gaps: bool,
+    room: _Room,
+    usual: Array,
+    sums: Array,
+) -> None:
     for tree in roots:
-        for pair in range(len(rows)):
-            row, refit = rows[pair], refits[pair]
-            node = tree[refit + 1]
-            while nodes.links[node, 0] != LEAF:
-                feature = nodes.links[node, 0]
-                value, mean = X[row, feature], scalers[refit, 0, feature]
-                low, high, left = sides[node, 0], sides[node, 1], _goes_left(nodes, node, value)
-                if abs(value - nodes.thresholds[node]) < 1e-6 * (abs(value - mean) + high - low):
-                    spread = scalers[refit, 1, feature]
-                    middle = _rounded(low, mean, spread) / 2 + _rounded(high, mean, spread) / 2
-                    left = _rounded(value, mean, spread) <= middle
-                node = nodes.links[node, LEFT if left else RIGHT]
-            for k in range(sums.shape[1]):
-                sums[pair, k] += nodes.leaves[nodes.links[node, LEFT], k]
-    return sums
-
-
-@compiled
-def sum_all(nodes: Nodes, roots: Rows, X: Array, has_gaps: bool) -> Array:
-    """(refits, rows, sums). A refit routes only the rows that reach a node where it differs."""
-    width, span = nodes.leaves.shape[1], nodes.used[0] - roots[-1, 0]
-    for tree in range(1, len(roots)):
-        span = max(span, roots[tree, 0] - roots[tree - 1, 0])
-    sums, usual = np.zeros((roots.shape[1] - 1, len(X), width)), np.zeros((len(X), width))
-    order, leaves = np.arange(len(X)), np.empty(len(X), np.int64)
-    ranges, pairs = np.empty((span, 2), np.int64), np.empty((span + 1, 2), np.int64)
-    for tree in roots:
-        _sort_into_nodes(nodes, tree[0], X, order, ranges, pairs[:, 0], leaves)
+        sure, doubtful = 0, len(X)
         for row in range(len(X)):
-            for k in range(width):
-                usual[row, k] += nodes.leaves[leaves[row], k]
+            if len(steps.maps) == 0 or _has_one_way(nodes, steps, tree[0], X[row]):
+                room.order[sure] = row
+                sure += 1
+            else:
+                doubtful -= 1
+                room.order[doubtful] = row
+        _sort_into_nodes(nodes, steps, tree[0], X, sure, room)
+        for row in room.order[:sure]:
+            for k in range(usual.shape[1]):
+                usual[row, k] += nodes.leaves[room.leaves[row], k]
         for refit in range(len(sums)):
             if tree[refit + 1] != tree[0]:
-                _add_changes(
-                    nodes,
-                    tree[0],
-                    tree[refit + 1],
-                    X,
-                    has_gaps,
-                    order,
-                    ranges,
-                    pairs,
-                    leaves,
-                    sums[refit],
-                )
-    for refit in range(len(sums)):
-        flat, start = sums[refit].reshape(-1), usual.reshape(-1)
-        for entry in range(len(flat)):
-            flat[entry] += start[entry]
-    return sums
+                _add_changes(nodes, steps, tree, refit, X, has_gaps, room, sums[refit])
+            for row in room.order[sure:]:
+                leaf = leaf_of(nodes, steps, tree[refit + 1], X[row], refit)
+                for k in range(usual.shape[1]):
+                    sums[refit, row, k] += nodes.leaves[leaf, k]
+
+
+@compiled_inline
+def _has_one_way(nodes: Nodes, steps: Steps, root: int, x: Array) -> bool:
+    """Whether a row reaches the same leaf of this tree behind every refit's steps."""
+    node = np.uint32(root)
+    while nodes.links[node, 0] >= 0:
+        column = np.uint32(nodes.links[node, 0])
+        least, most = steps.limits[column, LEAST_FILL], steps.limits[column, MOST_FILL]
+        lowest = highest = nodes.thresholds[node]
+        if lowest != lowest:
+            low, high = steps.values[nodes.ends[node, 0]], steps.values[nodes.ends[node, 1]]
+            other = low if low == low else high
+            lowest, highest = (other + least) / 2, (other + most) / 2
+        if x[column] == x[column]:
+            least = most = x[column]
+        near = max(steps.limits[column, NEAR], 0.0)
+        if most + near >= lowest and least - near <= highest:
+            return False
+        left = most < lowest if most == most else nodes.links[node, GAPS_GO_LEFT] == 1
+        node = np.uint32(nodes.links[node, LEFT if left else RIGHT])
+    return nodes.links[node, 0] == LEAF
 
 
 @compiled_inline
 def _sort_into_nodes(
-    nodes: Nodes, root: int, X: Array, order: Rows, ranges: Rows, stack: Rows, leaves: Rows
+    nodes: Nodes, steps: Steps, root: int, X: Array, rows: int, room: _Room
 ) -> None:
-    """Then the rows that reach a node are order[start:stop], by ranges[node - root]."""
-    stack[0], ranges[0, 0], ranges[0, 1], waiting = root, 0, len(X), 1
+    order, ranges, stack = room.order, room.ranges, room.pairs[:, 0]
+    stack[0], ranges[0, 0], ranges[0, 1], waiting = root, 0, rows, np.int64(rows > 0)
     while waiting > 0:
         waiting -= 1
         node = stack[waiting]
         links, start, stop = nodes.links[node], ranges[node - root, 0], ranges[node - root, 1]
         if links[0] == LEAF:
             for row in order[start:stop]:
-                leaves[row] = links[LEFT]
+                room.leaves[row] = links[LEFT]
             continue
         middle = start
         for place in range(start, stop):
             row = order[place]
             order[place], order[middle] = order[middle], row
-            middle += _goes_left(nodes, node, X[row, links[0]])
+            middle += _goes_left(nodes, steps, node, X[row], 0)
         for child, low, high in ((links[LEFT], start, middle), (links[RIGHT], middle, stop)):
             ranges[child - root, 0], ranges[child - root, 1], stack[waiting] = low, high, child
             waiting += low < high
@@ -131,34 +197,39 @@ def _sort_into_nodes(
 @compiled_inline
 def _add_changes(
     nodes: Nodes,
-    root: int,
-    own_root: int,
+    steps: Steps,
+    roots: Rows,
+    refit: int,
     X: Array,
     has_gaps: bool,
-    order: Rows,
-    ranges: Rows,
-    pairs: Rows,
-    leaves: Rows,
+    room: _Room,
     sums: Array,
 ) -> None:
-    links, waiting = nodes.links, 1
-    pairs[0, 0], pairs[0, 1] = root, own_root
+    links, pairs, root, waiting = nodes.links, room.pairs, roots[0], 1
+    pairs[0, 0], pairs[0, 1] = root, roots[refit + 1]
     while waiting > 0:
         waiting -= 1
         usual, own = pairs[waiting, 0], pairs[waiting, 1]
-        start, stop = ranges[usual - root, 0], ranges[usual - root, 1]
+        start, stop = room.ranges[usual - root, 0], room.ranges[usual - root, 1]
         same = links[usual, 0] == links[own, 0]
         if start == stop or (
             same and links[own, 0] == LEAF and links[usual, LEFT] == links[own, LEFT]
         ):
             continue
-        same &= links[own, 0] != LEAF and nodes.thresholds[usual] == nodes.thresholds[own]
+        same &= links[own, 0] != LEAF and (
+            nodes.thresholds[usual] == nodes.thresholds[own]
+            or (
+                nodes.thresholds[own] != nodes.thresholds[own]
+                and nodes.ends[usual, 0] == nodes.ends[own, 0]
+                and nodes.ends[usual, 1] == nodes.ends[own, 1]
+            )
+        )
         if same and (not has_gaps or links[usual, GAPS_GO_LEFT] == links[own, GAPS_GO_LEFT]):
             for side in (LEFT, RIGHT):
                 pairs[waiting, 0], pairs[waiting, 1] = links[usual, side], links[own, side]
                 waiting += links[usual, side] != links[own, side]
             continue
-        for row in order[start:stop]:
-            leaf = leaf_of(nodes, own, X[row])
+        for row in room.order[start:stop]:
+            leaf = leaf_of(nodes, steps, own, X[row], refit)
             for k in range(sums.shape[1]):
-                sums[row, k] += nodes.leaves[leaf, k] - nodes.leaves[leaves[row], k]
+                sums[row, k] += nodes.leaves[leaf, k] - nodes.leaves[room.leaves[row], k]

@@ -11,13 +11,15 @@ from randstab.core.arrays import Array, Features, Rows
 from randstab.core.dataset import Dataset
 from randstab.core.errors import DataError
 from randstab.core.features import as_numbers
+from randstab.core.prepared import TiedToColumns
 from randstab.core.randomness import derive_seed, find, generator, mix
 from randstab.learners.stand_in import Obstacle, StandIn
 from randstab.learners.trees.growth import Nodes
+from randstab.learners.trees.ranking import Ranking, ranked
 from randstab.learners.trees.splits import Rules
 
 
-class RowSeed(int):
+class RowSeed(int, TiedToColumns):
     """A seed that remembers the rows that it was drawn for, and how likely each is in a bag."""
 
     tags: Array
@@ -55,8 +57,6 @@ class TreeLearner(StandIn):
     random_thresholds: bool = False
     least_gap: float = 0.0
     """Values that differ by no more than this are not parted."""
-    scaled: bool = False
-    """Whether to take the columns unrounded, in place of a scaler that would change no split."""
 
     def draw(self, data: Dataset, seed: int) -> RowSeed:
         return self.for_rows(derive_seed(seed, "r"), data)
@@ -70,29 +70,15 @@ class TreeLearner(StandIn):
     def inputs(self, X: Features, columns: int, *, gaps: bool = False) -> Array:
         """scikit-learn's trees see float32."""
         X = as_numbers(X, columns, gaps=gaps)
-        if self.scaled:
-            return X.copy()
         if np.abs(X[X == X]).max(initial=0) > np.finfo(np.float32).max:
             raise DataError("X holds a value too large for a tree's float32. Rescale its column.")
         return X.astype(np.float32).astype(np.float64)
 
-    def ranked(self, data: Dataset) -> tuple[Rows, Array, Rows, Array, Array]:
-        """The first five fields of RankedRows."""
+    def ranked(self, data: Dataset, r: RowSeed) -> Ranking:
         require_distinct_targets(data)
-        columns = self.inputs(data.numbers, data.n_features).T.copy()
-        order = np.argsort(columns, axis=1)
-        ordered = np.take_along_axis(columns, order, axis=1)
-        is_new = np.ones(columns.shape, bool)
-        is_new[:, 1:] = ordered[:, 1:] > ordered[:, :-1]
-        codes = np.empty(columns.shape, np.int32)
-        np.put_along_axis(codes, order, is_new.cumsum(1) - 1, axis=1)
-        values = ceilings = ordered[is_new]
-        starts = np.concatenate([[0], is_new.sum(1).cumsum()])
-        if not self.scaled:
-            ceilings = (values.astype(np.float32) + np.float32(self.least_gap)).astype(np.float64)
-        ties_next = np.append((values[:-1] < values[1:]) & (values[1:] <= ceilings[:-1]), False)
-        is_bridge = ties_next & np.roll(ties_next, 1)
-        return codes, values, starts, ceilings, is_bridge[codes + starts[:-1, None]].any(0)
+        X = self.inputs(data.X, data.n_features, gaps=self.takes_gaps)
+        unfilled = np.full((1, X.shape[1]), np.nan)
+        return ranked(X, r.slots_for(X.shape[1]), self.least_gap, unfilled)
 
     def least_sizes(self, rows: Any) -> tuple[Any, Any]:
         """Of a node that may split, and of a leaf. A share of the rows moves with their number."""
@@ -102,8 +88,8 @@ class TreeLearner(StandIn):
         )
         return np.maximum(split, 2), np.maximum(leaf, 1)
 
-    def rules(self, data: Dataset, rows: int) -> Rules:
-        features, given = data.n_features, self.max_features
+    def rules(self, features: int, rows: int) -> Rules:
+        given = self.max_features
         if isinstance(given, str):
             tried = int(math.sqrt(features) if given == "sqrt" else math.log2(features))
         else:
@@ -129,11 +115,6 @@ def require_distinct_targets(data: Dataset) -> None:
         raise Obstacle(
             "the targets differ so little, for their size, that rounding picks its splits"
         )
-
-
-def may_tie_when_scaled(low: Array, high: Array, mean: Array, spread: Array) -> Array:
-    """Whether a tree may take two values for one, behind this scaler or one near it."""
-    return (low < high) & (high - low <= 3e-7 * (spread + np.abs(high - mean)))
 
 
 def empty_nodes(room: int, sums: int, grid: float) -> Nodes:

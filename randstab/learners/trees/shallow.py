@@ -13,6 +13,7 @@ from randstab.learners.compiled import compiled_exact, compiled_inline
 from randstab.learners.trees.growth import LEAF, LEFT, RIGHT, Nodes
 from randstab.learners.trees.splits import (
     LEAST_VARIANCE,
+    SLOT,
     TIE,
     RankedRows,
     Rules,
@@ -183,7 +184,7 @@ def _best_split(
         counts, sums, own = (
             bins.counts[slot, first:last],
             bins.sums[slot, first:last],
-            hashed(path, feature + 3),
+            hashed(path, table.about[feature, SLOT] + 3),
         )
         bar = max(top - tolerance if own < priority else top + tolerance, -1.0)
         rows_left, sum_left = 0, 0.0

@@ -5,9 +5,14 @@ for the squared error, and minus its entropy otherwise. Scores within rounding o
 and the first wins, so the choice does not depend on how a score was summed.
 
 A node's features are drawn from a hash of its path. No other node's draws can shift them.
+
+A column with gaps has several *views*, each an order of its rows. Gaps that stay gaps go last in
+one view and first in another, and the better split wins. Gaps that are filled have a view for each
+place that a refit's fill takes among the values. The values in that range are the column's *zone*,
+and only a split in the zone differs between those views.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -20,6 +25,9 @@ LEAST_VARIANCE = float(np.finfo(np.float64).eps)
 """To scikit-learn, a node whose targets vary no more than this is pure."""
 FEATURE, CODE, NEXT_CODE, ROWS_LEFT = range(4)
 SCORE, THRESHOLD, WEIGHT_LEFT, PURITY_LEFT, PURITY_RIGHT, SUMS_LEFT = range(6)
+COLUMN, FIRST_VIEW, END_OF_VIEWS, ZONE_LOW, ZONE_HIGH, FILL_CODE, SLOT = range(7)
+IS_GAP, IN_ZONE = 1, 2
+UNDECIDED = -1
 
 
 class RankedRows(NamedTuple):
@@ -30,7 +38,9 @@ class RankedRows(NamedTuple):
     """
 
     codes: Rows
-    """(features, rows): the rank of each value among its feature's distinct values."""
+    """(features, rows): the rank of each value among its feature's distinct values. The features
+    are the columns, and then their views.
+    """
     values: Array
     """Those distinct values, feature after feature."""
     starts: Rows
@@ -38,6 +48,14 @@ class RankedRows(NamedTuple):
     """For each of `values`, the greatest that ties with it. No split parts two that tie."""
     bridges: Array
     """Whether a row ties with values on both sides, which may come apart without it."""
+    about: Rows
+    """For each feature: its COLUMN, that column's views and SLOT, and the codes of the zone's ends
+    and of the fill, or -1.
+    """
+    kinds: Array
+    """(columns, rows): IS_GAP, IN_ZONE or 0."""
+    slots: Rows
+    """The columns in the order that r draws from, with -1 for one that has left."""
     labels: Rows
     amounts: Array
     sums: int
@@ -59,7 +77,7 @@ class Split(NamedTuple):
     lower: int
     upper: int
     threshold: float
-    mostly_left: bool
+    gaps_go_left: bool
 
 
 class Scan(NamedTuple):
@@ -87,13 +105,17 @@ class Scan(NamedTuple):
     """Of the candidates; the best one's number; and of the features tried."""
 
 
+def most_views(table: RankedRows) -> int:
+    return int((table.about[:, END_OF_VIEWS] - table.about[:, FIRST_VIEW]).max(initial=1))
+
+
 def scan_for(table: RankedRows, rules: Rules) -> Scan:
     (features, rows), sums = table.codes.shape, table.sums
-    codes = int(np.diff(table.starts).max())
-    candidates = min(rules.max_features * codes, len(table.values))
+    codes, views = int(np.diff(table.starts).max()), most_views(table)
+    candidates = min(rules.max_features * views * codes, len(table.values))
     return Scan(
-        np.arange(features),
-        np.empty(features, np.int64),
+        table.slots.copy(),
+        np.empty(len(table.slots), np.int64),
         np.zeros((codes, 2 + sums)),
         np.zeros(codes // 64 + 1, np.uint64),
         np.empty(codes + 1, np.int64),
@@ -148,7 +170,57 @@ def midpoint(table: RankedRows, feature: int, lower: int, upper: int) -> float:
         table.values[table.starts[feature] + upper],
     )
     middle = low / 2 + high / 2
-    return middle if middle < high else low
+    return middle if middle < high or high == np.inf else low
+
+
+@compiled_inline
+def in_zone(table: RankedRows, feature: int, lower: int, upper: int) -> bool:
+    return (table.about[feature, ZONE_LOW] <= upper) & (lower <= table.about[feature, ZONE_HIGH])
+
+
+@compiled_inline
+def is_contested(table: RankedRows, split: Split, views: Rows) -> bool:
+    """Whether it holds only for some of the places that the column's fill may take."""
+    if split.feature < len(views):
+        return False
+    undecided = views[table.about[split.feature, COLUMN]] == UNDECIDED
+    return undecided and in_zone(table, split.feature, split.lower, split.upper)
+
+
+@compiled_inline
+def gaps_go_left(table: RankedRows, feature: int, rows: Rows, without: int, usual: bool) -> bool:
+    """Where the node has gaps, as the view puts them. Else to the larger side, which is `usual`."""
+    if feature < len(table.kinds) or table.about[feature, ZONE_HIGH] >= 0:
+        return usual
+    for row in rows:
+        if row != without and table.kinds[table.about[feature, COLUMN], row] == IS_GAP:
+            return feature > table.about[feature, FIRST_VIEW]
+    return usual
+
+
+@compiled_inline
+def _views_to_scan(
+    table: RankedRows, rules: Rules, column: int, rows: Rows, views: Rows, draw: np.uint64
+) -> tuple[Any, Any]:
+    first, end = (
+        np.int64(table.about[column, FIRST_VIEW]),
+        np.int64(table.about[column, END_OF_VIEWS]),
+    )
+    if first == end:
+        return column, column + 1
+    held = 0
+    for row in rows:
+        held |= table.kinds[column, np.uint32(row)]
+    is_filled = table.about[first, ZONE_HIGH] >= 0
+    if held != IS_GAP + IN_ZONE * is_filled:
+        return column, column + 1
+    if rules.random_thresholds:
+        first += np.int64(hashed(draw, 1) & np.uint64(1))
+    elif is_filled and views[column] != UNDECIDED:
+        first = np.int64(views[column])
+    else:
+        return first, end
+    return first, first + 1
 
 
 @compiled_exact
@@ -159,34 +231,52 @@ def best_split(
     rows: Rows,
     depth: int,
     path: np.uint64,
+    views: Rows,
     scan: Scan,
     record: bool | np.bool_,
 ) -> Split:
-    """With `record`, it leaves every candidate in `scan`."""
+    """`views` has the one to take for each column's fill, or UNDECIDED to try them all.
+
+    With `record`, it leaves every candidate in `scan`.
+    """
     best = Split(-1, 0, 0, 0.0, False)
     scan.counts[0], scan.counts[2] = 0, 0
     if depth >= rules.max_depth or len(rows) < max(rules.min_split, 2 * rules.min_leaf):
         return best
     if not _gather(table, weights, rows, scan):
         return best
-    order, tried, varied, top = scan.features, 0, False, -np.inf
-    while tried < len(order) and (tried < rules.max_features or not varied):
-        draw = hashed(path, tried + 3)
-        other = tried + np.int64(
-            ((draw >> np.uint64(32)) * np.uint64(len(order) - tried)) >> np.uint64(32)
+    order, drawn, tried, varied, top, undecided = scan.features, 0, 0, False, -np.inf, -1
+    while drawn < len(order) and (tried < rules.max_features or not varied):
+        draw = hashed(path, drawn + 3)
+        other = drawn + np.int64(
+            ((draw >> np.uint64(32)) * np.uint64(len(order) - drawn)) >> np.uint64(32)
         )
-        feature = order[other]
-        order[other], order[tried], scan.swaps[tried] = order[tried], feature, other
+        column = order[other]
+        order[other], order[drawn], scan.swaps[drawn] = order[drawn], column, other
+        drawn += 1
+        if column < 0:
+            continue
         tried += 1
-        found = _fill_bins(table, feature, rows, scan)
-        varied = varied or are_apart(table, feature, scan.present[0], scan.present[found - 1])
         share = np.float64(draw & np.uint64(0xFFFFFFFF)) / 2.0**32
-        best, top = _walk_bins(
-            table, rules, feature, found, share, len(rows), scan, record, best, top
-        )
-    for step in range(tried - 1, -1, -1):
+        first, end = _views_to_scan(table, rules, column, rows, views, draw)
+        for feature in range(first, end):
+            found = _fill_bins(table, feature, rows, scan)
+            is_varied = are_apart(table, feature, scan.present[0], scan.present[found - 1])
+            varied |= is_varied
+            if not is_varied and end > first + 1 and table.about[feature, ZONE_HIGH] >= 0:
+                undecided = feature
+            leads = first <= best.feature < feature
+            best, top = _walk_bins(
+                table, rules, feature, found, share, len(rows), scan, record, best, top, leads
+            )
+    for step in range(drawn - 1, -1, -1):
         order[step], order[scan.swaps[step]] = order[scan.swaps[step]], order[step]
-    return best
+    if best.feature < 0 and undecided >= 0:  # in a view that is constant, the search would go on
+        return Split(undecided, 0, len(table.values), 0.0, False)
+    if best.feature < 0:
+        return best
+    side = gaps_go_left(table, best.feature, rows, -1, best.gaps_go_left)
+    return Split(best.feature, best.lower, best.upper, best.threshold, side)
 
 
 @compiled_inline
@@ -263,8 +353,12 @@ def _walk_bins(
     record: bool | np.bool_,
     best: Split,
     top: float,
+    leads: bool,
 ) -> tuple[Split, float]:
-    """Scores the split after each bin, and empties the bins."""
+    """Scores the split after each bin, and empties the bins.
+
+    If another view of this column `leads`, a split in the zone wins a tie, as it may come first.
+    """
     bins, present, left, totals = scan.bins, scan.present, scan.left, scan.totals
     weight, tolerance, values = (
         scan.node[0],
@@ -273,13 +367,15 @@ def _walk_bins(
     )
     first, last, drawn = present[0], present[found - 1], 0.0
     if rules.random_thresholds:
-        drawn = values[first] + share * (values[last] - values[first])
-        drawn = drawn if drawn < values[last] else values[first]
+        least = present[np.int64(found > 1 and values[first] == -np.inf)]
+        most = present[found - 1 - np.int64(found > 1 and values[last] == np.inf)]
+        drawn = values[least] + share * (values[most] - values[least])
+        drawn = drawn if drawn < values[most] else values[least]
         ends = scan.ends[scan.counts[2]]
         ends[0], ends[1], ends[2] = (
             feature,
-            first if bins[first, 0] == 1 else -1,
-            last if bins[last, 0] == 1 else -1,
+            least if bins[least, 0] == 1 else -1,
+            most if bins[most, 0] == 1 else -1,
         )
         scan.counts[2] += 1
     for k in range(table.sums):
@@ -316,14 +412,15 @@ def _walk_bins(
         score = score_of(
             purity_left, weight_left, purity_right, weight - weight_left, rules.entropy
         )
-        if not (record or score > top + tolerance):
+        if not (record or score > top + (-tolerance if leads else tolerance)):
             continue
         lower, upper = (
             (first, last) if rules.random_thresholds else (present[place], present[place + 1])
         )
         if not are_apart(table, feature, lower, upper):
             continue
-        if score > top + tolerance:
+        wins_a_tie = leads and in_zone(table, feature, lower, upper)
+        if score > top + (-tolerance if wins_a_tie else tolerance):
             top, chosen, chosen_rows, scan.counts[1] = score, place, rows_left, count
         if record:
             where, figures = scan.places[count], scan.figures[count]

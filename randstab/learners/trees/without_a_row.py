@@ -8,6 +8,7 @@ from randstab.core.arrays import Array, Rows
 from randstab.learners.compiled import compiled_exact, compiled_inline
 from randstab.learners.trees.splits import (
     CODE,
+    COLUMN,
     FEATURE,
     LEAST_VARIANCE,
     NEXT_CODE,
@@ -23,6 +24,9 @@ from randstab.learners.trees.splits import (
     Rules,
     Scan,
     Split,
+    gaps_go_left,
+    in_zone,
+    is_contested,
     midpoint,
     purity_of,
     score_of,
@@ -64,7 +68,7 @@ def shortlist(table: RankedRows, rules: Rules, weights: Array, removed: Rows, sc
 
 @compiled_exact
 def split_without(
-    table: RankedRows, rules: Rules, weights: Array, rows: Rows, row: int, scan: Scan
+    table: RankedRows, rules: Rules, weights: Array, rows: Rows, row: int, views: Rows, scan: Scan
 ) -> Split:
     unknown, weight, label = Split(UNKNOWN, 0, 0, 0.0, False), weights[row], table.labels[row]
     if len(rows) <= rules.min_split or table.bridges[row]:
@@ -99,7 +103,9 @@ def split_without(
     for c in range(scan.counts[0]):
         if scan.figures[c, SCORE] >= bar:
             score = _score_without(table, rules, scan, c, len(rows), row, weight, amount)
-            if score > top + tolerance:
+            if score > top + tolerance or (
+                score > top - tolerance and _may_be_first(table, scan, c, chosen)
+            ):
                 top, chosen = score, c
 
     place: Any = scan.places[chosen]
@@ -117,7 +123,18 @@ def split_without(
         if rules.random_thresholds
         else midpoint(table, feature, lower, upper)
     )
-    return Split(feature, lower, upper, threshold, 2 * rows_left > len(rows) - 1)
+    side = gaps_go_left(table, feature, rows, row, 2 * rows_left > len(rows) - 1)
+    split = Split(feature, lower, upper, threshold, side)
+    return unknown if is_contested(table, split, views) else split
+
+
+@compiled_inline
+def _may_be_first(table: RankedRows, scan: Scan, c: int, leader: int) -> bool:
+    """Whether a candidate is in the zone, in a later view of the leader's column."""
+    feature, other = scan.places[c, FEATURE], scan.places[leader, FEATURE]
+    if feature == other or table.about[feature, COLUMN] != table.about[other, COLUMN]:
+        return False
+    return in_zone(table, feature, scan.places[c, CODE], scan.places[c, NEXT_CODE])
 
 
 @compiled_inline

@@ -1,0 +1,1 @@
+"""The steps before a learner, refitted for many samples at once."""
