@@ -12,6 +12,7 @@ from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.feature_selection import SelectKBest, f_classif, f_regression
 from sklearn.impute import SimpleImputer
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 
 import randstab as rs
@@ -38,6 +39,13 @@ ESTIMATORS = [
     ensemble.RandomForestRegressor(4, max_features=1),
     ensemble.ExtraTreesClassifier(4),
     ensemble.GradientBoostingRegressor(n_estimators=4),
+    linear_model.LogisticRegressionCV(Cs=4, cv=3, class_weight="balanced"),
+    linear_model.RidgeCV([0.1, 3, 30]),
+    linear_model.LassoCV(alphas=12, cv=KFold(3, shuffle=True)),
+    GridSearchCV(linear_model.Ridge(), {"alpha": [0.1, 3, 30]}, cv=3),
+    GridSearchCV(
+        linear_model.LogisticRegression(tol=1e-9), {"C": [0.1, 3]}, cv=3, scoring="neg_log_loss"
+    ),
 ]
 OURS = [
     rs.SVM(),
@@ -136,6 +144,10 @@ def pipeline_case(seed):
     table, signal, words = _table(rng, rows)
     if last in OURS or rng.random() < 0.2:
         learner = rs.Preprocessed(last, impute="Forest" not in str(last) or rng.random() < 0.5)
+    elif isinstance(last, GridSearchCV) and rng.random() < 0.5:
+        inner = make_pipeline(*_steps(rng, last), last.estimator)
+        grid = {f"{inner.steps[-1][0]}__{name}": one for name, one in last.param_grid.items()}
+        learner = clone(last).set_params(estimator=inner, param_grid=grid)
     else:
         learner = make_pipeline(*_steps(rng, last), clone(last))
     if last not in OURS and is_regressor(last):

@@ -111,7 +111,7 @@ def _quickest(looped: Estimator) -> Estimator:
 
     if looped.pretrained is not None:  # a stand-in knows nothing of earlier training
         return looped
-    return FastEstimator(looped.estimator, looped.probabilities)
+    return FastEstimator.of_clone(looped.estimator, looped.probabilities).prepared()
 
 
 def _takes_rows(function: Any) -> bool:

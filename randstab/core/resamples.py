@@ -154,9 +154,16 @@ class ListedRows(Resamples):
         return np.array([len(rows) for rows in self.samples])
 
     def select(self, samples: Rows) -> "ListedRows":
-        return ListedRows([self.samples[n] for n in samples.tolist()], self.total)
+        chosen = ListedRows([self.samples[n] for n in samples.tolist()], self.total)
+        if "_copies" in vars(self):
+            vars(chosen)["_copies"] = self._copies[samples]
+        return chosen
 
     def copies(self) -> Array:
+        return self._copies
+
+    @cached_property
+    def _copies(self) -> Array:
         return np.array([np.bincount(rows, minlength=self.total) for rows in self.samples], float)
 
     @cached_property

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,7 @@ from randstab.core.coding import Coding
 from randstab.core.dataset import Dataset
 from randstab.core.deadline import check_deadline
 from randstab.core.errors import RandstabError
-from randstab.core.features import as_numbers
-from randstab.core.mapped import MappedStack, Maps
+from randstab.core.mapped import MappedStack, Maps, Transform
 from randstab.core.model import ConstantModel, Model, ModelStack, OnePassStack, all_converged
 from randstab.core.prepared import ColumnMaps, PreparedFits, PreparedRows
 from randstab.core.resamples import Resamples, WithoutRows
@@ -68,15 +67,21 @@ class OwnTablesStack(OnePassStack):
 
 
 class RefitterWithoutSteps(Refitter):
-    """Removals by a learner's `PreparedFits`, on columns that nothing changes."""
+    """Refits by a learner's `PreparedFits`, on columns that only `inputs` changes."""
 
     shares_work = True
 
     def __init__(
-        self, algorithm: RandomizedAlgorithm, data: Dataset, r: Any, fits: PreparedFits, full: Model
+        self,
+        algorithm: RandomizedAlgorithm,
+        data: Dataset,
+        r: Any,
+        fits: PreparedFits,
+        full: Model,
+        inputs: Transform,
     ) -> None:
         super().__init__(algorithm, data, r)
-        self.fits, self._full = fits, full
+        self.fits, self._full, self.inputs = fits, full, inputs
 
     @cached_property
     def full(self) -> Model:
@@ -88,12 +93,9 @@ class RefitterWithoutSteps(Refitter):
 
     def without(self, removals: Any) -> ModelStack:
         samples = WithoutRows(RowSets.of(removals, len(self.data)), len(self.data))
-        return fit_without_steps(self.fits, self.data, samples, [self.r] * len(samples))
+        return self.on(samples, [self.r] * len(samples))
 
-
-def fit_without_steps(
-    fits: PreparedFits, data: Dataset, samples: Resamples, draws: Sequence[Any]
-) -> ModelStack:
-    stack = fits.fit(samples, ColumnMaps.unchanged(len(samples), data.n_features), draws)
-    numbers = partial(as_numbers, columns=data.n_features)
-    return MappedStack(Maps(stack.coding, numbers), stack)
+    def on(self, samples: Resamples, draws: Sequence[Any]) -> ModelStack:
+        maps = ColumnMaps.unchanged(len(samples), self.data.n_features)
+        stack = self.fits.fit(samples, maps, draws)
+        return MappedStack(Maps(stack.coding, self.inputs), stack)

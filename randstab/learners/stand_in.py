@@ -34,6 +34,8 @@ class StandIn(RandomizedAlgorithm):
     original: RandomizedAlgorithm
     """The estimator itself, for the samples on which this cannot be exact."""
     takes_gaps: bool = False
+    reads_tables: bool = False
+    """Whether it has steps of its own, and so is given the table as it is."""
 
     stack_size = 64
 

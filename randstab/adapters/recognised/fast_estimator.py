@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -35,7 +35,7 @@ from randstab.core.theory import Theory
 from randstab.learners.class_weights import class_counts
 from randstab.learners.joined import joined
 from randstab.learners.linear.penalised import PenalisedLinear
-from randstab.learners.own_tables import not_fitted
+from randstab.learners.own_tables import RefitterWithoutSteps, not_fitted
 from randstab.learners.stand_in import LoopRefitter, Obstacle, precision_of
 from randstab.learners.trees.settings import TreeLearner
 
@@ -76,13 +76,19 @@ class FastEstimator(Estimator):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.prepared()
+
+    def prepared(self) -> Self:
         _ = self._pipeline  # now, so that fitting leaves the caller's object as it was
+        return self
 
     @property
     def deterministic(self) -> bool:
         return isinstance(self._recognised, Recognised) and self._recognised.deterministic
 
     def tied_to_rows(self, data: Dataset) -> bool:
+        if isinstance(self._recognised, Obstacle) or self._recognised.shuffles:
+            return False
         if self.deterministic or self._pipeline is None:
             return self.deterministic or self.refit_path(data).fast
         return self._pipeline.is_ours(data)
@@ -116,7 +122,9 @@ class FastEstimator(Estimator):
             data.cache["refit path"] = self, RefitPath(False, obstacle.reason, obstacle.remedy)
             return LoopRefitter(self._looped, data, r, obstacle.reason)
         data.cache["refit path"] = self, refitter.path
-        if self.deterministic and refitter.is_checked:
+        if self.deterministic and (
+            refitter.is_checked or isinstance(refitter.inner, RefitterWithoutSteps)
+        ):
             data.cache["full fit"] = self, refitter.full
         return refitter
 
@@ -197,14 +205,16 @@ class FastEstimator(Estimator):
     def _understood(self, data: Dataset) -> Recognised:
         if isinstance(found := self._recognised, Obstacle):
             raise Obstacle(found.reason, found.remedy)
+        if data.coding.present(data.targets).sum() < (1 if data.classes is None else 2):
+            raise Obstacle("the rows hold one class")
+        if found.stand_in.reads_tables:
+            return found
         if sparse.issparse(data.X) and math.prod(data.X.shape) > _MOST_SPARSE_ENTRIES:
             raise Obstacle("the columns are sparse", "Give them as a dense array")
         try:
             _ = as_numbers(data.X, gaps=True) if found.stand_in.takes_gaps else data.numbers
         except DataError:
             raise Obstacle("the columns hold gaps or text") from None
-        if data.coding.present(data.targets).sum() < (1 if data.classes is None else 2):
-            raise Obstacle("the rows hold one class")
         return found
 
 

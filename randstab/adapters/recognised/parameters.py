@@ -39,6 +39,11 @@ def either(*tests: Test) -> Test:
     return lambda value: any(test(value) for test in tests)
 
 
+def anything(value: Any) -> bool:
+    """For a parameter whose every value is handled, or has no effect."""
+    return True
+
+
 def share(value: Any) -> bool:
     return not isinstance(value, Integral) and number(0, strictly=True, most=1)(value)
 

@@ -54,6 +54,8 @@ class RecognisedPipeline(Recipe):
     def _fit_steps(self, data: Dataset) -> _Fitted:
         if sparse.issparse(data.X) or data.X.ndim > 2:
             raise Obstacle("the rows are not a dense table")
+        if isinstance(data.X, pd.DataFrame) and not data.X.columns.is_unique:
+            raise Obstacle("two columns have one name", "Rename one")
         steps, X = steps_of(self.original._copier(0)())[:-1], data.X.copy()
         y = self.original._format.targets(data, np.arange(len(data)), self.original.is_classifier)[
             0

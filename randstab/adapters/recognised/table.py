@@ -21,6 +21,7 @@ from randstab.adapters.recognised.parameters import (
     share,
     whole,
 )
+from randstab.adapters.searches.table import SEARCHES, shuffles
 from randstab.learners.kernel.kernel_ridge import KernelRidge
 from randstab.learners.kernel.stand_ins import KernelStandIn, PinnedSVM, PinnedSVR
 from randstab.learners.linear.penalised import PenalisedLinear
@@ -46,16 +47,27 @@ class Recognised:
     """Whether it solves in float32 when the columns are, so that its fit needs checking then."""
     feels_rounding: bool = False
     """Whether the last digit of a column can change an output outright."""
+    shuffles: bool = False
+    """Whether it deals the rows into folds by their positions, which a removal changes."""
 
 
 def recognise(original: Estimator) -> Recognised:
     """The stand-in for an estimator. It raises an Obstacle for whatever is not understood."""
-    if (read := _READERS.get(exact_class(original.estimator))) is None:
+    name = exact_class(original.estimator)
+    if (read := _search if name in SEARCHES else _READERS.get(name)) is None:
         raise _unknown(original.estimator)
     require_valid(original.estimator)
     found = read(parameters := Parameters(original.estimator), original)
     parameters.finish()
     return found
+
+
+def _search(get: Parameters, original: Estimator) -> Recognised:
+    search, is_random = (
+        SEARCHES[exact_class(original.estimator)](get, original),
+        shuffles(original.estimator),
+    )
+    return Recognised(search, deterministic=not is_random, shuffles=is_random)
 
 
 def _unknown(estimator: Any) -> Obstacle:

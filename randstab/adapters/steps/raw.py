@@ -63,12 +63,14 @@ class Raw:
         return plan.add(partial(_read, self.source, self.positions, texts), columns)
 
 
-def _columns(table: Features, positions: Rows | int) -> Features:
-    return table.iloc[:, positions] if isinstance(table, pd.DataFrame) else table[:, positions]
+def _columns(table: Features, positions: Rows) -> Features:
+    return table.take(positions, axis=1)
 
 
 def _values(table: Features, position: int) -> list[Any]:
-    return np.asarray(_columns(table, position), "O").tolist()
+    is_frame = isinstance(table, pd.DataFrame)
+    column = table[table.columns[position]] if is_frame else table[:, position]
+    return np.asarray(column, "O").tolist()
 
 
 def _codes_of(values: list[Any]) -> dict[Any, int] | None:

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from randstab.adapters.estimators.parts import exact_class
-from randstab.adapters.recognised.parameters import FLAG, Parameters, one_of
+from randstab.adapters.recognised.parameters import FLAG, Parameters, anything, one_of
 from randstab.adapters.steps import statistics
 from randstab.adapters.steps.categories import Categories
 from randstab.adapters.steps.plan import Column, Plan
@@ -117,14 +117,9 @@ def _side_by_side(plan: Plan, step: Any, columns: Columns) -> Rows:
     return np.concatenate(made)
 
 
-def _any(value: Any) -> bool:
-    """For a parameter that scikit-learn has checked, and whose every value is handled."""
-    return True
-
-
 def _imputer(plan: Plan, step: Any, get: Parameters, columns: Rows) -> Rows:
     strategy = get("strategy", one_of("constant", *_STATISTICS))
-    get("missing_values", is_nan), get("fill_value", _any), get("keep_empty_features", FLAG)
+    get("missing_values", is_nan), get("fill_value", anything), get("keep_empty_features", FLAG)
     _require_fixed(plan, columns)
     about, gaps = plan.about(columns), np.isnan(plan.table[:, columns])
     if any(one.texts and None in one.texts for one in about):
@@ -175,10 +170,10 @@ def _categories(plan: Plan, step: Any, get: Parameters, columns: Rows) -> list[C
     _require_fixed(plan, columns)
     if any(one.scaled for one in plan.about(columns)):
         raise Obstacle("the categories were scaled")
-    plan.in_float32 |= np.dtype(get("dtype", _any)) == np.float32
+    plan.in_float32 |= np.dtype(get("dtype", anything)) == np.float32
     learned, refuses = (
-        isinstance(get("categories", _any), str),
-        get("handle_unknown", _any) == "error",
+        isinstance(get("categories", anything), str),
+        get("handle_unknown", anything) == "error",
     )
     return [
         Categories(
@@ -197,14 +192,14 @@ def _categories(plan: Plan, step: Any, get: Parameters, columns: Rows) -> list[C
 
 def _one_hot(plan: Plan, step: Any, get: Parameters, columns: Rows) -> Rows:
     drop = get("drop", one_of(None, "first", "if_binary"))
-    get("sparse_output", FLAG), get("feature_name_combiner", _any)
+    get("sparse_output", FLAG), get("feature_name_combiner", anything)
     return np.concatenate(
         [one.one_hot(plan, drop) for one in _categories(plan, step, get, columns)]
     )
 
 
 def _ordinal(plan: Plan, step: Any, get: Parameters, columns: Rows) -> Rows:
-    unknown, of_gaps = get("unknown_value", _any), get("encoded_missing_value", _any)
+    unknown, of_gaps = get("unknown_value", anything), get("encoded_missing_value", anything)
     made = [
         one.ordinal(
             plan, np.where(np.isnan(one.values), of_gaps, np.arange(len(one.values))), unknown or 0
@@ -229,7 +224,7 @@ def _standard(get: Parameters, columns: Rows) -> statistics.Stage:
 
 
 def _min_max(get: Parameters, columns: Rows) -> statistics.Stage:
-    return partial(statistics.to_range, columns, *get("feature_range", _any))
+    return partial(statistics.to_range, columns, *get("feature_range", anything))
 
 
 def _max_abs(get: Parameters, columns: Rows) -> statistics.Stage:
@@ -237,7 +232,7 @@ def _max_abs(get: Parameters, columns: Rows) -> statistics.Stage:
 
 
 def _robust(get: Parameters, columns: Rows) -> statistics.Stage:
-    shares = [percent / 100 for percent in get("quantile_range", _any)]
+    shares = [percent / 100 for percent in get("quantile_range", anything)]
     width = ndtri(shares[1]) - ndtri(shares[0]) if get("unit_variance", FLAG) else 1.0
     centre, scale = get("with_centering", FLAG), get("with_scaling", FLAG)
     return partial(statistics.by_quantiles, columns, centre, shares if scale else None, width)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
 
@@ -89,7 +89,8 @@ class KernelStandIn(StandIn):
         if self.scales_gamma:
             full = self._with_gamma_of(data).refitter(data, r).full
             fits = self._behind_steps(PreparedRows.as_given(data, data.numbers))
-            return RefitterWithoutSteps(self, data, r, fits, full)
+            inputs = partial(as_numbers, columns=data.n_features)
+            return RefitterWithoutSteps(self, data, r, fits, full, inputs)
         try:
             require_gram_memory(len(data), copies=2)
         except ResourceError:

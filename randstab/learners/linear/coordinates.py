@@ -43,6 +43,10 @@ class Coordinates:
             spread = np.where(used, np.sqrt(self.variance + (mean - self.offset) ** 2), 1.0)
             self.factors, self.penalty_scale = used / spread, 1 / spread
 
+    @classmethod
+    def as_given(cls, columns: int) -> "Coordinates":
+        return cls(np.ones((1, columns)), centre=False, rotate=False)
+
     def of(self, X: Array) -> Array:
         Z = np.ones((len(X), len(self.penalty_scale) + 1))
         Z[:, :-1] = self.of_differences(X - self.offset)

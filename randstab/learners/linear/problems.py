@@ -6,6 +6,7 @@ gaps, its own centring through the origin, and its own scales through the penalt
 
 from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from randstab.core.resamples import Resamples, WithoutRows
 from randstab.learners.linear.objective import LOGISTIC, SOFTMAX, SQUARED
 
 _IN_CACHE = 2**16
+_LEAST_ACCURATE = 1e-5
+"""The least chance whose logarithm can be had from tanh."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,10 @@ class Training:
     @cached_property
     def columns(self) -> Array:
         return self.widened.T.copy()
+
+    @cached_property
+    def signs(self) -> Array:
+        return 2 * self.goals[0] - 1
 
     @cached_property
     def by_class(self) -> tuple[Array, Array]:
@@ -154,15 +161,34 @@ class Losses:
         together = max(_IN_CACHE // training.goals.size, 32 // W.shape[1], 4)
         for first in range(0, len(W), together):
             part = slice(first, first + together)
-            scores, weights = _times(W[part], training.columns), self._weights[live[part]]
+            weights = (
+                self._weights[live[part]] if len(live) < len(self.refits) else self._weights[part]
+            )
+            slopes, losses = self._slopes(W[part], values is not None)
             if values is not None:
-                losses = row_losses(training.loss, scores, training.goals)
                 values[part] = np.einsum("bn,bn->b", losses, weights)
+            slopes *= weights[:, None]
+            pulls[part] = _times(slopes, training.widened)
+        return pulls / 2 if training.loss == LOGISTIC else pulls
+
+    def _slopes(self, W: Array, with_losses: bool) -> tuple[Array, Any]:
+        """Of each row's loss, and that loss. The logistic slopes are doubled, which saves passes."""
+        training, losses = self.training, None
+        if training.loss != LOGISTIC:
+            scores = _times(W, training.columns)
+            losses = row_losses(training.loss, scores, training.goals) if with_losses else None
             to_means(training.loss, scores)
-            scores -= training.goals
-            scores *= weights[:, None]
-            pulls[part] = _times(scores, training.widened)
-        return pulls
+            return np.subtract(scores, training.goals, out=scores), losses
+        slopes = _times(W / 2, training.columns)
+        np.tanh(slopes, out=slopes)
+        slopes -= training.signs
+        if with_losses:
+            chances = slopes[:, 0] * (training.signs / 2)
+            chances += 1
+            if chances.min() < _LEAST_ACCURATE:
+                return slopes, row_losses(LOGISTIC, _times(W, training.columns), training.goals)
+            losses = np.negative(np.log(chances, out=chances), out=chances)
+        return slopes, losses
 
 
 def _times(stack: Array, matrix: Array) -> Array:

@@ -25,6 +25,12 @@ class LinearStack(ModelStack):
     """Behind steps: the maps that the coordinates start from."""
     moves: Array | None = None
     """And (models, columns): how far each model's fill is from theirs."""
+    sure: Array | None = None
+    """Which models are converged, if not all."""
+
+    @property
+    def converged(self) -> Array:
+        return super().converged if self.sure is None else self.sure
 
     def __len__(self) -> int:
         return len(self.weights)

@@ -144,7 +144,7 @@ class _ForestFits(PreparedFits):
         """For samples that keep the same columns: which of them can share trees, and their stack."""
         forest, data, kept = self.forest, self.rows.data, maps.kept[0]
         r, inputs, least_gap = forest.as_draw(r, data), partial(np.compress, kept, axis=1), None
-        if forest.random_thresholds:  # for which rounding is one more coin: all take the full fit's
+        if forest.random_thresholds:  # rounding is one more coin, so all take the full fit's
             whole = self.rows.whole
             maps, least_gap = maps.in_units_of(whole), forest.least_gap
             maps.fills[:] = maps.fills.astype(np.float32)

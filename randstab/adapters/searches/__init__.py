@@ -1,0 +1,1 @@
+"""Linear models that choose their own settings by cross-validation."""
