@@ -9,6 +9,7 @@ from torch import nn
 from torch.func import functional_call, grad, vmap
 
 import randstab as rs
+from benchmarks.pipelines import TABLES, prepared, split
 from benchmarks.timing import Bench, agree, median_time, ours, report
 from randstab.learners.networks.mlp import initial_weights
 
@@ -33,6 +34,14 @@ def _network(weights: Any) -> nn.Module:
     return network
 
 
+def _train(network: nn.Module, inputs: Any, wanted: Any) -> None:
+    optimizer = torch.optim.Adam(network.parameters(), RATE)
+    for _ in range(STEPS):
+        optimizer.zero_grad()
+        (nn.functional.mse_loss(network(inputs)[:, 0], wanted) / 2).backward()
+        optimizer.step()
+
+
 def adam(bench: Bench) -> None:
     """100 Adam steps, against a plain torch loop and against torch.func.vmap"""
     train, test = rs.load_split("diabetis", 1)
@@ -40,12 +49,7 @@ def adam(bench: Bench) -> None:
     start, kept = _start(train), ~torch.eye(len(train), dtype=torch.bool)
 
     def plain(row: int) -> Any:
-        network, inputs, wanted = _network(start), X[kept[row]], y[kept[row]]
-        optimizer = torch.optim.Adam(network.parameters(), RATE)
-        for _ in range(STEPS):
-            optimizer.zero_grad()
-            (nn.functional.mse_loss(network(inputs)[:, 0], wanted) / 2).backward()
-            optimizer.step()
+        _train(network := _network(start), X[kept[row]], y[kept[row]])
         return network(X_test).detach()[:, 0].numpy()
 
     def mapped() -> Any:
@@ -103,4 +107,28 @@ def conjugate_gradient(bench: Bench) -> None:
     report("MLP", seconds, theirs, agree(mine, losses.mean(), 0.05 * losses.mean()), more)
 
 
-CASES = {case.__name__: case for case in (adam, conjugate_gradient)}
+def _behind_steps(bench: Bench, name: str) -> None:
+    (train, X), steps = split(name, None), prepared()
+    learner = rs.Preprocessed(rs.MLP(10, optimizer="adam", steps=STEPS, learning_rate=RATE))
+
+    def plain(row: int) -> Any:
+        kept = train.rows_outside(row)
+        inputs = torch.tensor(steps.fit_transform(train.X.iloc[kept]), dtype=torch.float32)
+        wanted = torch.tensor(train.targets[kept], dtype=torch.float32)
+        network = nn.Sequential(nn.Linear(inputs.shape[1], 10), nn.Tanh(), nn.Linear(10, 1))
+        _train(network, inputs, wanted)
+        return network(torch.tensor(steps.transform(X), dtype=torch.float32)).detach()
+
+    (seconds, loo), r = ours(learner, train, X), learner.draw(train, 0)
+    theirs, rows, _ = bench.loop(plain, len(train))
+    expected = [learner.fit(train.without(row), r).decision_function(X) for row in rows[:3]]
+    report(f"MLP, {name}", seconds, theirs, agree(loo.outputs[rows[:3]], expected, 1e-3))
+
+
+def pipeline_mlp(bench: Bench) -> None:
+    """behind refitted preprocessing, against a torch loop; checked against our own plain fits"""
+    for name in TABLES:
+        _behind_steps(bench, name)
+
+
+CASES = {case.__name__: case for case in (adam, conjugate_gradient, pipeline_mlp)}

@@ -1,6 +1,8 @@
 """What randstab adds to a refit loop, where it has no fast path or is told not to take it."""
 
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import randstab as rs
+from benchmarks.pipelines import prepared, split
 from benchmarks.timing import Bench, agree, refit, timed
 
 
@@ -51,4 +54,42 @@ def estimators(bench: Bench) -> None:
         )
 
 
-CASES = {"estimators": estimators}
+def boosters(bench: Bench) -> None:
+    """boosting libraries behind a pipeline, on flchain; 64 refits, by the quickest of 3 turns"""
+    for module, name, threads in [
+        ("xgboost", "XGBClassifier", {"n_jobs": 1}),
+        ("lightgbm", "LGBMClassifier", {"n_jobs": 1, "verbosity": -1}),
+        (
+            "catboost",
+            "CatBoostClassifier",
+            {"thread_count": 1, "verbose": 0, "allow_writing_files": False},
+        ),
+    ]:
+        if find_spec(module):
+            make = partial(getattr(import_module(module), name), n_estimators=100)
+            _booster(name, prepared(make()), prepared(make(**threads)))
+
+
+def _total(refits: Any) -> Any:
+    return refits.outputs.sum(0)
+
+
+def _booster(name: str, as_given: Any, on_one_thread: Any) -> None:
+    train, X = split("flchain", None)
+    train, samples = rs.Dataset(train.X, train.targets > 0), [*map(train.rows_outside, range(64))]
+
+    def loop() -> None:
+        for rows in samples:
+            on_one_thread.fit(train.X.iloc[rows], train.y[rows]).predict_proba(X)
+
+    ours = partial(rs.statistic, as_given, train, X, _total, over_refits=np.add, samples=samples)
+    sides = [loop, ours, partial(ours, n_jobs=2)]
+    bare, one, two = np.min([[timed(side)[0] for side in sides] for _ in range(3)], axis=0)
+    print(
+        f"  {name:24}{1000 * bare / len(samples):6.1f} ms a refit, overhead {one / bare - 1:+6.1%}, "
+        f"on 2 cores {bare / two:.2f}x",
+        flush=True,
+    )
+
+
+CASES = {"estimators": estimators, "boosters": boosters}

@@ -95,7 +95,7 @@ def test_every_removal_refits_the_preprocessing(gaps):
     expected = [pipeline.fit(X.drop(n), y.drop(n)).predict(new) for n in range(40)]
     found = rs.leave_one_out(rs.Preprocessed(Ridge(9)), rs.Dataset(X, y), new)
     assert_allclose(found.outputs, expected, atol=1e-9)
-    assert (found.path.fast, found.path.looped) == ((True, 0) if gaps == "none" else (False, 40))
+    assert (found.path.fast, found.path.looped) == (True, 0)
 
 
 def in_the_wrong_unit():

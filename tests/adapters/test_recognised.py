@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import refit_loop, sample
-from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.decomposition import PCA
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
@@ -220,7 +219,7 @@ def test_default_tolerances_give_the_optimum_and_probabilities_follow():
 def test_the_estimator_is_fitted_once_and_refits_are_solved_together(monkeypatch):
     fits, fit = [], LogisticRegression.fit
     monkeypatch.setattr(LogisticRegression, "fit", lambda *given: fits.append(1) or fit(*given))
-    monkeypatch.setattr(nearby, "_solve_alone", lambda *given: pytest.fail("solved alone"))
+    monkeypatch.setattr(nearby, "solve_each", lambda *given: pytest.fail("solved alone"))
     for kind in BOTH:
         rs.leave_one_out(scaled(LogisticRegression(class_weight="balanced")), sample(kind, 200))
     assert fits == [1, 1]
@@ -242,22 +241,15 @@ WITH_GAPS = rs.Dataset(np.where(sample().X > 1.5, np.nan, sample().X), sample().
         (Tweaked(), sample(), "subclass", "LogisticRegression itself"),
         (GaussianNB(), sample(), "GaussianNB has no fast path", "linear model"),
         (make_pipeline(PCA(2), LogisticRegression()), sample(), "PCA", ""),
-        (scaled(KNeighborsClassifier()), sample(), "moves every distance", ""),
+        (scaled(GaussianNB()), sample(), "GaussianNB has no fast path", "linear model"),
         (LogisticRegression(max_iter=1), sample(), "does not converge", "max_iter"),
         (LogisticRegression(tol=0.1), sample(), "from the optimum", "lower tol"),
         (LogisticRegression(C=np.inf), SEPARABLE, "separate", "penalty"),
-        (
-            LogisticRegression(),
-            rs.Dataset(sparse.csr_array(sample().X), sample().y),
-            "sparse",
-            "dense",
-        ),
-        (SVC(), sample(), "gamma='scale'", "gamma to a number"),
         (SVC(gamma=1, max_iter=3), sample(), "does not converge", "max_iter"),
         (Ridge(positive=True), sample("regression"), "positive=True", "positive at False"),
         (KNeighborsClassifier(metric="cosine"), sample(), "cosine", "minkowski"),
         (DecisionTreeClassifier(ccp_alpha=0.01), sample(), "ccp_alpha", "at 0.0"),
-        (DecisionTreeClassifier(), WITH_GAPS, "gaps", ""),
+        (KNeighborsClassifier(metric="nan_euclidean"), WITH_GAPS, "nan_euclidean", "minkowski"),
         (
             RandomForestClassifier(2, class_weight="balanced_subsample"),
             sample(),

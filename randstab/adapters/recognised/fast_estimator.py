@@ -3,46 +3,41 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, softmax
 
 from randstab.adapters.estimator import Estimator
 from randstab.adapters.estimators.fitted import EstimatorModel
 from randstab.adapters.estimators.parts import exact_class, steps_of
+from randstab.adapters.recognised.agreement import allowed_distance, require_agreement
 from randstab.adapters.recognised.layout import Layout
 from randstab.adapters.recognised.parameters import require_valid
 from randstab.adapters.recognised.pipeline import RecognisedPipeline
 from randstab.adapters.recognised.table import Recognised, recognise
+from randstab.adapters.searches.search import Search
 from randstab.adapters.steps.scikit_learn import require_known
 from randstab.core.algorithm import Draw, Job, Refitter
-from randstab.core.arrays import Array, Features, RowSets, as_rows
+from randstab.core.arrays import Array, RowSets, as_rows
 from randstab.core.checks import check_integer
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.deadline import check_deadline
 from randstab.core.errors import DataError
 from randstab.core.features import as_numbers
 from randstab.core.mapped import ForwardingRefitter
-from randstab.core.model import ConstantModel, Model, ModelList, ModelStack, outputs_of
+from randstab.core.model import ConstantModel, Model, ModelList, ModelStack
 from randstab.core.prepared import ColumnMaps, PreparedFits, PreparedRows
-from randstab.core.randomness import generator
 from randstab.core.refit_path import RefitPath, looping
 from randstab.core.resamples import ListedRows, Resamples
 from randstab.core.theory import Theory
 from randstab.learners.class_weights import class_counts
 from randstab.learners.joined import joined
-from randstab.learners.linear.penalised import PenalisedLinear
 from randstab.learners.own_tables import RefitterWithoutSteps, not_fitted
-from randstab.learners.stand_in import LoopRefitter, Obstacle, precision_of
+from randstab.learners.stand_in import LoopRefitter, Obstacle
 from randstab.learners.trees.settings import TreeLearner
 
-_IN_FLOAT32 = 1e-4
-"""How far rounding may move a direct solver's fit, as a share of the outputs' spread."""
-_IN_STEPS = 0.01
-"""And how far its steps may leave it, which it takes on a sparse table."""
 _MOST_SPARSE_ENTRIES = 2**22
 _LOST_CLASS = "their rows lack a class"
 _UNSETTLED = "the fast path could not be sure to find the estimator's own solution"
@@ -107,8 +102,10 @@ class FastEstimator(Estimator):
         )
 
     def fit(self, data: Dataset, r: Any) -> Model:
-        kept = data.cache.get("full fit", (None, None))
-        return kept[1] if kept[0] is self else self.refitter(data, r).full
+        found = data.cache.get("recognised")
+        if found is not None and found.estimator is self and found.full is not None:
+            return found.full
+        return self.refitter(data, r).full
 
     def refitter(self, data: Dataset, r: Any) -> Refitter:
         check_integer("r", r, at_least=0)
@@ -117,24 +114,28 @@ class FastEstimator(Estimator):
         if self._pipeline is not None:
             return self._pipeline.refitter(data, r)
         try:
-            refitter = _StandInRefitter(self, self._understood(data), data, r)
+            recognised = self._understood(data)
+            refitter = _StandInRefitter(self, recognised, data, r)
         except Obstacle as obstacle:
-            data.cache["refit path"] = self, RefitPath(False, obstacle.reason, obstacle.remedy)
+            path = RefitPath(False, obstacle.reason, obstacle.remedy)
+            data.cache["recognised"] = _Found(self, path)
             return LoopRefitter(self._looped, data, r, obstacle.reason)
-        data.cache["refit path"] = self, refitter.path
-        if self.deterministic and (
-            refitter.is_checked or isinstance(refitter.inner, RefitterWithoutSteps)
-        ):
-            data.cache["full fit"] = self, refitter.full
+        full = refitter.full if self.deterministic and refitter.is_checked else None
+        path = recognised.stand_in.refit_path(data)
+        data.cache["recognised"] = _Found(self, path, refitter.note, full)
         return refitter
+
+    def _found(self, data: Dataset) -> "_Found":
+        if getattr(data.cache.get("recognised"), "estimator", None) is not self:
+            self.refitter(data, self.draw(data, 0))
+        return data.cache["recognised"]
 
     def refit_path(self, data: Dataset) -> RefitPath:
         if self._pipeline is not None:
             self.require_task(data)
             return self._pipeline.refit_path(data)
-        if data.cache.get("refit path", (None,))[0] is not self:
-            self.refitter(data, self.draw(data, 0))
-        return data.cache["refit path"][1]
+        found = self._found(data)
+        return replace(found.path, how=found.path.how + found.note)
 
     def _behind_steps(self, rows: PreparedRows) -> PreparedFits:
         if self._pipeline is not None:
@@ -194,12 +195,10 @@ class FastEstimator(Estimator):
         found = self._recognised
         if isinstance(model, EstimatorModel | ConstantModel) or isinstance(found, Obstacle):
             return plain
-        if self._pipeline is not None:
-            return (
-                plain
-                if self._pipeline.own_randomness
-                else super().theory(self._looped.fit(data, 0), data)
-            )
+        if self._pipeline is not None and self._pipeline.own_randomness:
+            return plain
+        if self._pipeline is not None or isinstance(found.stand_in, Search):
+            return super().theory(self._looped.fit(data, 0), data)
         return replace(found.stand_in.theory(model, data), output_range=plain.output_range)
 
     def _understood(self, data: Dataset) -> Recognised:
@@ -216,6 +215,15 @@ class FastEstimator(Estimator):
         except DataError:
             raise Obstacle("the columns hold gaps or text") from None
         return found
+
+
+class _Found(NamedTuple):
+    """What making a refitter showed about one data set, which saves checking it again."""
+
+    estimator: FastEstimator
+    path: RefitPath
+    note: str = ""
+    full: Model | None = None
 
 
 def _last_step(estimator: Any) -> Any:
@@ -235,11 +243,8 @@ class _CheckedFits(PreparedFits):
         self, estimator: FastEstimator, rows: PreparedRows, layout: Layout, fits: PreparedFits
     ) -> None:
         self.estimator, self.data, self.layout, self.fits = estimator, rows.data, layout, fits
-        self.how, self.chunk_size, self.bytes_per_refit = (
-            fits.how,
-            fits.chunk_size,
-            fits.bytes_per_refit,
-        )
+        self.how = fits.how + estimator._found(rows.given).note
+        self.chunk_size, self.bytes_per_refit = fits.chunk_size, fits.bytes_per_refit
 
     def fit(self, samples: Resamples, maps: ColumnMaps, draws: Sequence[Any]) -> ModelStack:
         if isinstance(samples, ListedRows):  # the first is checked for them all
@@ -247,12 +252,6 @@ class _CheckedFits(PreparedFits):
             if not self.estimator.refit_path(first.with_features(maps.apply(first.X))).fast:
                 return ModelList(self.data, [not_fitted(self.data.coding)] * len(samples))
         return self.layout.stack(self.fits.fit(samples, maps, draws))
-
-
-def _is_short_of_steps(fitted: Any) -> bool:
-    solver = steps_of(fitted)[-1]
-    taken, limit = getattr(solver, "n_iter_", None), getattr(solver, "max_iter", None)
-    return taken is not None and limit is not None and 0 < 0.75 * limit < np.max(taken)
 
 
 class _StandInRefitter(ForwardingRefitter):
@@ -267,47 +266,10 @@ class _StandInRefitter(ForwardingRefitter):
         self.layout = Layout(data, chances=not algorithm.gives_scores)
         self.narrowed = self.layout.narrowed(data)
         super().__init__(algorithm, data, r, stand_in.refitter(self.narrowed, r))
-        self.path = stand_in.refit_path(data)
-        allowed = recognised.agreement
-        if allowed is None and recognised.keeps_float32 and precision_of(data.X) is np.float32:
-            allowed = _IN_FLOAT32
-        if isinstance(stand_in, PenalisedLinear) and sparse.issparse(data.X):
-            allowed = recognised.agreement or _IN_STEPS
-        self.is_checked = allowed is not None
-        if allowed is not None:
-            remedy = "Raise max_iter, or lower tol" if recognised.agreement else ""
-            with looping(0):
-                self._check_agreement(stand_in.original.fit(data, r), allowed, remedy)
-
-    def _check_agreement(self, theirs: Model, allowed: float, remedy: str) -> None:
-        if not theirs.converged:
-            raise Obstacle("its own solver does not converge", remedy)
-        if isinstance(theirs, EstimatorModel) and _is_short_of_steps(theirs.estimator):
-            raise Obstacle("its solver has so few steps to spare that refits may run out", remedy)
-        X, coding = self.data.numbers, self.data.coding
-
-        def both(rows: Features) -> list[Array]:
-            return [outputs_of(model, rows, coding) for model in (self.full, theirs)]
-
-        distance = self._distance(*both(self.data.X))
-        agrees = distance <= allowed
-        if not agrees and self.algorithm._traits.output_scale == "log-odds":
-            # A solver rightly leaves loose the log-odds of a class that a row cannot be in. The
-            # points between rows show whether it has also left loose the ones that matter.
-            chances = partial(softmax, axis=1) if coding.multiclass else expit
-            rows = np.vstack([X, (X + X[generator(0).permutation(len(X))]) / 2])
-            agrees = self._distance(*map(chances, both(rows))) <= 1.5 * allowed
-        if not agrees:
-            raise Obstacle(f"its own solver stops {distance:.1%} from the optimum", remedy)
-        if distance > 0.005:
-            note = f"{self.path.how}; its own solver stops {distance:.1%} from that optimum"
-            self.path = RefitPath(True, note)
-
-    def _distance(self, ours: Array, theirs: Array) -> float:
-        """As a share of the outputs' spread."""
-        least = 1e-4 * self.data.coding.columns(self.data.targets).std()
-        spread = max(np.sqrt(np.mean((ours - ours.mean(0)) ** 2)), least, 1e-300)
-        return float(np.sqrt(np.mean((ours - theirs) ** 2)) / spread)
+        self.note = ""
+        if (allowed := allowed_distance(recognised, data)) is not None:
+            self.note = require_agreement(recognised, data, r, self.full, allowed)
+        self.is_checked = allowed is not None or isinstance(self.inner, RefitterWithoutSteps)
 
     @cached_property
     def full(self) -> Model:

@@ -73,14 +73,14 @@ class Forest(TreeLearner):
     def bags(self, r: RowSeed, data: Dataset) -> Array:
         """(trees, rows): how often each row is drawn."""
         if not self.bootstrap:
-            return np.ones((self.n_estimators, len(data)), np.int32)
+            return np.ones((self.n_estimators, len(data)), np.int64)
         rows, size = len(r.tags), self.max_samples or len(r.tags)
         if not isinstance(size, Integral):
             size = max(int(size * (rows if r.weights is None else r.weights.sum())), 1)
         chances = None if r.weights is None else r.weights / r.weights.sum()
         drawn = generator(int(r), "bags").choice(rows, (self.n_estimators, int(size)), p=chances)
         drawn += rows * np.arange(len(drawn))[:, None]
-        counts = np.bincount(drawn.ravel(), minlength=len(drawn) * rows).astype(np.int32)
+        counts = np.bincount(drawn.ravel(), minlength=len(drawn) * rows)
         return counts.reshape(-1, rows).take(r.places(data), axis=1)
 
 

@@ -14,6 +14,7 @@ from randstab.learners.class_weights import alike, class_counts, class_weights, 
 from randstab.learners.compiled import compiled_inner
 from randstab.learners.joined import joined
 from randstab.learners.stand_in import Obstacle
+from randstab.learners.trees.alone import bench_for, grow_each, suits
 from randstab.learners.trees.growth import MOST_VIEWS, Nodes, Work, grow, work_for
 from randstab.learners.trees.routing import Steps, sum_all, sum_paired
 from randstab.learners.trees.settings import TreeLearner, empty_nodes, resized
@@ -78,6 +79,12 @@ class Grove:
         table = table._replace(
             amounts=table.amounts * (np.abs(table.amounts) * trees < grid * 2**52)
         )
+        weights = self.bags * by_class[self.classes]
+        if entries == 0 and len(removed) == 1 and suits(table, rules):
+            roots = np.empty((trees, 2), np.int32)
+            nodes = empty_nodes(2 * np.count_nonzero(self.bags) + trees, 1, grid)
+            grow_each(table, rules, weights, self.seeds, roots, nodes, bench_for(table))
+            return resized(nodes, *nodes.used), roots
         roots, spare = (
             np.empty((trees, 1 + len(removed)), np.int32),
             8 * (entries + len(removed)) + 32,
@@ -85,7 +92,7 @@ class Grove:
         first_guess = min(trees, 8) * (rows + 24 * entries) if entries else trees * rows
         nodes = empty_nodes(first_guess + spare, table.sums, grid)
         scan, room, done = scan_for(table, rules), 1, 0
-        work, weights = work_for(rows, entries, views), self.bags * by_class[self.classes]
+        work = work_for(rows, entries, views)
         removals = removed.offsets.copy(), removed.rows.astype(np.int32)
         while True:
             done, short_of_work = _grow_trees(

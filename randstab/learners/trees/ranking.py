@@ -70,12 +70,12 @@ def _places_of_fills(values: Array, fills: Array) -> tuple[float, list[float], R
 
 
 def _ranks(columns: Array, least_gap: float | None) -> tuple[Rows, Array, Rows, Array, Array]:
-    order = np.argsort(columns, axis=1)
-    ordered = np.take_along_axis(columns, order, axis=1)
+    ordered = np.sort(columns, axis=1)
     is_new = np.ones(columns.shape, bool)
     is_new[:, 1:] = ordered[:, 1:] > ordered[:, :-1]
-    codes = np.empty(columns.shape, np.int32)
-    np.put_along_axis(codes, order, is_new.cumsum(1, dtype=np.int32) - 1, axis=1)
+    codes = (columns > ordered[:, :1]).astype(np.int32)
+    many = np.flatnonzero(np.count_nonzero(is_new, axis=1) > 2)  # sorting values is far quicker
+    codes[many[:, None], np.argsort(columns[many], axis=1)] = is_new[many].cumsum(1) - 1
     values = ceilings = ordered[is_new]
     starts = np.concatenate([[0], is_new.sum(1).cumsum()])
     if least_gap is not None:

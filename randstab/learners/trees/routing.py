@@ -70,27 +70,43 @@ def _rounded(value: float, own: Array) -> float:
 
 
 @compiled_inline
+def _child(nodes: Nodes, steps: Steps, node: Any, x: Array, refit: int) -> Any:
+    links = nodes.links
+    if links[node, 0] == SWITCH:
+        return np.uint32(links[node, LEFT] + np.int64(steps.maps[refit, links[node, RIGHT], CHILD]))
+    side = RIGHT - np.int64(_goes_left(nodes, steps, node, x, refit))
+    return np.uint32(links[node, np.uint32(side)])
+
+
+@compiled_inline
 def leaf_of(nodes: Nodes, steps: Steps, root: int, x: Array, refit: int) -> int:
-    node, links = np.uint32(root), nodes.links
-    while links[node, 0] != LEAF:
-        if links[node, 0] == SWITCH:
-            child = np.int64(steps.maps[refit, links[node, RIGHT], CHILD])
-            node = np.uint32(links[node, LEFT] + child)
-        else:
-            side = RIGHT - np.int64(_goes_left(nodes, steps, node, x, refit))
-            node = np.uint32(links[node, np.uint32(side)])
-    return links[node, LEFT]
+    node = np.uint32(root)
+    while nodes.links[node, 0] != LEAF:
+        node = _child(nodes, steps, node, x, refit)
+    return nodes.links[node, LEFT]
 
 
 @compiled_strict
 def sum_paired(nodes: Nodes, steps: Steps, roots: Rows, X: Array, refit_of_row: Rows) -> Array:
     """(rows, sums): over the trees, each row by its own refit. `roots` is (trees, 1 + refits)."""
     sums = np.zeros((len(X), nodes.leaves.shape[1]))
+    at, going = np.empty(len(X), np.uint32), np.empty(len(X) + 1, np.uint32)
     for tree in roots:
-        for row, refit in enumerate(refit_of_row):
-            leaf = nodes.leaves[leaf_of(nodes, steps, tree[refit + 1], X[row], refit)]
-            for k in range(len(leaf)):
-                sums[row, k] += leaf[k]
+        count = 0
+        for row in range(len(X)):
+            at[row], going[count] = tree[refit_of_row[row] + 1], row
+            count += nodes.links[at[row], 0] != LEAF
+        while count > 0:  # a level at a time, so that no row waits on a guess of where another ends
+            left, count = count, 0
+            for row in going[:left]:
+                at[row], going[count] = (
+                    _child(nodes, steps, at[row], X[row], refit_of_row[row]),
+                    row,
+                )
+                count += nodes.links[at[row], 0] != LEAF
+        for row in range(len(X)):
+            for k in range(sums.shape[1]):
+                sums[row, k] += nodes.leaves[nodes.links[at[row], LEFT], k]
     return sums
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from randstab.core.arrays import Array, Rows
-from randstab.learners.compiled import compiled_exact, compiled_inline
+from randstab.learners.compiled import compiled_exact, compiled_inline, compiled_loop
 from randstab.learners.trees.growth import LEAF, LEFT, RIGHT, Nodes
 from randstab.learners.trees.splits import (
     LEAST_VARIANCE,
@@ -23,7 +23,7 @@ from randstab.learners.trees.splits import (
     midpoint,
 )
 
-DEEPEST = 5
+DEEPEST, _BLOCK = 5, 32
 
 
 class Histograms(NamedTuple):
@@ -188,27 +188,41 @@ def _best_split(
         )
         bar = max(top - tolerance if own < priority else top + tolerance, -1.0)
         rows_left, sum_left = 0, 0.0
-        for code in range(len(counts) - 1):
-            rows_left, sum_left = rows_left + counts[code], sum_left + sums[code]
-            square, pairs = (
-                (sum_left - mean * rows_left) ** 2,
-                np.float64(rows_left * (size - rows_left)),
-            )
-            if (
-                square > bar * pairs
-                and counts[code] > 0
-                and min(rows_left, size - rows_left) >= rules.min_leaf
-                and (
-                    are_apart(table, feature, code, code + 1)
-                    or are_apart(table, feature, code, _next_code(counts, code))
-                )
-            ):
-                top, chosen, cut, priority = square / pairs, feature, code, own
-                bar = top + tolerance
+        for block in range(0, len(counts), _BLOCK):
+            end = min(block + _BLOCK, len(counts))
+            if end - block == _BLOCK:  # most blocks cannot hold the best split, by a bound
+                more, added, swing = _totals(counts[block:end], sums[block:end], mean)
+                before, after = sum_left - mean * rows_left, added - mean * more
+                reach, held = abs(before + after / 2) + swing / 2, rows_left + more
+                pairs = min(max(rows_left, 1) * (size - max(rows_left, 1)), held * (size - held))
+                if more == 0 or reach**2 * (1 + 1e-9) < bar * pairs:
+                    rows_left, sum_left = held, sum_left + added
+                    continue
+            for code in range(block, end):
+                rows_left, sum_left = rows_left + counts[code], sum_left + sums[code]
+                square, pairs = (sum_left - mean * rows_left) ** 2, rows_left * (size - rows_left)
+                if (
+                    square > bar * pairs
+                    and counts[code] > 0
+                    and min(rows_left, size - rows_left) >= rules.min_leaf
+                    and are_apart(table, feature, code, _next_code(counts, code))
+                ):
+                    top, chosen, cut, priority = square / pairs, feature, code, own
+                    bar = top + tolerance
     if chosen == LEAF:
         return Split(LEAF, 0, 0, 0.0, False)
     upper = _next_code(bins.counts[slot, table.starts[chosen] :], cut)
     return Split(chosen, cut, upper, midpoint(table, chosen, cut, upper), False)
+
+
+@compiled_loop
+def _totals(counts: Rows, sums: Array, mean: float) -> tuple[int, float, float]:
+    """Of a block's rows, their sums, and the sizes of those about the mean."""
+    rows, total, swing = 0, 0.0, 0.0
+    for code in range(_BLOCK):
+        rows, total = rows + counts[code], total + sums[code]
+        swing += abs(sums[code] - mean * counts[code])
+    return rows, total, swing
 
 
 @compiled_inline
