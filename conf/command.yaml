@@ -33,6 +33,7 @@ hydra:
         randstab -m algorithm=mlp algorithm.hidden_units=0,2,5,10 ensemble=none,subagging
         randstab --config-path FOLDER          repeats a run or a sweep exactly
         randstab --resume FOLDER               finishes an interrupted one
+        randstab --compile                     compiles the learners ahead of their first use
         randstab algorithm=mlp --help          shows the settings of that choice
 
       Choices (group=option):

@@ -32,4 +32,5 @@ else
         echo "No CPU build of PyTorch was found; taking the default one." >&2
 fi
 install --constraint constraints.txt --editable "$package"
+.venv/bin/randstab --compile >&2
 echo "$stamp" >>.venv/installed

@@ -43,6 +43,10 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *where, **more: f"Warning: {message}\n"
     try:
+        if sys.argv[1:] == ["--compile"]:
+            from randstab.cli.compiling import compile_all
+
+            return compile_all()
         sys.argv = ["randstab", *prepared(sys.argv[1:], conf)]
         hydra.main(str(conf), "config", version_base="1.3")(_job)()
     except RandstabError as error:

@@ -86,8 +86,8 @@ def _booster(name: str, as_given: Any, on_one_thread: Any) -> None:
     sides = [loop, ours, partial(ours, n_jobs=2)]
     bare, one, two = np.min([[timed(side)[0] for side in sides] for _ in range(3)], axis=0)
     print(
-        f"  {name:24}{1000 * bare / len(samples):6.1f} ms a refit, overhead {one / bare - 1:+6.1%}, "
-        f"on 2 cores {bare / two:.2f}x",
+        f"  {name:24}{1000 * bare / len(samples):6.1f} ms a refit, "
+        f"overhead {one / bare - 1:+6.1%}, on 2 cores {bare / two:.2f}x",
         flush=True,
     )
 

@@ -6,8 +6,9 @@ rows, against our own fit without the row. A search is checked against itself, a
 """
 
 import os
+import tracemalloc
 import warnings
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -106,6 +107,9 @@ def removals(
             return rs.leave_one_out(pipeline, fresh(train), X)
 
         with warnings.catch_warnings(action="ignore"):
+            if not (path := rs.as_algorithm(pipeline).refit_path(train)).fast:
+                print(f"  {label}, {name}: {path}")
+                continue
             seconds, found = median_time(work)
             theirs = bench.loop(step, len(train))[0]
             rows = np.argsort(-np.abs(found.outputs - found.full).max(1))[:3]
@@ -193,6 +197,28 @@ def pipeline_resamples(bench: Bench) -> None:
                 _resampled(bench, prepared(estimator), tight, kind, name)
 
 
+def pipeline_growth(bench: Bench) -> None:
+    """time and traced memory of rs.stability on `gaps`, at 600 rows and at ten times as many"""
+    for estimator in (
+        linear_model.LogisticRegression(),
+        linear_model.Ridge(),
+        tree.DecisionTreeClassifier(),
+        ensemble.RandomForestClassifier(),
+        neighbors.KNeighborsClassifier(),
+    ):
+        figures = []
+        for rows in (ROWS, 10 * ROWS):
+            train, X = split("gaps", estimator, rows)
+            test = rs.Dataset(X, np.resize(train.y, len(X)))
+            work = partial(rs.stability, prepared(estimator), test=test, draws=1)
+            seconds = median_time(lambda work=work, train=train: work(fresh(train)))[0]
+            tracemalloc.start()
+            work(fresh(train))
+            figures.append(f"{seconds:7.2f} s, {tracemalloc.get_traced_memory()[1] / 1e6:4.0f} MB")
+            tracemalloc.stop()
+        print(f"  {type(estimator).__name__:28}{'; then '.join(figures)}", flush=True)
+
+
 CASES = {
     case.__name__: case
     for case in (
@@ -202,5 +228,6 @@ CASES = {
         pipeline_distances,
         pipeline_searches,
         pipeline_resamples,
+        pipeline_growth,
     )
 }

@@ -96,23 +96,22 @@ def start_up(bench: Bench) -> None:
 
 
 def first_run(bench: Bench) -> None:
-    """the command with nothing compiled, against the next"""
-    for arguments in (
-        "",
-        "algorithm=mlp draws=1",
-        "algorithm=logistic",
-        "algorithm=random_forest draws=1",
-    ):
+    """the command's first run against its next: after scripts/install.sh, and with no cache"""
+    jobs = "", "algorithm=mlp draws=1", "algorithm=logistic", "algorithm=random_forest draws=1"
+    for batch, installed in [(jobs, True), *(([job], False) for job in jobs)]:
         with (
             tempfile.TemporaryDirectory() as cache,
             mock.patch.dict(os.environ, NUMBA_CACHE_DIR=cache),
         ):
-            first, second = _measure(arguments)[0], _measure(arguments)[0]
-        print(
-            f"  {arguments or 'the default job':40}{first:6.1f} s, then {second:.1f} s: "
-            f"{first / second:.1f} times",
-            flush=True,
-        )
+            if installed:
+                print(f"  randstab --compile {_peak([*COMMAND, '--compile'])[0]:.0f} s")
+            for job in batch:
+                first, second = _measure(job)[0], _measure(job)[0]
+                label = f"{job or 'the default job'}, {'compiled' if installed else 'no cache'}"
+                print(
+                    f"  {label:45}{first:6.1f} s, then {second:.1f} s: {first / second:.1f} times",
+                    flush=True,
+                )
 
 
 def million(bench: Bench) -> None:

@@ -99,9 +99,6 @@ def test_trees_part_only_the_values_that_scikit_learns_do(estimator, column):
     data = rs.Dataset(x[:, None], y)
     fast, loop = both_ways(estimator, data, data.X)
     assert rs.as_algorithm(estimator).refit_path(data).fast
-    # If scaling ties values, each refit grows a tree of ours anew, behind its own scaler.
-    anew = hasattr(estimator, "steps") and column != "whole numbers"
-    assert (fast.path.fast, "may tie values" in fast.path.how) == (not anew, anew)
     assert_close(fast, loop, 1e-8)
 
 

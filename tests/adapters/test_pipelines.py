@@ -252,3 +252,16 @@ def test_a_search_whose_folds_must_keep_groups_whole_loops():
 )
 def test_a_recipe_keeps_the_contract(learner):
     rs.check_algorithm(learner, rs.Dataset(TABLE[:30], VALUES[:30] > 0))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_trees_follow_the_ties_that_each_refits_rounding_makes(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(50, 1))
+    x[:3] = x[3:6] + np.c_[[4e-8, 9e-8, 1.6e-7]]
+    tree, y = make_pipeline(steps.StandardScaler(), DecisionTreeRegressor()), rng.normal(size=100)
+    assert against_the_loop(tree, np.vstack([x, x]), y, 50, 1e-12, range(50)).looped == 0
+    forest = rs.as_algorithm(make_pipeline(steps.StandardScaler(), RandomForestClassifier(9)))
+    r = forest.draw(data := rs.Dataset(x, y[:50] > 0), 0)
+    expected = [forest.fit(data.without(row), r).decision_function(x) for row in range(50)]
+    assert_array_equal(forest.refitter(data, r).without(range(50)).decision_function(x), expected)

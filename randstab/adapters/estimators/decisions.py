@@ -14,6 +14,12 @@ _DECIDE_BY_THEIR_SCORES = (
     "sklearn.neural_network.",
     "sklearn.tree.",
 )
+_BOOSTERS = (
+    ("xgboost.sklearn", "XGBClassifier"),
+    ("lightgbm.sklearn", "LGBMClassifier"),
+    ("catboost.core", "CatBoostClassifier"),
+)
+_LOG_LOSSES = ("binary:logistic", "multi:softprob", "binary", "multiclass", "Logloss", "MultiClass")
 
 
 def decides_by_its_scores(fitted: Any) -> bool:
@@ -23,6 +29,11 @@ def decides_by_its_scores(fitted: Any) -> bool:
         return decides_by_its_scores(fitted.steps[-1][1])
     if exact_class(fitted) in ("SVC", "LinearSVC"):
         return len(fitted.classes_) == 2
+    if (kind.__module__, kind.__name__) in _BOOSTERS:
+        given = getattr(fitted, "objective", None) or getattr(fitted, "_init_params", {}).get(
+            "loss_function"
+        )
+        return given is None or (isinstance(given, str) and given in _LOG_LOSSES)
     return kind.__module__.startswith(_DECIDE_BY_THEIR_SCORES)
 
 

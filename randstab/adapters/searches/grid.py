@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from randstab.adapters.estimator import Estimator
+from randstab.adapters.estimators.parts import steps_of
 from randstab.adapters.searches.penalties import LBFGS_ERROR
 from randstab.adapters.searches.scoring import Contest, HeldOut, Score
 from randstab.adapters.searches.search import Search, SearchFits
@@ -37,9 +39,13 @@ class Candidate:
     linear: PenalisedLinear
 
     @property
+    def last(self) -> Any:
+        return steps_of(self.learner.estimator)[-1]
+
+    @property
     def lbfgs(self) -> tuple[float, int] | None:
         """The tolerance and the most steps, if that is its solver."""
-        last = self.linear.original.hyperparameters()
+        last = self.last.get_params()
         return (last["tol"], last["max_iter"]) if last.get("solver") == "lbfgs" else None
 
 
@@ -82,7 +88,7 @@ class _Entrant:
         self.last: PreparedFits = planned.fits if planned else candidate.learner._behind_steps(rows)
         self.linear = linear = replace(candidate.linear, probabilities=False)
         self.fits = OwnColumns(linear, rows) if self.lbfgs else linear._behind_steps(rows)
-        given, original = rows.given, replace(linear.original, probabilities=False)
+        given, original = rows.given, Estimator.of_clone(candidate.last, False)
         theirs = outputs_of(original.fit(given, 0), given.X, given.coding)
         apart = np.abs(self._outputs(WithoutRows.whole(len(given)), rows.whole)[0] - theirs).max()
         least = LBFGS_ERROR if self.lbfgs else 1e-9 * theirs.std()

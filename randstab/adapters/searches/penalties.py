@@ -98,7 +98,7 @@ class _LogisticFits(_PenaltyFits):
         by_class, limits = columns.class_weights(samples), (search.tol, search.max_iter)
         inner = columns.problems(folds.training, maps[folds.owners], by_class[folds.owners])
         held, means = HeldOut.of(self.data, folds.held_out), []
-        contest = Contest(search.score, held, len(samples), lambda scores: sum(scores.T))
+        contest = Contest(search.score, held, len(samples), lambda scores: scores.cumsum(1)[:, -1])
         for (W, outputs, converged), error in zip(self._path(inner), self._errors, strict=True):
             contest.enter(outputs, error, converged)
             means.append(W.reshape(len(samples), -1, *W.shape[1:]).mean(1))
@@ -176,7 +176,7 @@ class LassoSearch(_PenaltySearch):
         return -np.min(fitted.mse_path_.mean(-1))
 
     def alphas(self, X: Array, y: Array) -> Array:
-        if not np.isscalar(self.penalties):
+        if np.ndim(self.penalties):
             return np.sort(self.penalties)[::-1] * 1.0
         pulls = (X - X.mean(0) * self.intercept).T @ (y - y.mean() * self.intercept)
         largest = np.abs(pulls).max() / (len(X) * self.l1_ratio)

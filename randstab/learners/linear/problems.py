@@ -172,7 +172,7 @@ class Losses:
         return pulls / 2 if training.loss == LOGISTIC else pulls
 
     def _slopes(self, W: Array, with_losses: bool) -> tuple[Array, Any]:
-        """Of each row's loss, and that loss. The logistic slopes are doubled, which saves passes."""
+        """Of each row's loss, and that loss. Logistic slopes are doubled, which saves passes."""
         training, losses = self.training, None
         if training.loss != LOGISTIC:
             scores = _times(W, training.columns)

@@ -185,7 +185,7 @@ def _best_split(
     mean: float,
     bench: Bench,
 ) -> tuple[int, int, int, float, float]:
-    """Its column and the codes on either side, and the mean of each side. `mean` is near the node's."""
+    """Its column, the codes on either side, and each side's mean. `mean` is near the node's."""
     masses, sums, flags = (
         bench.gathered[0, : len(rows)],
         bench.gathered[1, : len(rows)],
@@ -202,7 +202,9 @@ def _best_split(
     if least == most or spread <= LEAST_VARIANCE * mass:
         return LEAF, 0, 0, 0.0, 0.0
     order, drawn, tried, varied, tolerance = bench.slots, 0, 0, False, TIE * spread
-    best, lower, upper, top, at_best = LEAF, 0, 0, -np.inf, 0j
+    best, top, at_best = LEAF, -np.inf, 0j
+    lower: Any = 0
+    upper: Any = 0
     while drawn < len(order) and (tried < rules.max_features or not varied):
         draw = hashed(path, drawn + 3) >> np.uint64(32)
         other = np.uint32(drawn + np.int64((draw * np.uint64(len(order) - drawn)) >> np.uint64(32)))

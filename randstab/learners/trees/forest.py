@@ -20,11 +20,11 @@ from randstab.learners.class_weights import alike, class_counts, class_weights, 
 from randstab.learners.joined import joined
 from randstab.learners.own_tables import OwnTables
 from randstab.learners.stand_in import Obstacle
-from randstab.learners.trees.grove import Grove
+from randstab.learners.trees.grove import Grove, Removals
 from randstab.learners.trees.ranking import ranked
 from randstab.learners.trees.routing import Steps
 from randstab.learners.trees.settings import RowSeed, TreeLearner, require_distinct_targets
-from randstab.learners.trees.unscaled import rounding_may_tie, steps_of, tie_with_their_fills
+from randstab.learners.trees.unscaled import RoundingTies, steps_of, tie_with_their_fills
 from randstab.runtime.memory import MEGABYTE
 
 _BYTES_A_TREE = 1000
@@ -105,9 +105,8 @@ class _ForestRefitter(Refitter):
     def without(self, removals: Any) -> ModelStack:
         removed, columns = RowSets.of(removals, len(self.data)), self.data.n_features
         inputs = partial(self.algorithm.inputs, columns=columns, gaps=True)
-        return self.grove.without(
-            removed, self.views.repeat(len(removed), 0), Steps.none(columns), inputs
-        )
+        views = self.views.repeat(len(removed), 0)
+        return self.grove.without(Removals(removed, views, Steps.none(columns)), inputs)
 
 
 class _ForestFits(PreparedFits):
@@ -141,7 +140,7 @@ class _ForestFits(PreparedFits):
             return joined([*parts, (others, self._anew.fit(*own))])
 
     def _shared(self, samples: WithoutRows, maps: ColumnMaps, r: Any) -> tuple[Array, ModelStack]:
-        """For samples that keep the same columns: which of them can share trees, and their stack."""
+        """For samples that keep the same columns: which can share trees, and their stack."""
         forest, data, kept = self.forest, self.rows.data, maps.kept[0]
         r, inputs, least_gap = forest.as_draw(r, data), partial(np.compress, kept, axis=1), None
         if forest.random_thresholds:  # rounding is one more coin, so all take the full fit's
@@ -161,8 +160,11 @@ class _ForestFits(PreparedFits):
         grove, maps = forest.grove(data, r, fields), maps[usable]
         steps = steps_of(grove.table, maps, views, follow_rounding=least_gap is None)
         removed = samples.removed.select(np.flatnonzero(usable))
-        check = partial(rounding_may_tie, grove.table, maps) if least_gap is None else None
-        return usable, grove.without(removed, views, steps, inputs, check)
+        ties = RoundingTies(grove.table, maps, steps, forest.least_gap)
+        follows = least_gap is None and ties.are_possible
+        return usable, grove.without(
+            Removals(removed, views, steps), inputs, ties if follows else None
+        )
 
 
 def _scaled_once(forest: Forest, whole: ColumnMaps, kept: Any, X: Array) -> Array:

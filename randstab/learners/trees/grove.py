@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from randstab.core.arrays import Array, Features, Rows, RowSets
 from randstab.core.coding import Coding
 from randstab.core.dataset import Dataset
+from randstab.core.mapped import MappedStack, Maps
 from randstab.core.model import ModelStack
 from randstab.learners.class_weights import alike, class_counts, class_weights, classes_of
 from randstab.learners.compiled import compiled_inner
@@ -19,6 +21,22 @@ from randstab.learners.trees.growth import MOST_VIEWS, Nodes, Work, grow, work_f
 from randstab.learners.trees.routing import Steps, sum_all, sum_paired
 from randstab.learners.trees.settings import TreeLearner, empty_nodes, resized
 from randstab.learners.trees.splits import RankedRows, Rules, Scan, scan_for
+from randstab.learners.trees.unscaled import RoundingTies
+
+_MOST_WAYS = 32
+
+
+class Removals(NamedTuple):
+    removed: RowSets
+    views: Rows
+    """(refits, columns): the view of each one's fill."""
+    steps: Steps
+
+    def select(self, some: Rows) -> "Removals":
+        steps = (
+            self.steps._replace(maps=self.steps.maps[some]) if len(self.steps.maps) else self.steps
+        )
+        return Removals(self.removed.select(some), self.views[some], steps)
 
 
 class Grove:
@@ -41,27 +59,45 @@ class Grove:
 
     def without(
         self,
-        removed: RowSets,
-        views: Rows,
-        steps: Steps,
+        refits: Removals,
         inputs: Callable[[Features], Array],
-        is_unsound: Callable[[Nodes], bool] | None = None,
+        ties: RoundingTies | None = None,
     ) -> ModelStack:
         """A removal may change what the whole forest depends on. Those that agree grow together."""
-        learner, data = self.learner, self.data
+        learner, data, removed = self.learner, self.data, refits.removed
         weights = class_weights(self.class_weight, data, class_counts(data, removed))
         rows, grids, parts = len(data) - removed.sizes, self._grids(removed), []
         for some in alike(np.column_stack([weights, grids, *learner.least_sizes(rows)])):
             first = some[0]
-            rules = learner.rules(views.shape[1], rows[first])
-            grown = self._grown(
-                removed.select(some), views[some], weights[first], rules, grids[first]
+            rules = learner.rules(refits.views.shape[1], rows[first])
+            sizes = np.abs(self.table.amounts) * len(self.bags)
+            # A target too large for this grid is removed in all these refits, so it may be 0.
+            table = self.table._replace(amounts=self.table.amounts * (sizes < grids[first] * 2**52))
+            trees = _Trees(
+                table, rules, self.bags * weights[first, self.classes], self.seeds, grids[first]
             )
-            if is_unsound is not None and is_unsound(grown[0]):
-                raise Obstacle("a tree parts two values that scaling may tie")
-            own = steps._replace(maps=steps.maps[some]) if len(steps.maps) else steps
-            parts.append((some, _ForestStack(data.coding, *grown, own, inputs)))
-        return joined(parts)
+            parts.append((some, self._sums(trees, refits.select(some), ties)))
+        return MappedStack(Maps(data.coding, inputs, partial(_mean, len(self.bags))), joined(parts))
+
+    def _sums(self, trees: "_Trees", refits: Removals, ties: RoundingTies | None) -> ModelStack:
+        """A tree that parts values which some refits tie grows again, for each way they do."""
+        (nodes, roots), again = trees.grown(refits), {}
+        for tree, pairs in ties.parted(nodes, roots).items() if ties else ():
+            assert ties is not None
+            if not (tied := ties.tied(pairs, refits.steps)).any():
+                continue
+            if len(groups := alike(tied)) > _MOST_WAYS:
+                raise Obstacle("rounding ties values in another way in each refit")
+            one, parts = (
+                trees._replace(weights=trees.weights[[tree]], seeds=trees.seeds[[tree]]),
+                [],
+            )
+            for some in groups:
+                own = one._replace(table=ties.tying(trees.table, pairs[tied[some[0]]]))
+                parts.append((some, self._sums(own, refits.select(some), ties)))
+            again[tree] = joined(parts)
+        sound = np.delete(roots, list(again), axis=0) if again else roots
+        return _SumsOfTrees(self.data.coding, nodes, sound, refits.steps, list(again.values()))
 
     def _grids(self, removed: RowSets) -> Array:
         """The finest power of 2 in which the sum of all the trees' leaves is exact."""
@@ -71,19 +107,22 @@ class Grove:
             largest[refit] = np.delete(sizes, removed[refit]).max(initial=0)
         return np.ldexp(1.0, np.frexp(largest * len(self.bags) + 1e-250)[1] - 52)
 
-    def _grown(
-        self, removed: RowSets, views: Rows, by_class: Array, rules: Rules, grid: float
-    ) -> tuple[Nodes, Rows]:
-        table, (trees, rows), entries = self.table, self.bags.shape, len(removed.rows)
-        # A target too large for this grid is removed in all these refits, so it may as well be 0.
-        table = table._replace(
-            amounts=table.amounts * (np.abs(table.amounts) * trees < grid * 2**52)
-        )
-        weights = self.bags * by_class[self.classes]
+
+class _Trees(NamedTuple):
+    table: RankedRows
+    rules: Rules
+    weights: Array
+    """(trees, rows)."""
+    seeds: Array
+    grid: float
+
+    def grown(self, refits: Removals) -> tuple[Nodes, Rows]:
+        (table, rules, weights, seeds, grid), (removed, views, _) = self, refits
+        (trees, rows), entries = weights.shape, len(removed.rows)
         if entries == 0 and len(removed) == 1 and suits(table, rules):
             roots = np.empty((trees, 2), np.int32)
-            nodes = empty_nodes(2 * np.count_nonzero(self.bags) + trees, 1, grid)
-            grow_each(table, rules, weights, self.seeds, roots, nodes, bench_for(table))
+            nodes = empty_nodes(2 * np.count_nonzero(weights) + trees, 1, grid)
+            grow_each(table, rules, weights, seeds, roots, nodes, bench_for(table))
             return resized(nodes, *nodes.used), roots
         roots, spare = (
             np.empty((trees, 1 + len(removed)), np.int32),
@@ -96,7 +135,7 @@ class Grove:
         removals = removed.offsets.copy(), removed.rows.astype(np.int32)
         while True:
             done, short_of_work = _grow_trees(
-                table, rules, weights, self.seeds, *removals, roots, nodes, scan, work, done
+                table, rules, weights, seeds, *removals, roots, nodes, scan, work, done
             )
             if done == trees:
                 break
@@ -145,29 +184,34 @@ def _grow_trees(
     return len(roots), False
 
 
+def _mean(trees: int, sums: Array) -> Array:
+    return sums / trees
+
+
 @dataclass(eq=False)
-class _ForestStack(ModelStack):
-    """Forests that share nodes."""
+class _SumsOfTrees(ModelStack):
+    """The summed outputs of trees that share nodes, and of the trees in `others`."""
 
     coding: Coding
     nodes: Nodes
     roots: Rows
     """(trees, 1 + models), with the full forest's first."""
     steps: Steps
-    inputs: Callable[[Features], Array]
+    others: list[ModelStack]
 
     def __len__(self) -> int:
         return self.roots.shape[1] - 1
 
     def _outputs(self, sums: Array) -> Array:
-        if not self.coding.multiclass:
-            sums = sums[..., 1] - sums[..., 0] if sums.shape[-1] == 2 else sums[..., 0]
-        sums /= len(self.roots)
-        return sums
+        if self.coding.multiclass:
+            return sums
+        return sums[..., 1] - sums[..., 0] if sums.shape[-1] == 2 else sums[..., 0]
 
     def decision_function(self, X: Any) -> Array:
-        return self._outputs(sum_all(self.nodes, self.steps, self.roots, self.inputs(X)))
+        own = self._outputs(sum_all(self.nodes, self.steps, self.roots, X))
+        return sum((stack.decision_function(X) for stack in self.others), own)
 
     def paired(self, X: Features, model_of_row: Rows) -> Array:
         refits = np.array(model_of_row, np.int64)
-        return self._outputs(sum_paired(self.nodes, self.steps, self.roots, self.inputs(X), refits))
+        own = self._outputs(sum_paired(self.nodes, self.steps, self.roots, X, refits))
+        return sum((stack.paired(X, refits) for stack in self.others), own)

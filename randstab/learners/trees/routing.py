@@ -114,7 +114,7 @@ def sum_all(nodes: Nodes, steps: Steps, roots: Rows, X: Array) -> Array:
     """(refits, rows, sums). A refit routes only the rows that reach a node where it differs, and
     those whose way depends on its steps.
     """
-    width, span = nodes.leaves.shape[1], np.diff(roots[:, 0], append=nodes.used[0]).max()
+    width, span = nodes.leaves.shape[1], np.diff(roots[:, 0], append=nodes.used[0]).max(initial=0)
     sums, usual = np.zeros((roots.shape[1] - 1, len(X), width)), np.zeros((len(X), width))
     room = _Room(*np.empty((2, len(X)), np.int64), *np.empty((2, span + 1, 2), np.int64))
     _sum_all(nodes, steps, roots, X, bool(np.isnan(X).any()), room, usual, sums)

@@ -5,7 +5,7 @@ import numpy as np
 from randstab.core.arrays import Array, Rows
 from randstab.core.prepared import ColumnMaps
 from randstab.learners.trees.growth import Nodes
-from randstab.learners.trees.routing import Steps
+from randstab.learners.trees.routing import SCALE, SHIFT, Steps
 from randstab.learners.trees.splits import COLUMN, FILL_CODE, FIRST_VIEW, RankedRows
 
 _ROUNDING = 3e-7
@@ -50,15 +50,35 @@ def steps_of(table: RankedRows, maps: ColumnMaps, views: Rows, follow_rounding: 
     return Steps(np.stack(own, axis=-1), limits, values)
 
 
-def rounding_may_tie(table: RankedRows, maps: ColumnMaps, nodes: Nodes) -> bool:
-    """Whether a node parts two values that some refit's scaler and float32 may make one."""
-    columns = table.about[:, COLUMN].repeat(np.diff(table.starts))
-    values = np.where(np.isinf(table.values), np.nan, table.values)
-    fills = np.flatnonzero(table.about[:, FILL_CODE] >= 0)
-    values[table.starts[fills] + table.about[fills, FILL_CODE]] = np.nan
-    blurs, known = _widest_blur(values, columns, maps), np.flatnonzero(values == values)
-    rises = np.diff(values[known])
-    if not ((rises > 0) & (rises <= blurs[known[1:]])).any():
-        return False
-    low, high = nodes.ends[: nodes.used[0]][nodes.links[: nodes.used[0], 0] >= 0].T
-    return bool((values[high] - values[low] <= blurs[high]).any())
+class RoundingTies:
+    """Values that the shared trees tell apart, and that a refit's scaler and float32 make one."""
+
+    def __init__(self, table: RankedRows, maps: ColumnMaps, steps: Steps, least_gap: float) -> None:
+        self.columns = table.about[:, COLUMN].repeat(np.diff(table.starts))
+        self.values = np.where(np.isinf(steps.values), np.nan, steps.values)
+        self.blurs, self.least_gap = _widest_blur(self.values, self.columns, maps), least_gap
+        known = np.flatnonzero(self.values == self.values)
+        rises = np.diff(self.values[known])
+        self.are_possible = bool(((rises > 0) & (rises <= self.blurs[known[1:]])).any())
+
+    def parted(self, nodes: Nodes, roots: Rows) -> dict[int, Rows]:
+        """For each tree that parts values which may tie, their (pairs, 2) places in the table."""
+        splits = np.flatnonzero(nodes.links[: nodes.used[0], 0] >= 0)
+        low, high = nodes.ends[splits].T
+        splits = splits[self.values[high] - self.values[low] <= self.blurs[high]]
+        trees = np.searchsorted(roots[:, 0], splits, "right") - 1
+        return {n: np.unique(nodes.ends[splits[trees == n]], axis=0) for n in set(trees.tolist())}
+
+    def tied(self, pairs: Rows, steps: Steps) -> Array:
+        """(refits, pairs)."""
+        own = steps.maps[:, self.columns[pairs]]
+        rounded = ((self.values[pairs] - own[..., SHIFT]) / own[..., SCALE]).astype(np.float32)
+        return rounded[..., 1] <= rounded[..., 0] + np.float32(self.least_gap)
+
+    def tying(self, table: RankedRows, pairs: Rows) -> RankedRows:
+        ceilings, bridges = table.ceilings.copy(), table.bridges.copy()
+        for column, (low, high) in zip(self.columns[pairs[:, 0]], self.values[pairs], strict=True):
+            within = (self.columns == column) & (low <= self.values) & (self.values <= high)
+            ceilings[within] = np.maximum(ceilings[within], high)
+            bridges |= within[table.starts[column] + table.codes[column]]
+        return table._replace(ceilings=ceilings, bridges=bridges)
