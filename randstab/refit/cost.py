@@ -25,9 +25,11 @@ def announce_cost(algorithm: RandomizedAlgorithm, data: Dataset, fits: int) -> N
     order = generator(0, "cost").permutation(len(data))
     few, more = (data.take(np.sort(order[:size])) for size in _TIMED)
     try:
-        if algorithm.refit_path(few).fast:
+        # The small sample is asked first, since it answers quickly. A large table may still loop.
+        if algorithm.refit_path(few).fast and algorithm.refit_path(data).fast:
             return
-        first, second = (_seconds_to_fit(algorithm, rows) for rows in (few, more))
+        looped = getattr(algorithm, "_looped", algorithm)
+        first, second = (_seconds_to_fit(looped, rows) for rows in (few, more))
     except RandstabError:  # the real fit will say why
         return
     power = np.clip(np.log(second / first) / np.log(len(more) / len(few)), 1, 3)
