@@ -84,10 +84,11 @@ def test_the_path_counts_the_refits_that_ran(n_jobs):
     assert (looped.fast, looped.refits, looped.looped) == (False, 4, 4)
 
 
-def test_a_path_that_is_fast_for_removals_does_not_claim_the_folds():
-    learner = rs.Preprocessed(LogisticRegression())
-    assert rs.leave_one_out(learner, TRAIN).path.fast
-    assert "preprocessing" in str(path := rs.cross_validate(learner, TRAIN).path)
+def test_a_path_that_is_fast_for_removals_does_not_claim_small_samples():
+    learner, rows = rs.Preprocessed(LogisticRegression()), rs.Synthetic("moons")(200)
+    assert rs.leave_one_out(learner, rows).path.fast
+    assert rs.cross_validate(learner, rows).path.fast
+    assert "too small" in str(path := rs.bias_variance(learner, rows, train_size=20).path)
     assert not path.fast
 
 
