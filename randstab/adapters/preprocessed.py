@@ -194,7 +194,7 @@ class Preprocessed(MappingWrapper, Recipe):
 
     @property
     def stack_size(self) -> int:
-        return self.estimator.stack_size
+        return super().stack_size if self.keeps_transform else self.estimator.stack_size
 
     def _inner_data(self, data: Dataset) -> Dataset:
         return self._steps(data).encoded if self._fixed is None else self.encoded(data)[1]

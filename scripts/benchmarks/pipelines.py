@@ -2,7 +2,7 @@
 
 The timed loop keeps the estimator's own tolerance, which is its fastest. The answers are checked on
 the three most influential rows: against the pipeline at a tight tolerance or, where r is tied to
-rows, against our own fit without the row. A search is checked against itself, as it is.
+rows, against our own fit without the row. A search makes its choice as it is.
 """
 
 import os
@@ -90,6 +90,8 @@ def _plain(
         algorithm = rs.as_algorithm(pipeline)
         return algorithm.fit(train.take(rows), algorithm.draw(train, 0)).decision_function(X)
     other = clone(pipeline)
+    if isinstance(other, GridSearchCV):
+        other = other.fit(train.X.iloc[rows], train.y[rows]).best_estimator_
     getattr(other, "_final_estimator", other).set_params(**tight)
     return _on(other, train, rows, X)
 
@@ -147,15 +149,17 @@ def pipeline_distances(bench: Bench) -> None:
 
 
 def pipeline_searches(bench: Bench) -> None:
-    """linear models that choose their own penalty or columns"""
-    logistic, loose = linear_model.LogisticRegression(), 0.1
-    removals(
-        bench, "LogisticRegressionCV", prepared(linear_model.LogisticRegressionCV()), {}, loose
-    )
+    """linear models that choose their own penalty"""
+    removals(bench, "LogisticRegressionCV", prepared(linear_model.LogisticRegressionCV()), {})
     removals(bench, "RidgeCV", prepared(linear_model.RidgeCV()), {})
-    removals(bench, "LassoCV", prepared(linear_model.LassoCV()), {}, loose)
+    removals(bench, "LassoCV", prepared(linear_model.LassoCV()), {})
+
+
+def pipeline_grids(bench: Bench) -> None:
+    """a grid search or SelectKBest around logistic regression"""
+    logistic = linear_model.LogisticRegression()
     grid = {"logisticregression__C": [0.01, 0.1, 1, 10]}
-    removals(bench, "GridSearchCV", GridSearchCV(prepared(logistic), grid), {}, loose)
+    removals(bench, "GridSearchCV", GridSearchCV(prepared(logistic), grid), NEWTON)
     removals(bench, "SelectKBest", prepared(SelectKBest(k=5), logistic), NEWTON)
 
 
@@ -227,6 +231,7 @@ CASES = {
         pipeline_boosting,
         pipeline_distances,
         pipeline_searches,
+        pipeline_grids,
         pipeline_resamples,
         pipeline_growth,
     )

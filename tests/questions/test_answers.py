@@ -84,12 +84,12 @@ def test_the_path_counts_the_refits_that_ran(n_jobs):
     assert (looped.fast, looped.refits, looped.looped) == (False, 4, 4)
 
 
-def test_a_path_that_is_fast_for_removals_does_not_claim_small_samples():
+def test_a_path_that_is_fast_for_removals_does_not_claim_samples_that_loop():
     learner, rows = rs.Preprocessed(LogisticRegression()), rs.Synthetic("moons")(200)
     assert rs.leave_one_out(learner, rows).path.fast
     assert rs.cross_validate(learner, rows).path.fast
-    assert "too small" in str(path := rs.bias_variance(learner, rows, train_size=20).path)
-    assert not path.fast
+    by_class = rs.Dataset(rows.X, rows.y, groups=rows.y)  # so that each fold's model sees one
+    assert not rs.cross_validate(learner, by_class, folds=2).path.fast
 
 
 def test_warnings_have_codes_and_can_be_silenced():
