@@ -9,11 +9,11 @@ module or a function. `help(rs.name)` explains each name below.
 - Data: `load` for a file or a named set, `Dataset` for arrays, `Synthetic` for generated rows.
 - Learners: `SVM`, `SVR`, `KernelRidge`, `MLP`, `TorchModule`; `Preprocessed` and `Bagging` go
   around any learner. For your own, see `as_algorithm` and `RandomizedAlgorithm`.
-- Stability: `stability`, `expected_stability`, `leave_one_out`; for networks, `training_curve`
-  and `randomness`.
-- Error: `error_bounds` and `cross_validate`; `bounds` holds the formulas themselves.
+- Stability: `stability`, `sample_stability`, `expected_stability`, `leave_one_out`; for networks,
+  `training_curve` and `randomness`.
+- Error: `error_bounds`, `promises` and `cross_validate`; `bounds` holds the formulas themselves.
 - New rows and conclusions: `predict`, `flipping_rows`, `feature_stability`.
-- Choosing among learners: `select` and `grid`.
+- Choosing among learners: `compare`, `select` and `grid`.
 - Reports: each `..._study` returns a `Result`, with sentences, tables and charts.
 - Long jobs: `show_progress`, `checkpointed`, `dask_cluster`.
 

@@ -81,7 +81,10 @@ from .selection.selection import grid as grid
 __version__: str
 
 from .core.cautions import silence as silence
+from .questions.compare import compare as compare
 from .questions.performance import performance as performance
+from .questions.promises import promises as promises
 from .questions.risk_instability import risk_instability as risk_instability
 from .questions.row_effects import row_effects as row_effects
+from .questions.sample_stability import sample_stability as sample_stability
 from .questions.statistic import statistic as statistic

@@ -1,7 +1,8 @@
 name: audit
 _target_: randstab.audit
 takes: learners
-time_budget: 120  # seconds to aim for
+effort: 1         # multiplies the refits that it may plan
+time_budget: null  # a limit in seconds
 grid: null        # such as {C: [1, 10]}; null tries values around the learner's own
 learners: null    # such as [logistic,random_forest], to compare; the questions are about the first
 calibrate: false  # gives a classifier risks
@@ -10,7 +11,7 @@ loss_bound: null
 delta: 0.05
 independent: true
 preprocess: false  # data.preprocess sees to it
-costs: null       # seconds for a fit and a refit; null measures them
+costs: null       # for time_budget, seconds for a fit and a refit; null measures them
 skip: null        # steps to leave out, such as [subagging,bounds]
 loss: ${loss}
 margin: ${margin}

@@ -5,6 +5,7 @@ defaults:
 study:
   name: hidden_units
   _target_: randstab.hidden_units_study
+  takes: whole_or_split
   own_ensembles: true
   hidden_units: [0, 2, 5, 10]
   fraction: 0.1

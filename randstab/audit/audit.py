@@ -1,4 +1,4 @@
-"""All five questions about a learner, within a time budget."""
+"""All five questions about a learner, in one report."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ from randstab.adapters.nesting import prepares_columns, takes_gaps
 from randstab.adapters.preprocessed import Preprocessed
 from randstab.audit.case import Case, Promise
 from randstab.audit.hyperparameters import Candidates
-from randstab.audit.plan import TimeLimits, budget_for, checked_costs, checked_skip
+from randstab.audit.plan import Limits, budget_for, checked_costs, checked_skip
 from randstab.audit.steps import run_steps
 from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.cautions import Caution, Code
@@ -31,7 +31,8 @@ def audit(
     data: Dataset,
     test: Dataset | None = None,
     *,
-    time_budget: float = 120,
+    effort: float = 1.0,
+    time_budget: float | None = None,
     grid: Mapping[str, Any] | None = None,
     preprocess: bool = False,
     calibrate: bool = False,
@@ -67,14 +68,14 @@ def audit(
 
     The learner is fitted as it is, on the columns as they are.
 
-    *Stable* is a convention. At the far end of its interval, a removal must change under 1% of the
-    decisions, and move a risk or a predicted value by under 2% of the outcome's standard deviation.
-    Only the fifth answer can be a guarantee, and it is for the learner as given: change that
-    because of the audit, and the test rows are no longer fresh.
+    *Stable* is a convention. At the far end of its interval, a removal or a new seed must change
+    under 1% of the decisions, and move a risk or a predicted value by under 2% of the outcome's
+    standard deviation. For another sample those lines are 5% and 10%. The model must also predict
+    better than guessing. Only the fifth answer can be a guarantee, and it is for the learner as
+    given: change that because of the audit, and the test rows are no longer fresh.
 
-    The audit times the learner, and plans its refits to fit `time_budget`. So a slower machine may
-    sample fewer rows. To repeat an audit exactly, give its `findings["costs"]` as `costs` and its
-    `findings["skipped"]` as `skip`.
+    The refits are planned from the table's size and the kind of learner, so one seed gives the same
+    audit on any machine. Only `time_budget` brings in the clock.
 
     Parameters
     ----------
@@ -87,11 +88,12 @@ def audit(
         models that never saw it, if the budget allows. Groups stay whole.
     test : Dataset, optional
         Rows of your own to score on, which are never trained on unless `whole` is given. By
-        default a stratified 30% of `data` is held out, for hypothesis stability and subagging, and
-        a plain random 30% for the promise.
-    time_budget : float, default=120
-        Seconds to aim for. It sets how many refits each question gets, and one that cannot fit
-        says so. About 15 fits are made whatever it is.
+        default a stratified 30% of `data` is held out for the theory's hypothesis stability, and a
+        plain random 30% for the promise.
+    time_budget : float, optional
+        A limit in seconds. The learner is then timed, and the questions get fewer refits if the
+        plan would not fit. `findings["limited"]` and a warning say so. About 15 fits are made
+        whatever it is.
     grid : dict, optional
         Hyperparameter values to try, such as `{"C": [1, 10]}`. By default, some around the
         learner's own, for up to two well-known hyperparameters.
@@ -101,8 +103,7 @@ def audit(
         median, unless the learner has its own way with them. Images are used as given.
     loss : str or callable, optional
         As in `rs.stability`. By default "zero_one" for classes and "squared" for values. If it is
-        left out, and a class is rare or `threshold` is not 0.5, subagging and hyperparameters
-        are judged by net benefit, since a count of errors rewards never predicting the event.
+        left out, subagging, hyperparameters and rival classifiers are judged by the Brier score.
     loss_bound : float, optional
         Clips the loss at this value, for the promise alone. An unbounded loss, such as the
         squared one, needs it for a guarantee. Choose it without looking at the rows.
@@ -114,12 +115,14 @@ def audit(
     draws : int, default=5
         The most values of r, the learner's randomness, to use. A short budget takes fewer.
     costs : list of float, optional
-        The seconds for a fit and for a refit: two numbers, or two for each learner. By default
-        they are measured. With them the plan is fixed, and no step is given up for overrunning.
+        For `time_budget`, the seconds for a fit and for a refit: two numbers, or two for each
+        learner. By default they are measured. To repeat an audit that was limited, give its
+        `findings["costs"]` here and its `findings["skipped"]` as `skip`.
     skip : list of str, optional
-        Steps to leave out: "rows", "performance", "learners", "subagging", "hyperparameters",
-        "bounds", "risks" or "features". Without "rows", "performance" or "bounds", those answers
-        come from models that are fitted anyway, and the promise from the test rows alone.
+        Steps to leave out: "rows", "performance", "samples", "learners", "subagging",
+        "hyperparameters", "bounds", "risks" or "features". Without "rows", "performance" or
+        "bounds", those answers come from models that are fitted anyway, and the promise from the
+        test rows alone.
     whole : Dataset, optional
         The table that `data` and `test` were split from, to rank and score all its rows.
     seed : int, default=0
@@ -134,20 +137,22 @@ def audit(
 
         - `findings`: the five `verdicts`; the `methods` paragraph; `suspect_labels`, the ids of
           the rows that look wrong; `subagging`, which is "helps", "trade-off", "does not help"
-          or "cannot tell"; `best`, the winning hyperparameters; `costs` and
-          `skipped`; and for several learners, `best_learner` and `tied_learners`.
+          or "cannot tell"; `best`, the hyperparameters to take, and `hyperparameters`, which is
+          "change", "keep" or "cannot tell"; the `promised_` limits of `rs.promises`;
+          `limited`, `costs` and `skipped`; and for several learners, `best_learner` and `tied_learners`.
         - `metrics` of stability: `row_flips` and `seed_flips`, the share of the decisions that a
           removal or a new seed changes; `row_risk_change` and `seed_risk_change`, or else
           `row_prediction_change` and `seed_prediction_change`, how far they move a risk or an
-          output; `mape`, how far a new sample moves a risk (Riley and Collins 2023); and those of
+          output; `sample_change` and `sample_decisions`, the same for another sample; `mape`, how
+          far a bootstrap sample moves a risk (Riley and Collins 2023); and those of
           `rs.stability` on the split, such as `hypothesis_stability`.
         - `metrics` of performance: `auc` and `error_rate` for classes, and `brier` if there are
           risks; with two classes also `sensitivity`, `specificity`, `calibration_slope` and
           `calibration_intercept`; `rmse`, `mae` and `r2` for values. The prefix `apparent_` gives
           each on the training rows.
         - `tables`: `influential_rows`, `fragile_rows`, `flagged_rows`, `differences` (of
-          subagging), `candidates`, `bounds`, `performance`, `risks`, `features` and `learners`,
-          among others. Each has its DataFrame in `frame`.
+          subagging), `candidates`, `bounds`, `promises`, `performance`, `risks`, `features` and
+          `learners`, among others. Each has its DataFrame in `frame`.
         - `charts`: `influence`, `scores`, `bounds`, `calibration_curve`, `decision_curve`,
           `prediction_instability` and `features`, among others. `plot(name)` draws one.
         - `bounds`: each `rs.Bound` that was computed.
@@ -178,7 +183,9 @@ def audit(
     check_flag("preprocess", preprocess)
     check_flag("independent", independent)
     check_integer("draws", draws)
-    check_number("time_budget", time_budget, above=0)
+    check_number("effort", effort, above=0)
+    if time_budget is not None:
+        check_number("time_budget", time_budget, above=0)
     check_number("delta", delta, above=0, below=1)
     if not (grid is None or (isinstance(grid, Mapping) and all(isinstance(k, str) for k in grid))):
         raise ParameterError(f"grid must map names to values, as {{'C': [1, 10]}}, not {grid!r}.")
@@ -187,8 +194,8 @@ def audit(
     learners = _named(algorithm)
     if preprocess and train.X.ndim == 2:
         learners = {name: _prepared(one) for name, one in learners.items()}
-    limits = TimeLimits(
-        time_budget, checked_costs(costs, len(learners)), checked_skip(skip), started
+    limits = Limits(
+        effort, time_budget, checked_costs(costs, len(learners)), checked_skip(skip), started
     )
     resources = Resources(n_jobs)
     made_loss = make_loss(loss, train.coding, margin, epsilon)
@@ -208,6 +215,7 @@ def audit(
         whole,
         made_loss,
         loss is not None,
+        threshold,
         promise,
         grid,
         draws,

@@ -2,21 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 from randstab.adapters.preprocessed import Preprocessed, preprocessed_once
 from randstab.audit.plan import Budget
 from randstab.core.algorithm import RandomizedAlgorithm
-from randstab.core.arrays import Array
 from randstab.core.dataset import Dataset
 from randstab.core.losses import Loss
 from randstab.measure.decider import Decider
-from randstab.measure.decision_rule import USUAL_THRESHOLD, DecisionRule
+from randstab.measure.decision_rule import DecisionRule
+from randstab.measure.every_row.profile import proper_loss
+from randstab.measure.every_row.splits import Splits, choices_of_counts
 from randstab.measure.removals.changes import Plan
+from randstab.questions.compare import Protocol
 from randstab.questions.stability import Stability, planned_stability
+from randstab.refit.nominal import Cost, nominal_cost
 from randstab.refit.resources import Resources
 
 
@@ -37,6 +38,7 @@ class Case:
     """The table that those were split from. None if the test rows are the user's own."""
     loss: Loss
     loss_given: bool
+    threshold: float | None
     promise: Promise
     grid: Mapping[str, Any] | None
     draws: int
@@ -84,20 +86,26 @@ class Case:
             return self.train, self.test
         return self.whole.split(len(self.test.units), self.seed)
 
-    @property
-    def judged_at(self) -> float | None:
-        """The threshold whose net benefit settles a choice, where a count of errors would reward
-        never predicting the event.
-        """
-        threshold = self.rule.prevalence or self.rule.threshold
-        return None if self.loss_given or threshold == USUAL_THRESHOLD else threshold
+    @cached_property
+    def splits(self) -> Splits:
+        return Splits(self.data, self.seed, self.resources)
 
-    @property
-    def judge(self) -> Loss:
-        if (threshold := self.judged_at) is None:
-            return self.loss
-        function = partial(_benefit_lost, self.rule, threshold)
-        return Loss("net benefit", self.train.coding, function=function)
+    def cost_of(self, learner: RandomizedAlgorithm, like: int = 0) -> Cost:
+        """On all the rows, for that learner of the audit's or one that is made from it."""
+        own = self.budget.costs[like]
+        is_fast = bool(own.refit[0] < own.fit[0] or own.sample[0] < own.fit[0])
+        return self.budget.priced(nominal_cost(learner, self.data, fast=is_fast), like)
+
+    def affordable(self, share: float, cost: Cost, fewest: int = 0) -> Protocol | None:
+        """The most thorough comparison that this share of the budget buys, leaving out that many
+        of the least thorough.
+        """
+        choices = choices_of_counts(len(self.data.units))
+        for counts in choices[: len(choices) - fewest]:
+            if self.budget.afford(share, 0, counts.seconds(cost), 1):
+                loss = proper_loss(self.loss if self.loss_given else None, self.data)
+                return Protocol(self.splits, counts, loss, self.threshold)
+        return None
 
     def stability(
         self,
@@ -110,8 +118,3 @@ class Case:
         _, train, test = self.encoded
         plan = Plan(removals=removals, draws=draws, seed=self.seed, rule=rule)
         return planned_stability(algorithm, train, test, self.loss, plan, self.resources)
-
-
-def _benefit_lost(rule: DecisionRule, threshold: float, targets: Array, outputs: Array) -> Array:
-    weights = np.where(targets > 0, 1.0, threshold / (1 - threshold))
-    return weights * (rule.decide(outputs, threshold) != targets)

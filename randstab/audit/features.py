@@ -19,7 +19,7 @@ def which_features(case: Case, measured: Measured) -> Verdict | None:
     # The timed fit predicted the test rows, which is a small part of it.
     each = budget.fit * (1 + probed_rows(data.n_features) / (10 * len(case.test)))
     if (halves := budget.afford(1, 3 * each, each, _MOST_HALVES) // 2 * 2) < _FEWEST_HALVES:
-        return too_slow((_FEWEST_HALVES + 3) * each)
+        return too_slow(case, "features")
     options = {"resamples": halves, "seed": case.seed, "n_jobs": case.resources.n_jobs}
     try:
         work = partial(feature_stability, case.decider.given, data, **options)
@@ -27,7 +27,7 @@ def which_features(case: Case, measured: Measured) -> Verdict | None:
     except RandstabError as error:
         return unanswered("the learner fails on half of the rows, or on shuffled ones.", str(error))
     if found is None:
-        return too_slow()
+        return too_slow(case, "features")
     details = excerpt(found, ["For more, run study=feature_stability."])
     hidden = {"features": replace(details.tables["features"], head=0)}
     details = replace(details, tables=hidden, metrics={}, findings={}, bounds=())

@@ -1,30 +1,27 @@
 """Which hyperparameters?"""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from randstab.adapters.nesting import innermost, unwrapped
-from randstab.adapters.preprocessed import preprocessed_once
 from randstab.audit.case import Case
-from randstab.audit.verdict import Measured, Verdict, excerpt, too_slow, unanswered
+from randstab.audit.verdict import Measured, Verdict, too_few_rows, too_slow, unanswered
 from randstab.core.algorithm import RandomizedAlgorithm
-from randstab.core.errors import FitError, RandstabError
-from randstab.core.estimate import Estimate
-from randstab.measure.removals.changes import Plan, measure_changes
-from randstab.measure.uncertainty import error_on
+from randstab.core.errors import FitError
+from randstab.core.result import Table
+from randstab.core.rounding import plain
+from randstab.measure.every_row.contrasts import BETTER, CANNOT_TELL, Field
 from randstab.questions import words
-from randstab.questions.select import Choice, choose
-from randstab.questions.stability import Stability
-from randstab.refit.problem import algorithm_for, finite_outputs
-from randstab.selection.ranking import on_front
-from randstab.selection.selection import Selection
+from randstab.questions.compare import Comparison, compared
+from randstab.refit.nominal import NO_COST
+from randstab.reporting.result import Result
 from randstab.selection.selection import grid as candidates_of
 
+CHANGE, KEEP = "change", "keep"
 _TUNED = ("C", "alpha", "hidden_units", "max_depth", "n_neighbors", "bits")
 _USUAL_VALUES = {
     "hidden_units": [0, 2, 5],
@@ -32,23 +29,24 @@ _USUAL_VALUES = {
     "n_neighbors": [1, 5, 15],
     "bits": [1, 2, 4],
 }
-_FITS_EACH, _MOST_REMOVALS = 8, 200
 
 
 class Candidates:
-    """The settings to try, and which of them is the user's own."""
+    """The settings to try, with the user's own first if it is among them."""
 
     def __init__(self, case: Case) -> None:
-        grid = case.grid
-        values = usual_grid(case.learner, case.columns) if grid is None else grid
-        self.learners = candidates_of(case.learner, **values) if values else {}
-        own = _settings(case.learner, values)
+        grid, given = case.grid, case.decider.given
+        values = usual_grid(given, case.columns) if grid is None else grid
+        self.learners = candidates_of(given, **values) if values else {}
+        own = _settings(given, values)
         alike = (
             key
             for key, one in self.learners.items()
             if grid is None or _settings(one, values) == own
         )
         self.own = next(alike, None)
+        if self.own is not None:
+            self.learners = {self.own: self.learners[self.own]} | self.learners
 
 
 def _settings(learner: RandomizedAlgorithm, names: Mapping[str, Any]) -> list[Any]:
@@ -59,131 +57,89 @@ def _settings(learner: RandomizedAlgorithm, names: Mapping[str, Any]) -> list[An
 
 def which_hyperparameters(case: Case, found: Measured) -> Verdict:
     candidates = Candidates(case)
-    if not (count := len(candidates.learners)):
-        return unanswered("this learner has no hyperparameter that we know.", "Give grid.")
-    budget = case.budget
-    fixed, each = _FITS_EACH * count * budget.fit, count * budget.refit
-    if not (removals := budget.afford(0.5, fixed, each, _MOST_REMOVALS)):
-        return too_slow(2 * (fixed + each))
-
-    def work() -> Verdict:
-        selection = Selection(candidates.learners, loss=case.judge)
-        # The promise's test rows have no say, so an audit of the winner can still promise.
-        choice = choose(selection, *case.plain_split, case.seed, case.resources, probe=False)
-        choice = _with_stability(case, choice, removals, candidates.own, found.on_split)
-        return _answer(case, choice, candidates.own)
-
+    if len(learners := candidates.learners) < 2:
+        return unanswered("this learner has no other setting that we know.", "Give grid.")
+    if verdict := too_few_rows(case):
+        return verdict
+    cost = sum(map(case.cost_of, learners.values()), NO_COST)
+    if (protocol := case.affordable(0.7, cost)) is None:
+        return too_slow(case, "hyperparameters")
     try:
-        return budget.attempt("hyperparameters", fixed + removals * each, work) or too_slow()
+        work = partial(compared, learners, protocol)
+        comparison = case.budget.attempt("hyperparameters", protocol.counts.seconds(cost), work)
     except FitError as error:
         return unanswered("the folds failed.", str(error))
+    if comparison is None:
+        return too_slow(case, "hyperparameters")
+    outcome, taken, sentence = _verdict(comparison, candidates.own)
+    advice = {
+        CHANGE: "Audit again with it. Every row helped to choose it, so its promise needs new ones.",
+        KEEP: "",
+        CANNOT_TELL: f"Keep {taken}.",
+    }[outcome]
+    return Verdict(sentence, advice, _details(comparison, outcome, taken))
 
 
-def _with_stability(
-    case: Case, choice: Choice, removals: int, own: str | None, alone: Stability
-) -> Choice:
-    """The choice with each candidate's stability on the audit's split, which chooses nothing."""
-    table = choice.table.copy()
-    plan = Plan(removals=removals, draws=1, seed=case.seed)
-    for key in table.index[table["failure"] == ""]:
-        learner = algorithm_for(choice.selection.candidates[key], case.loss)
-        try:
-            found = alone.hypothesis
-            if key != own:
-                problem = preprocessed_once(learner, case.train, case.test)
-                found = measure_changes(
-                    *problem, case.loss, plan, case.resources
-                ).hypothesis_stability()
-        except RandstabError as error:
-            table.loc[key, "stability_failure"] = str(error)
-            continue
-        table.loc[key, "hypothesis_stability"] = found.value
-        table.loc[key, "hypothesis_stability_stderr"] = found.stderr or np.nan
-    scores = table["score"].where(~table["constant"])
-    table["on_front"] = on_front(scores.to_numpy(), table["hypothesis_stability"].to_numpy())
-    return replace(
-        choice, table=table if case.judged_at is None else _allowing_for_an_event(case, table)
-    )
-
-
-def _allowing_for_an_event(case: Case, table: pd.DataFrame) -> pd.DataFrame:
-    """A few cheap false alarms pass a t test, though one more missed event would outweigh them."""
-    assert case.judged_at is not None
-    one_more = max(1, case.judged_at / (1 - case.judged_at)) / case.units
-    visible = table["visible_difference"] + one_more
-    return table.assign(
-        visible_difference=visible,
-        tied=table["tied"] | (table["score"] - table["score"].min() <= visible),
-        constant=table["constant"] & (case.rule.prevalence is None),  # which is of decisions at 0.5
-    )
-
-
-def _answer(case: Case, choice: Choice, own: str | None) -> Verdict:
-    score = words.error_name(case.loss)
-    if case.judged_at is not None:
-        score = f"net benefit at {words.exactly(case.judged_at)} that is lost"
-    sentences = [
-        f"{len(choice.table)} settings were compared by 5-fold cross-validation on the promise's "
-        f"training rows. The score is the {score}: lower is better, and the winner's is "
-        "optimistic.",
-        *choice.warnings,
-    ]
-    error = _test_error(case, choice)
-    if choice.best != own:
-        sentences.append(
-            f"On the test rows, which played no part in choosing, {choice.best} has the "
-            f"{words.error_name(case.loss)} {words.covered(error, words.error_level(case.loss))}."
-        )
-    shown = ("candidate", "score", "chosen", "tied", "win_rate", "hypothesis_stability")
-    details = excerpt(choice, sentences, prefix="selected_")
-    details = replace(
-        details,
-        metrics=details.metrics | {"selected_test_error": error},
-        tables={"candidates": replace(details.tables["candidates"], shown=shown)},
-        warnings=(),
-    )
-    return Verdict(*_verdict(case, choice.table, choice.best, own), details)
-
-
-def _test_error(case: Case, choice: Choice) -> Estimate:
-    train, test = case.plain_split
-    outputs = finite_outputs(choice.model, test.X, train)
-    return error_on(test.unit_means(case.loss(outputs, test.targets)), case.loss)
-
-
-def _verdict(case: Case, table: pd.DataFrame, best: str, own: str | None) -> tuple[str, str]:
-    measure, show = words.gain(case.loss, case.judged_at, table["score"][best])
-    table = table[table["failure"] == ""]
-    rivals = table[table["tied"] & ~table["chosen"]]
-    if len(table) == 1:
-        return f"Cannot tell: only {best} could be scored.", "Give grid with more values."
-    if own in table.index and own != best and not table["tied"][own]:
-        lead = show(table["score"][own] - table["score"][best])
-        tied = f", tied with {words.counted(len(rivals), 'other')}" if len(rivals) else ""
+def _verdict(found: Comparison, own: str | None) -> tuple[str, str, str]:
+    """The outcome, the setting to take, and the sentence. The user's own setting is the first."""
+    field = found.field
+    if own is None:
+        return CHANGE, found.choice, found.choice_sentence()
+    gains = {name: gain for name in found.tied if (gain := _gain(field, name, own))}
+    if own not in found.tied or gains:
+        among = gains if own in found.tied else found.tied
+        taken = min(among, key=lambda name: field.profiles[name].relative["sample"].value)
+        gain = gains.get(taken, "tied with the most accurate, unlike")
+        return CHANGE, taken, f"Take {taken}: it is {gain} your {own}. {found.in_brief(taken)}"
+    rivals = [field.contrast(name, "loss") for name in found.tied if name != own]
+    if not rivals:
+        return KEEP, own, f"Keep {own}: every other setting tried is measurably less accurate."
+    if open_ := [one for one in rivals if not one.rules_out_a_gain]:
+        hardest = max(open_, key=lambda one: one.rows_to_decide)
+        others = words.counted(len(open_), "other setting")
         return (
-            f"Take {best}{tied}: it beats your {own} by {lead} in {measure}.",
-            "Audit again with it; the other answers are for your own setting.",
+            CANNOT_TELL,
+            own,
+            f"Cannot tell your {own} from {others}: {found.rows_needed([hardest])}.",
         )
-    if rivals.empty:
-        verdict = (
-            f"{'Keep' if own == best else 'Take'} {best}: it measurably beats every other tried."
-        )
-        return verdict, "" if own == best else "Audit again with it."
-    kept = own if own in table.index else best
-    visible = (
-        rivals["visible_difference"][own]
-        if own in rivals.index
-        else rivals["visible_difference"].max()
-    )
-    reach = (
-        f"the smallest gain that would have shown is {show(visible)} in {measure}"
-        if visible > 0
-        else "they score alike on every row"
-    )
     return (
-        f"Cannot tell {'your ' if kept == own else ''}{kept} from "
-        f"{words.counted(len(rivals), 'other setting')}: {reach}.",
-        f"{'Keep' if kept == own else 'Take'} {kept}.",
+        KEEP,
+        own,
+        (
+            f"Keep {own}: no setting tried is more accurate by over {plain(field.margin)} in "
+            f"{found.loss_name}, or measurably steadier."
+        ),
+    )
+
+
+def _gain(field: Field, name: str, own: str) -> str:
+    is_better = field.contrast(name, "loss", own).verdict == BETTER
+    if field.is_steadier(name, own):
+        return (
+            "more accurate and steadier than"
+            if is_better
+            else "no less accurate, and steadier than"
+        )
+    return "more accurate than" if is_better else ""
+
+
+def _details(found: Comparison, outcome: str, taken: str) -> Result:
+    names = {"learner": "candidate", "loss": "score", "loss_stderr": "score_stderr"}
+    table = found.by_learner().rename(columns=names)
+    table["chosen"] = table["candidate"] == taken
+    shown = ("candidate", "score", "hypothesis_change", "sample_change", "chosen", "tied")
+    sentences = (
+        f"{len(table)} settings were compared. The score is the {found.loss_name}: lower is "
+        f"better, and the winner's is a little optimistic. {found.scope()}",
+        *(f"{name} could not be scored. {why}" for name, why in found.failures.items()),
+    )
+    return Result(
+        "",
+        sentences,
+        {"selected_score": found.figures(taken)["loss"]},
+        tables={"candidates": Table("The settings", table, shown)},
+        charts={"scores": found.chart("loss")},
+        findings={"best": taken, "tied": len(found.tied), "hyperparameters": outcome},
     )
 
 

@@ -108,6 +108,11 @@ def _paragraph(case: Case, found: Measured) -> str:
         f"Hypothesis stability and error bounds, for the {words.loss_name(case.loss)}, used "
         f"{len(case.train):,} training and {len(case.test):,} test rows.",
     ]
+    if found.samples is not None:
+        sentences.append(
+            f"The change between samples was measured on disjoint sets of the {unit}s, and "
+            "extrapolated to the size of the table."
+        )
     if found.metric("mape") is not None:
         sentences.append(
             "Instability of the predicted risks was assessed by refitting on bootstrap samples of "

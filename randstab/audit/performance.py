@@ -43,7 +43,7 @@ def plan_performance(case: Case, deciders: list[Decider]) -> Design:
     for folds, repeats in _DESIGNS:
         design = (folds, repeats) if rarest >= 2 * folds else (5, repeats * folds // 5)
         priced = zip(deciders, case.budget.costs, strict=True)
-        seconds = sum(fits_for(one, design) * cost.fit for one, cost in priced)
+        seconds = np.sum([fits_for(one, design) * cost.sample for one, cost in priced], 0)
         if case.budget.afford(0.2 if repeats > 1 else 0.4, 0, seconds, 1):
             return design
     return None
@@ -54,7 +54,7 @@ def measure_performance(case: Case, design: Design, effects: RowEffects) -> Scor
     decider, budget = case.decider, case.budget
     if design is not None:
         try:
-            seconds = fits_for(decider, design) * budget.fit
+            seconds = fits_for(decider, design) * budget.sample
             if found := budget.attempt(
                 "performance", seconds, lambda: score_in(case, decider, design)
             ):

@@ -1,15 +1,16 @@
-"""How much of each question an audit's time allows."""
+"""How many refits each of an audit's questions gets: by counts, within any limit on the time."""
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from randstab.adapters.preprocessed import preprocessed_once
-from randstab.core.algorithm import checked_fit
+from randstab.core.algorithm import RandomizedAlgorithm, checked_fit
+from randstab.core.arrays import Array
 from randstab.core.cautions import Caution, Code, warn
 from randstab.core.checks import as_list, check_choice, check_number
 from randstab.core.dataset import Dataset
@@ -24,14 +25,16 @@ from randstab.measure.removals.change_reducers import DecisionChanges, LossChang
 from randstab.refit.cost import announce_cost
 from randstab.refit.designs import Removals
 from randstab.refit.engine import refit
+from randstab.refit.nominal import USUAL_WORK, Cost, nominal_cost
 from randstab.refit.problem import Problem
 from randstab.refit.resources import ONE_WORKER
-from randstab.refit.tasks import Arrays, Task, run
+from randstab.refit.tasks import Arrays, Task, in_sequence, run
 from randstab.runtime.checkpoints import own_keys
 
 _SKIPPABLE = (
     "rows",
     "performance",
+    "samples",
     "learners",
     "subagging",
     "hyperparameters",
@@ -46,69 +49,83 @@ _FEWEST_FITS = 11
 _PLANNED, _LAST_MOMENT = 0.9, 1.1
 """As shares of the budget."""
 _LEAST_FIT = 1e-4
+_FAST_WORK, _ROWS_OF_A_SMALL_TABLE = 20.0, 600
+"""A fast path is done with a small table in far less than the usual work."""
+_WORTH_SAYING = 600
 Found = TypeVar("Found")
+Seconds: TypeAlias = Array
+"""Two reckonings of the same work: nominal, and by the timings that a time limit needs."""
 
 
 @dataclass(frozen=True)
-class Cost:
-    """Seconds. A fit includes its preprocessing, and a refit its measurement."""
+class Limits:
+    """What the user said about work and time."""
 
-    fit: float
-    refit: float
-
-
-@dataclass(frozen=True)
-class TimeLimits:
-    """What the user said about time."""
-
-    seconds: float
-    costs: list[Cost] | None
+    effort: float
+    seconds: float | None
+    timings: list[tuple[float, float]] | None
+    """Of a fit and a refit, for each learner."""
     skip: list[str]
     started: float
 
 
 @dataclass
 class Budget:
-    """Spent by the plan and not by the clock, so that the same costs give the same figures.
+    """Spent by the plan and not by the clock, so that the same timings give the same figures.
 
     The clock can only give up a whole step, which is then listed in `skipped`.
     """
 
-    seconds: float
+    seconds: Seconds
     costs: Sequence[Cost]
-    """One for each learner. `fit` and `refit` are the first's."""
+    """One for each learner. `fit`, `refit` and `sample` are the first's."""
+    timings: list[tuple[float, float]] | None
     last_moment: float | None
     skipped: list[str]
     warnings: list[Caution] = field(default_factory=list)
+    limited: bool = False
+    """Whether the time limit has changed the plan."""
 
     @property
-    def fit(self) -> float:
+    def fit(self) -> Seconds:
         return self.costs[0].fit
 
     @property
-    def refit(self) -> float:
+    def refit(self) -> Seconds:
         return self.costs[0].refit
 
-    def afford(self, share: float, fixed: float, each: float, most: int) -> int:
+    @property
+    def sample(self) -> Seconds:
+        return self.costs[0].sample
+
+    def priced(self, nominal: Cost, like: int = 0) -> Cost:
+        """Other work, at the pace at which that learner was timed."""
+        fit, refit = (one / one[0] for one in (self.costs[like].fit, self.costs[like].refit))
+        return Cost(nominal.fit * fit, nominal.refit * refit, nominal.sample * fit)
+
+    def afford(self, share: float, fixed: Seconds | float, each: Seconds, most: int) -> int:
         """How many steps of `each` seconds this share of what is left buys, after `fixed`."""
-        return int(min(most, max(0, (share * self.seconds - fixed) // each)))
+        by_counts, by_time = np.clip(np.floor((share * self.seconds - fixed) / each), 0, most)
+        self.limited |= bool(by_time < by_counts)
+        return int(min(by_counts, by_time))
 
-    def spend(self, seconds: float) -> None:
-        self.seconds = max(0.0, self.seconds - seconds)
+    def spend(self, seconds: Seconds) -> None:
+        self.seconds = np.maximum(self.seconds - seconds, 0.0)
 
-    def attempt(self, step: str, seconds: float, work: Callable[[], Found]) -> Found | None:
+    def attempt(self, step: str, seconds: Seconds, work: Callable[[], Found]) -> Found | None:
         """The step's result, or None if it was given up. It may not take later steps' time."""
         self.spend(seconds)
         if step in self.skipped:
             return None
         moment = self.last_moment
         if moment is not None:
-            moment = min(moment, max(time.monotonic() + 2 * seconds, moment - self.seconds))
+            moment = min(moment, max(time.monotonic() + 2 * seconds[1], moment - self.seconds[1]))
         try:
             with own_keys(step), deadline(moment), counting() as count:
                 found = work()
         except OutOfTime:
             self.skipped.append(step)
+            self.limited = True
             return None
         add_to_count(count)
         return found
@@ -121,7 +138,7 @@ def checked_skip(skip: Any) -> list[str]:
     return steps
 
 
-def checked_costs(costs: Any, learners: int) -> list[Cost] | None:
+def checked_costs(costs: Any, learners: int) -> list[tuple[float, float]] | None:
     if costs is None:
         return None
     if not isinstance(costs, Sequence) or len(costs) not in (2, 2 * learners):
@@ -130,30 +147,72 @@ def checked_costs(costs: Any, learners: int) -> list[Cost] | None:
         )
     for cost in costs:
         check_number("Each of costs", cost, above=0)
-    return [Cost(*costs[n % len(costs) :][:2]) for n in range(0, 2 * learners, 2)]
+    return [(costs[n % len(costs)], costs[n % len(costs) + 1]) for n in range(0, 2 * learners, 2)]
 
 
 def budget_for(
-    deciders: Sequence[Decider],
-    split: tuple[Dataset, Dataset],
-    loss: Loss,
-    limits: TimeLimits,
+    deciders: Sequence[Decider], split: tuple[Dataset, Dataset], loss: Loss, limits: Limits
 ) -> Budget:
-    """Given costs turn the clock off."""
-    seconds, costs, started = limits.seconds, limits.costs, limits.started
+    train, first = split[0], deciders[0].learner
+    announce_cost(first, train, _FEWEST_FITS + FEWEST_REMOVALS)
+    timings, last_moment, cautions = _timings(deciders, split, loss, limits)
+    with counting():
+        nominal = [_nominal(one.learner, train, rival=n > 0) for n, one in enumerate(deciders)]
+        is_fast = nominal[0].refit < nominal[0].fit or nominal[0].sample < nominal[0].fit
+    work = min(_FAST_WORK * max(len(train) / _ROWS_OF_A_SMALL_TABLE, 1), USUAL_WORK)
+    work = limits.effort * (work * len(deciders) ** 0.5 if is_fast else USUAL_WORK)
+    if limits.seconds is None and not is_fast:
+        _say_if_slow(first, train, work / nominal[0].fit)
+    paces = timings or [(one.fit, one.refit) for one in nominal]
+    costs = [
+        Cost(*np.array([astuple(one), (fit, refit, fit * one.sample / one.fit)]).T)
+        for one, (fit, refit) in zip(nominal, paces, strict=True)
+    ]
+    limit = np.inf if limits.seconds is None else _PLANNED * limits.seconds
+    seconds = np.array([work, limit]) - 3 * sum(cost.fit for cost in costs)
+    return Budget(seconds, costs, timings, last_moment, list(limits.skip), cautions)
+
+
+def _nominal(learner: RandomizedAlgorithm, train: Dataset, rival: bool) -> Cost:
+    try:
+        return nominal_cost(learner, train)
+    except FitError:
+        if not rival:
+            raise
+        return nominal_cost(learner, train, fast=False)  # the comparison will say that it fails
+
+
+def _say_if_slow(learner: RandomizedAlgorithm, train: Dataset, fits: float) -> None:
+    """Counts cannot know that a stranger's fit is slow. This changes no figure."""
+    with counting(), in_sequence():
+        each = _seconds(lambda: checked_fit(learner, train, learner.draw(train, 0)))
+    if each * fits > _WORTH_SAYING:
+        text = (
+            f"A fit takes {plain(each)} s, so this audit may take up to {plain(each * fits / 60)} "
+            "minutes. To be quicker, set time_budget, or lower effort."
+        )
+        warn(Caution(Code.SLOW, text))
+
+
+def _timings(
+    deciders: Sequence[Decider], split: tuple[Dataset, Dataset], loss: Loss, limits: Limits
+) -> tuple[list[tuple[float, float]] | None, float | None, list[Caution]]:
+    """With the last moment for any step, and warnings. Given timings turn the clock off."""
+    seconds, timings, started = limits.seconds, limits.timings, limits.started
+    if seconds is None:
+        return None, None, []
     last_moment, notes = None, []
-    if costs is None:  # as tasks, so that a resumed audit keeps its plan
-        timings = [partial(_timed, one, *split, loss, seconds) for one in deciders]
-        tasks = [Task(timings[0]), *(Task(partial(_unless_it_fails, one)) for one in timings[1:])]
+    if timings is None:  # as tasks, so that a resumed audit keeps its plan
+        works = [partial(_timed, one, *split, loss, seconds) for one in deciders]
+        tasks = [Task(works[0]), *(Task(partial(_unless_it_fails, one)) for one in works[1:])]
         with own_keys("timing"), counting():  # which a repeat with given costs lacks
-            records = list(run("Timing", tasks, ONE_WORKER))
-        costs = [Cost(*(float(f"{cost:.2g}") for cost in one["costs"])) for one in records]
+            records = [one["costs"] for one in run("Timing", tasks, ONE_WORKER)]
+        timings = [(float(f"{fit:.2g}"), float(f"{refit:.2g}")) for fit, refit in records]
         last_moment = started + _LAST_MOMENT * seconds
-    spent = time.monotonic() - started
-    least = _FEWEST_FITS * costs[0].fit + FEWEST_REMOVALS * costs[0].refit
-    if least > seconds:
+    spent, (fit, refit) = time.monotonic() - started, timings[0]
+    if (least := _FEWEST_FITS * fit + FEWEST_REMOVALS * refit) > seconds:
         notes.append(
-            f"A fit takes {plain(costs[0].fit)} s, so the first fits alone need about "
+            f"A fit takes {plain(fit)} s, so the first fits alone need about "
             f"{plain(least)} s: more than time_budget={seconds:g}. Only they are made. Raise "
             "time_budget."
         )
@@ -166,8 +225,7 @@ def budget_for(
     cautions = [Caution(Code.SLOW, note) for note in notes]
     if last_moment is not None:
         warn(*cautions)
-    planned = _PLANNED * seconds - 3 * sum(cost.fit for cost in costs)
-    return Budget(planned, costs, last_moment, list(limits.skip), cautions)
+    return timings, last_moment, cautions
 
 
 def _unless_it_fails(timing: Callable[[], Arrays]) -> Arrays:
@@ -188,7 +246,6 @@ def _timed(decider: Decider, train: Dataset, test: Dataset, loss: Loss, seconds:
         outputs_of(checked_fit(decider.learner, fresh, r), test.X, train.coding)
 
     r = decider.learner.draw(train, 0)
-    announce_cost(decider.learner, train, _FEWEST_FITS + FEWEST_REMOVALS)
     first = _seconds(fit_anew)
     algorithm, encoded, held_out = preprocessed_once(decider.learner, train, test)
     if first > 0.1 * seconds and not algorithm.refit_path(encoded).fast:

@@ -1,11 +1,13 @@
 """What error can be promised?"""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from randstab.audit.case import Case
 from randstab.audit.verdict import Measured, Verdict, excerpt
 from randstab.core.bound import GUARANTEE
+from randstab.core.errors import FitError
 from randstab.core.losses import Loss
 from randstab.core.rounding import rounded_up
 from randstab.guarantees.evidence import Evidence, Settings
@@ -17,9 +19,11 @@ from randstab.measure.scoring.performance import Performance
 from randstab.questions import words
 from randstab.questions.error_bounds import ErrorBounds, bounds_from
 from randstab.questions.performance import NAMES
+from randstab.questions.promises import Promises, promises_of
 from randstab.reporting.result import Result
 from randstab.runtime.checkpoints import own_keys
 
+_LAPSES = "Promise it only for this model: it lapses if you change it after reading this."
 _TARGETS = {
     "risk": "error on new rows",
     "fold_risk": "error of the folds' models",
@@ -38,7 +42,11 @@ def what_can_be_promised(case: Case, measured: Measured) -> Verdict:
         evidence = Evidence(case.learner, *case.plain_split, loss, settings, case.resources)
         return bounds_from(evidence, names, case.promise.delta)
 
-    everything = (200 + 2 * case.units**0.5) * budget.fit + 3 * case.units * budget.refit
+    everything = (
+        10 * budget.fit
+        + (200 + 2 * case.units**0.5) * budget.sample
+        + 3 * case.units * budget.refit
+    )
     found = None
     for kinds, seconds in (
         (set(Errors), everything),
@@ -50,9 +58,34 @@ def what_can_be_promised(case: Case, measured: Measured) -> Verdict:
     if found is None:
         with own_keys("hold-out"):
             found = bounds_of({Errors.TEST})
-    return Verdict(
-        *_verdict(case, found, loss, measured.scores.unseen), _details(case, found, loss)
+    sentence, advice = _verdict(case, found, loss, measured.scores.unseen)
+    details = _details(case, found, loss)
+    if (decisions := _of_decisions(case, settings)) is None:
+        return Verdict(sentence, advice, details)
+    report = decisions.report()
+    uneven = rare_prevalence(case.data) is not None or case.rule.threshold != USUAL_THRESHOLD
+    if uneven and loss.builtin == "zero_one":  # the error rate is then the wrong thing to lead with
+        sentence, aside = decisions.sentence(), sentence
+        advice = _LAPSES
+    else:
+        aside = decisions.sentence()
+    details = replace(
+        details,
+        summary=(aside, report.summary[1], *details.summary),
+        tables=report.tables | details.tables,
+        findings=details.findings | report.findings,
     )
+    return Verdict(sentence, advice, details)
+
+
+def _of_decisions(case: Case, settings: Settings) -> Promises | None:
+    if not case.data.coding.event_known:
+        return None
+    with own_keys("promises"), suppress(FitError):
+        case.budget.spend((2 + case.decider.fits_for_risks) * case.budget.fit)
+        split, delta = case.plain_split, case.promise.delta
+        return promises_of(case.decider, split, case.threshold, delta, settings)
+    return None
 
 
 def _verdict(case: Case, found: ErrorBounds, loss: Loss, scored: Performance) -> tuple[str, str]:
@@ -76,15 +109,12 @@ def _verdict(case: Case, found: ErrorBounds, loss: Loss, scored: Performance) ->
         f"With {words.exactly(1 - best.delta)} confidence{proviso}, the {name} on new rows is at "
         f"most {show(limit)}; {worth}."
     )
-    uneven = rare_prevalence(case.data) is not None or case.rule.threshold != USUAL_THRESHOLD
     if proviso:
         advice = f"Check the condition: {(best.reasons or best.assumptions[-1:])[0]}."
-    elif uneven and loss.builtin == "zero_one":
-        advice = "This counts a false alarm like a missed event: report the sensitivity too."
     elif limit >= guess:
         advice = f"More rows would tighten it. As an estimate, the {estimate}."
     else:
-        advice = "Promise it only for this model: it lapses if you change it after reading this."
+        advice = _LAPSES
     return verdict, advice
 
 
@@ -116,7 +146,7 @@ def _details(case: Case, found: ErrorBounds, loss: Loss) -> Result:
             "compared several. In the table each bound has all of delta, and holds only on its own."
         )
     if len(found.bounds) + len(found.not_applicable) < len(METHODS):
-        sentences.append("The other bounds need more time: run study=bounds.")
+        sentences.append("The other bounds need more refits: run study=bounds.")
     result = excerpt(found, sentences, ("bounds", "lowered", "not_applicable"))
     bounds = result.tables["bounds"]
     frame = bounds.frame.assign(

@@ -15,15 +15,15 @@ def how_stable_are_the_risks(case: Case, found: Measured) -> Verdict | None:
     decider, data = case.decider, case.data
     if decider.of_risks is None or data.coding.multiclass:
         return None
-    each = decider.fits_for_risks * case.budget.fit * (len(data) / len(case.train)) ** 1.5
+    each = decider.fits_for_risks * case.budget.sample * (len(data) / len(case.train)) ** 1.5
     if (resamples := case.budget.afford(_SHARE, each, each, 200)) < 10:
-        return too_slow(11 * each / _SHARE)
+        return too_slow(case, "risks")
     work = partial(bootstrap_risks, decider, data, resamples, case.seed, case.resources)
     try:
         risks = case.budget.attempt("risks", (resamples + 1) * each, work)
     except FitError as error:
         return unanswered("the learner fails on bootstrap samples.", str(error))
     if risks is None:
-        return too_slow()
+        return too_slow(case, "risks")
     verdict, *details = risks.sentences()
     return Verdict(verdict, "", excerpt(risks, details))

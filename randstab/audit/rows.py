@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from randstab.audit.case import Case
-from randstab.audit.plan import FEWEST_REMOVALS, Cost
-from randstab.audit.verdict import Measured, Verdict, excerpt
+from randstab.audit.plan import FEWEST_REMOVALS, Seconds
+from randstab.audit.verdict import Measured, Verdict, excerpt, remedy
 from randstab.core.cautions import Caution, Code
 from randstab.core.errors import FitError
 from randstab.measure.removals.changes import Plan
@@ -17,6 +17,7 @@ from randstab.measure.removals.row_effects import (
 )
 from randstab.questions import words
 from randstab.questions.stability import Stability
+from randstab.refit.nominal import Cost
 
 _LARGER = 1.3
 """What a fit on four fifths of the rows costs, against one on the split."""
@@ -29,7 +30,7 @@ class FoldPlan:
     draws: int
     deterministic: bool
 
-    def seconds(self, cost: Cost) -> float:
+    def seconds(self, cost: Cost) -> Seconds:
         fits = 1 if self.deterministic else max(self.draws, 2)
         return FOLDS * _LARGER * (fits * cost.fit + self.draws * self.removals * cost.refit)
 
@@ -46,7 +47,7 @@ def _plan_folds(case: Case, most_draws: int) -> FoldPlan:
 
     enough = min(removals_to_rank_all(units), units)
     for draws in range(most_draws, 0, -1):
-        if (plan := within(0.4, draws)).removals >= (units if draws > 2 else enough):
+        if (plan := within(0.3, draws)).removals >= (units if draws > 2 else enough):
             return plan
     # To rank every unit is worth nearly all the time; a larger sample of them is not.
     return replace(plan, removals=enough) if within(1, 1).removals >= enough else plan
@@ -87,7 +88,7 @@ def which_rows(case: Case, found: Measured) -> Verdict:
         first += ", but other seeds rank them otherwise"
     advice = "Check the flagged rows against their source; drop none merely for its influence."
     if len(ranking.influential_rows) < ranking.units:
-        advice += " A larger time_budget ranks them all."
+        advice += f" A larger {remedy(case)} ranks them all."
     parts = ("flagged_rows", "influential_rows", "fragile_rows", "influence_and_fit")
     details = excerpt(ranking, [*ranking.remarks(), _agreement(on_split)], parts)
     return Verdict(f"{first}; {ranking.wrong_labels()}.", advice, replace(details, metrics={}))

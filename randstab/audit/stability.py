@@ -2,18 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from randstab.audit.case import Case
 from randstab.audit.plan import FEWEST_REMOVALS
-from randstab.audit.verdict import Measured, Verdict, excerpt
-from randstab.core.cautions import Code
+from randstab.audit.verdict import Measured, Verdict, excerpt, too_few_rows
+from randstab.core.cautions import Caution, Code
+from randstab.core.errors import FitError, TooFewRows
 from randstab.core.estimate import Estimate
+from randstab.measure.every_row.profile import proper_loss, trivial_loss
+from randstab.measure.every_row.splits import FEWEST_SPLITS, FITS_A_SPLIT
 from randstab.measure.removals.row_effects import RowEffects
 from randstab.questions import words
+from randstab.questions.compare import USUAL_MARGIN
+from randstab.questions.sample_stability import SampleStability, between_samples, fits_a_sample
 from randstab.questions.stability import Stability
 
 STABLE_FLIPS, STABLE_MOVE = 0.01, 0.02
 """Conventions: the share of the decisions, and of the outcome's standard deviation."""
+_SAMPLE_FACTOR = 5
+"""Another sample may move a stable model by that many times as much."""
+_MOST_SPLITS = 40
 
 
 def measure_stability(case: Case) -> Stability:
@@ -36,40 +45,32 @@ def measure_stability(case: Case) -> Stability:
     return found
 
 
-def how_stable(case: Case, measured: Measured) -> Verdict:
-    found, ranking = measured.on_split, measured.ranking
-    effects = ranking.effects
-    is_classifier = case.data.classes is not None
-    of_rows, of_seed = ranking.figures
-    by_row, by_seed = (_is_small(case, figures) for figures in (of_rows, of_seed))
-    unit, advice = case.data.unit_name, []
-    if is_classifier and _decides_alike(effects):
-        word = "Stable but useless: it decides alike for every row."
-        advice.append("Weaken the penalty, or set threshold or class_weight.")
-    elif found.below_noise_floor:
-        word = f"Cannot tell one {unit}'s effect from the noise of refitting."
-    elif by_row is None:
-        word = "Borderline: cannot tell stable from unstable."
-    elif not by_row:
-        word = "Unstable."
-        advice.append("Strengthen the penalty, or average more models.")
-    else:
-        word = {
-            True: "Stable.",
-            False: f"Stable to one {unit}, but not to the seed.",
-            None: f"Stable to one {unit}; cannot tell for the seed.",
-        }[by_seed]
-    if by_seed is False and not advice:
-        advice.append("Average several seeds, or enlarge the ensemble.")
-    if (mape := measured.metric("mape")) is not None:
-        advice.append(
-            f"Report too that a new sample of this size moves a risk by {words.points(mape.value)}."
+def measure_samples(case: Case) -> SampleStability | None:
+    budget, decider = case.budget, case.decider
+    if too_few_rows(case):
+        return None
+    each = FITS_A_SPLIT * fits_a_sample(decider) * budget.sample
+    count = budget.afford(0.2, 0, each, _MOST_SPLITS)
+    if count < FEWEST_SPLITS and not budget.afford(0.6, 0, (count := FEWEST_SPLITS) * each, 1):
+        return None
+    try:
+        work = partial(between_samples, decider, case.splits, count)
+        return budget.attempt("samples", count * each, work)
+    except (FitError, TooFewRows) as error:
+        text = (
+            f"Another sample's effect is unknown, since a fit on part of the rows failed. {error}"
         )
-    elif is_classifier and case.decider.of_risks is None:
-        advice.append("This learner gives no risks: set calibrate=true to see how far they move.")
-    elif not advice:
-        advice.append(f"One {unit} is a mild change: study=bias_variance shows a whole new sample.")
-    details = excerpt(found, _details(case, found, effects, of_rows), parts=())
+        budget.warnings.append(Caution(Code.FAILED_FITS, text))
+        return None
+
+
+def how_stable(case: Case, measured: Measured) -> Verdict:
+    found, ranking, samples = measured.on_split, measured.ranking, measured.samples
+    word, advice = _judgement(case, measured)
+    if case.data.classes is not None and case.decider.of_risks is None:
+        advice += " Its risks here come from a sigmoid: set calibrate=true to audit them in full."
+    sentences = _details(case, found, ranking.effects, ranking.figures[0])
+    details = excerpt(found, sentences, parts=())
     details = replace(
         details,
         metrics=ranking.metrics() | details.metrics,
@@ -77,7 +78,62 @@ def how_stable(case: Case, measured: Measured) -> Verdict:
         # That a model predicts one class is for this verdict to say.
         warnings=tuple(one for one in details.warnings if one.code != Code.CONSTANT_MODEL),
     )
-    return Verdict(f"{word} {ranking.how_far()}", " ".join(advice), details)
+    if samples is None:
+        return Verdict(f"{word} {ranking.how_far()}", advice.strip(), details)
+    report = samples.report()
+    details = replace(
+        details,
+        summary=(*details.summary, *report.summary[1:-1]),
+        metrics=details.metrics | report.metrics,
+        tables=report.tables,
+        charts=details.charts | report.charts,
+    )
+    return Verdict(f"{word} {ranking.how_far()} {samples.how_far()}", advice.strip(), details)
+
+
+def _judgement(case: Case, measured: Measured) -> tuple[str, str]:
+    """The verdict's first words, and what to do about it."""
+    unit, samples, (of_rows, of_seed) = (
+        case.data.unit_name,
+        measured.samples,
+        measured.ranking.figures,
+    )
+    if case.data.classes is not None and _decides_alike(measured.ranking.effects):
+        advice = "Weaken the penalty, or set threshold or class_weight."
+        return "Steady but useless: it decides alike for every row.", advice
+    drowned = measured.on_split.below_noise_floor
+    small = {
+        f"one {unit}": None if drowned else _is_small(case, of_rows),
+        "the seed": _is_small(case, of_seed),
+        "another sample": None if samples is None else _is_small_for_a_sample(case, samples),
+    }
+    rows = "" if samples is None else samples.with_more_rows()
+    if causes := [cause for cause, is_small in small.items() if is_small is False]:
+        advice = "Strengthen the penalty, or average more models."
+        if causes == ["the seed"]:
+            advice, rows = "Average several seeds, or enlarge the ensemble.", ""
+        return f"Unstable to {' and to '.join(causes)}.", f"{advice} {rows}"
+    if drowned:
+        return f"Cannot tell one {unit}'s effect from the noise of refitting.", ""
+    if not _beats_guessing(case, measured.scores.metrics()):
+        advice = "Weaken the penalty, or get better columns."
+        return "Steady, but it predicts no better than guessing.", advice
+    if samples is None:
+        return "Cannot tell: another sample's effect was not measured.", "Run rs.sample_stability."
+    if causes := [cause for cause, is_small in small.items() if is_small is None]:
+        return f"Borderline for {' and for '.join(causes)}.", rows
+    return "Stable.", "Report all three: the last is what a repeat of your study would show."
+
+
+def _beats_guessing(case: Case, scores: dict[str, Estimate]) -> bool:
+    """Risks that rank well but hardly differ are steady for nothing, so they do not."""
+    name, by_chance = ("r2", 0.0) if case.data.classes is None else ("auc", 0.5)
+    if "brier" in scores:
+        trivial = trivial_loss(case.data, proper_loss(None, case.data))
+        if scores["brier"].value > (1 - USUAL_MARGIN) * trivial:
+            return False
+    least = (scores[name].interval() or (scores[name].value,))[0]
+    return least > by_chance and scores[name].value > by_chance + USUAL_MARGIN
 
 
 def _decides_alike(effects: RowEffects) -> bool:
@@ -87,23 +143,39 @@ def _decides_alike(effects: RowEffects) -> bool:
     return rows["prediction"].nunique() == 1
 
 
-def _line_for_moves(case: Case) -> float | None:
-    """A classifier's scores have no unit, so only its decisions are judged."""
+def _outcome_spread(case: Case) -> float:
+    """Its standard deviation, as a value or as a risk."""
     data = case.data
     if data.classes is None:
-        return STABLE_MOVE * float(data.targets.std())
-    if case.rule.link is None:
-        return None
-    return STABLE_MOVE * float(data.coding.columns(data.targets).std(0).max()) / 2
+        return float(data.targets.std())
+    return float(data.coding.columns(data.targets).std(0).max()) / 2
+
+
+def _line_for_moves(case: Case) -> float | None:
+    """A classifier's scores have no unit, so only its decisions are judged."""
+    has_unit = case.data.classes is None or case.rule.link is not None
+    return STABLE_MOVE * _outcome_spread(case) if has_unit else None
 
 
 def _is_small(case: Case, figures: dict[str, Estimate]) -> bool | None:
-    """Whether every figure is below its line for "stable"; None if an interval straddles one."""
+    lines = {name: _line_for_moves(case) if name == "size" else STABLE_FLIPS for name in figures}
+    return _are_below([(figures[name], line) for name, line in lines.items() if line])
+
+
+def _is_small_for_a_sample(case: Case, samples: SampleStability) -> bool | None:
+    pairs = []
+    for name, estimate in samples.metrics().items():
+        line = STABLE_MOVE * _outcome_spread(case) if name == "sample_change" else STABLE_FLIPS
+        pairs.append((estimate, _SAMPLE_FACTOR * line))
+    return _are_below(pairs)
+
+
+def _are_below(pairs: Sequence[tuple[Estimate, float]]) -> bool | None:
+    """Whether every figure is below its line; None if an interval straddles one."""
     sides = []
-    for name, estimate in figures.items():
-        if line := _line_for_moves(case) if name == "size" else STABLE_FLIPS:
-            low, high = estimate.interval() or (estimate.value, estimate.value)
-            sides.append(True if high <= line else False if low > line else None)
+    for estimate, line in pairs:
+        low, high = estimate.interval() or (estimate.value, estimate.value)
+        sides.append(True if high <= line else False if low > line else None)
     return False if False in sides else None if None in sides else True
 
 
@@ -136,7 +208,8 @@ def _details(
     return [
         f"Without one {unit}, {', and '.join(with_intervals)}. {models}",
         f"Stable is a convention. It means that, at the far end of its interval, a removal "
-        f"{' and '.join(lines)}.",
+        f"{' and '.join(lines)}; a new seed likewise; and another sample by under "
+        f"{_SAMPLE_FACTOR} times that.",
         f"In the theory's terms, for the {words.loss_name(case.loss)}: hypothesis stability is "
         f"{words.covered(found.hypothesis)}, pointwise stability {words.covered(found.pointwise)}, "
         f"and seed sensitivity {words.covered(found.seed_sensitivity)}. These are of {which}: "

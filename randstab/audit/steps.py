@@ -13,7 +13,7 @@ from randstab.audit.performance import how_well, measure_performance, plan_perfo
 from randstab.audit.promises import what_can_be_promised
 from randstab.audit.risks import how_stable_are_the_risks
 from randstab.audit.rows import measure_rows, which_rows
-from randstab.audit.stability import how_stable, measure_stability
+from randstab.audit.stability import how_stable, measure_samples, measure_stability
 from randstab.audit.subagging import does_subagging_help
 from randstab.audit.verdict import Measured, Verdict
 from randstab.core.cautions import Caution, Code, unconverged, unsilenced
@@ -46,8 +46,12 @@ _STEPS = (
     Step("How stable is it?", how_stable, place=1),
     Step("How was it measured?", how_was_it_measured, place=10, leads=False),
 )
-"""They run in the order of their worth, since each gets a share of the time that is left."""
+"""They run in the order of their worth, since each gets a share of the work that is left."""
 _NUMBERED = 5
+_LIMITED = (
+    "time_budget cut the plan short, so another machine may give other figures. Leave it out for "
+    "the whole audit."
+)
 
 
 def run_steps(case: Case) -> Result:
@@ -64,7 +68,8 @@ def _measure(case: Case) -> Measured:
         on_split = measure_stability(case)
     effects = measure_rows(case, on_split)
     design = plan_performance(case, list(case.deciders.values()))
-    return Measured(on_split, ranking_of(effects), measure_performance(case, design, effects))
+    scores = measure_performance(case, design, effects)
+    return Measured(on_split, ranking_of(effects), scores, measure_samples(case))
 
 
 def _report(case: Case, verdicts: Mapping[Step, Verdict]) -> Result:
@@ -72,6 +77,7 @@ def _report(case: Case, verdicts: Mapping[Step, Verdict]) -> Result:
     sections = tuple(map(_section, verdicts, verdicts.values()))
     warnings = [
         *case.budget.warnings,
+        *[Caution(Code.STOPPED_EARLY, _LIMITED)] * case.budget.limited,
         *too_few_events(case),
         *(w for d in details for w in d.warnings),
     ]
@@ -101,10 +107,12 @@ def _section(step: Step, verdict: Verdict) -> Section:
 
 
 def _findings(case: Case, verdicts: Mapping[Step, Verdict]) -> dict[str, Any]:
+    timings = case.budget.timings
     findings: dict[str, Any] = {
         "verdicts": [one.sentence for step, one in verdicts.items() if step.place <= _NUMBERED],
         "loss": case.loss.name,
-        "costs": [seconds for cost in case.budget.costs for seconds in (cost.fit, cost.refit)],
+        "costs": timings and [seconds for timing in timings for seconds in timing],
+        "limited": case.budget.limited,
         "skipped": list(case.budget.skipped),
     }
     if case.data.classes is not None and case.data.coding.event_known:

@@ -3,10 +3,13 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
+from randstab.audit.case import Case
 from randstab.core.estimate import Estimate
+from randstab.measure.every_row.splits import FEWEST_UNITS
 from randstab.questions.answer import Answer
 from randstab.questions.performance import Scores
 from randstab.questions.row_effects import RowRanking
+from randstab.questions.sample_stability import SampleStability
 from randstab.questions.stability import Stability
 from randstab.reporting.result import Result
 
@@ -26,6 +29,7 @@ class Measured:
     on_split: Stability
     ranking: RowRanking
     scores: Scores
+    samples: SampleStability | None
     verdicts: dict[str, Verdict] = field(default_factory=dict)
 
     def metric(self, name: str) -> Estimate | None:
@@ -37,13 +41,24 @@ def unanswered(reason: str, advice: str) -> Verdict:
     return Verdict(f"Not answered: {reason} {advice}")
 
 
-def too_slow(seconds: float | None = None) -> Verdict:
-    """The verdict of a step that needs `seconds` more, or with None was given up or skipped."""
-    if seconds is None:
-        return unanswered("it ran out of time, or is in skip.", "Raise time_budget.")
-    return unanswered(
-        f"it needs about {max(seconds, 1):.0f} s more, or longer.", "Raise time_budget."
-    )
+def remedy(case: Case) -> str:
+    """What would buy more refits."""
+    return "time_budget" if case.budget.limited else "effort"
+
+
+def too_slow(case: Case, step: str) -> Verdict:
+    if step in case.budget.skipped:
+        return unanswered(
+            "it ran out of time, or is in skip.", "Raise time_budget, or change skip."
+        )
+    return unanswered("its refits would take too long.", f"Raise {remedy(case)}.")
+
+
+def too_few_rows(case: Case) -> Verdict | None:
+    """The verdict of a comparison on a table that is too small for one."""
+    if len(case.data.units) >= FEWEST_UNITS:
+        return None
+    return unanswered(f"it needs {FEWEST_UNITS} {case.data.unit_name}s.", "Get more.")
 
 
 def excerpt(

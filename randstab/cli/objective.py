@@ -31,6 +31,9 @@ _HIGHER_IS_BETTER = (
 _LOWER_IS_BETTER = (
     *_OF_TEST_ROWS,
     *("score", "selected_score", "squared_error", "bias_and_noise", "noise_floor"),
+    *_names(_SIDES, ("loss", "pointwise_change", "hypothesis_change", "sample_change")),
+    *_names(("", "subagging_"), ("loss_difference",)),
+    *_names(("sample_decisions",), _THRESHOLDS),
     *("mape", "mean_width", "mean_set_size", "mean_memorization"),
     *_names(_SCORED, ("brier", "rmse", "mae", "error_rate")),
     *_names(_SIDES, ("loo_error", "train_error", *_STABILITIES)),

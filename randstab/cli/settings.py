@@ -88,6 +88,7 @@ _OPTIONAL: dict[str, Callable[[str, Any], None]] = {
             "raw",
             "learners",
             "candidates",
+            "rivals",
             "source",
             "whole",
             "whole_or_split",

@@ -56,14 +56,19 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
     if inputs is None:
         return _report(study, config["engine"])
     takes = config["study"].get("takes")
-    if config["study"].get("learners") is not None and takes not in ("learners", "candidates"):
-        raise ParameterError("study.learners is for study=audit and study=selection. Leave it out.")
-    learners = (candidates_of if takes == "candidates" else learners_of)(config, inputs)
+    named = config["study"].get("learners") is not None
+    if named and takes not in ("learners", "candidates", "rivals"):
+        raise ParameterError(
+            "study.learners is for study=audit, compare and selection. Leave it out."
+        )
+    as_they_are = takes == "rivals" and named and config["study"].get("grid") is None
+    over_a_grid = takes in ("candidates", "rivals") and not as_they_are
+    learners = (candidates_of if over_a_grid else learners_of)(config, inputs)
     within = (one for learner in learners.values() for one in nested(learner))
     recipe = next((one for one in within if isinstance(one, Preprocessed)), None)
     native = all(map(takes_gaps, learners.values()))
     gaps = about_gaps(inputs.source, config["data"], native, recipe is not None)
-    alone = None if takes == "candidates" else learners.get("")
+    alone = None if over_a_grid else learners.get("")
     arguments = _arguments(config, learners if alone is None else alone, inputs)
     keywords = _keywords(config["study"], inputs)
 
@@ -73,7 +78,8 @@ def run_study(config: dict[str, Any], inputs: Inputs | None) -> Result:
         remarks += about_dependent_rows(inputs.whole)
     rows = inputs.unspent if takes == "whole" else inputs.train
     removes_all = alone is not None and config["study"].get("removals", 0) is None
-    if removes_all and (removals := affordable_removals(config, alone, rows)):
+    plans_itself = config["study"].get("own_ensembles") and len(arguments) == 2
+    if removes_all and not plans_itself and (removals := affordable_removals(config, alone, rows)):
         keywords["removals"] = removals
         remarks.append(
             f"That is slow, so {removals} removals stand for all, with any outlying rows among "
@@ -115,10 +121,12 @@ def _arguments(config: dict[str, Any], learner: Any, inputs: Inputs) -> tuple[An
             return preprocessed_once(learner, inputs.train, inputs.test)
         case "source":
             return learner, source.generate or inputs.unspent
-        case "whole":
+        case "whole" | "rivals":
             return learner, inputs.unspent
         case "whole_or_split" if not inputs.given_split and config["data"]["test_size"] is None:
             return learner, inputs.unspent
+        case "whole_or_split" if config["study"].get("own_ensembles"):
+            return preprocessed_once(learner, inputs.train, inputs.test)
         case "new" if source.new is not None or config["study"].get("coefficient"):
             return learner, inputs.unspent, source.new
         case _:
@@ -128,7 +136,7 @@ def _arguments(config: dict[str, Any], learner: Any, inputs: Inputs) -> tuple[An
 def _keywords(study: dict[str, Any], inputs: Inputs) -> dict[str, Any]:
     """The study's arguments that come from the data, and its grid."""
     keywords = {}
-    if "grid" in study and study.get("takes") != "candidates":
+    if "grid" in study and study.get("takes") not in ("candidates", "rivals"):
         keywords["grid"] = study["grid"]
     if "independent" in study and not inputs.source.independent:
         keywords["independent"] = False

@@ -29,9 +29,15 @@ class Limits:
     """Whether the terms can be negative, so that what was missed may lie on either side."""
     of_square: bool = False
     """Whether the other fields describe the square of the figure."""
+    logarithmic: bool = False
+    """Whether the variances are those of its logarithm."""
 
     def around(self, value: float, dof: float, level: float) -> tuple[float, float]:
         tail = (1 - level) / 2
+        if self.logarithmic:
+            half = _student(dof, tail) * math.sqrt(self.variance + self.few_variance)
+            factor = math.exp(min(half, 100))
+            return max(value / factor, self.least), min(value * factor, self.most)
         mean = value**2 if self.of_square else value
         if self.symmetric:
             spread = math.sqrt(self.variance + self.few_variance + self.missed_term**2)

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from randstab.core.arrays import Array, Rows, RowSets
 
+_SMALL_TABLE, _LARGE_SHARE = 4000, 0.25
 _CANCELLED = 1e-4
 """Under this share of the whole column's variance, a difference of sums is mostly rounding."""
 
@@ -152,6 +153,12 @@ class ListedRows(Resamples):
     @cached_property
     def sizes(self) -> Array:
         return np.array([len(rows) for rows in self.samples])
+
+    @property
+    def are_worth_the_table(self) -> bool:
+        """Whether to fit them together, at a cost for every row of the table and each sample."""
+        is_small = self.total <= _SMALL_TABLE and self.sizes.sum() >= self.total
+        return bool(is_small or self.sizes.mean() >= _LARGE_SHARE * self.total)
 
     def select(self, samples: Rows) -> "ListedRows":
         chosen = ListedRows([self.samples[n] for n in samples.tolist()], self.total)

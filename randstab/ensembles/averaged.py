@@ -9,8 +9,9 @@ import numpy as np
 
 from randstab.core.arrays import Array, Features, Rows, RowSets
 from randstab.core.coding import Coding
+from randstab.core.dataset import Dataset
 from randstab.core.features import join_rows, take_rows
-from randstab.core.model import Model, ModelStack, OnePassStack
+from randstab.core.model import Model, ModelList, ModelStack, OnePassStack
 from randstab.core.refit_path import looping
 
 
@@ -30,6 +31,40 @@ class AveragedModel(Model):
 
     def decision_function(self, X: Any) -> Array:
         return self.ballots(self.members.decision_function(X)).sum(0) / len(self.members)
+
+
+class AveragedModels(OnePassStack):
+    """Ensembles of one size, whose members lie in one stack, an ensemble after another."""
+
+    def __init__(
+        self, data: Dataset, members: ModelStack, bags: Sequence[Sequence[Rows]], vote: bool
+    ) -> None:
+        self.coding, self.data, self.members = data.coding, data, members
+        self.bags, self.vote, self.size = bags, vote, len(bags[0])
+
+    def __len__(self) -> int:
+        return len(self.bags)
+
+    def __getitem__(self, index: int) -> Model:
+        first = index % len(self) * self.size
+        own = ModelList(self.data, [self.members[first + n] for n in range(self.size)])
+        return AveragedModel(self.coding, own, self.bags[index], self.vote)
+
+    @property
+    def converged(self) -> Array:
+        return self.members.converged.reshape(-1, self.size).all(1)
+
+    def evaluate(self, X: Features, own: Features, model_of_row: Rows) -> tuple[Array, Array]:
+        member_of_row = (self.size * model_of_row[:, None] + np.arange(self.size)).ravel()
+        order = np.argsort(member_of_row, kind="stable")
+        rows = take_rows(own, order // self.size)
+        outputs, paired = self.members.evaluate(X, rows, member_of_row[order])
+
+        def mean(values: Array, count: int) -> Array:
+            ballots = self.coding.votes(values) if self.vote else values
+            return ballots.reshape(count, self.size, *values.shape[1:]).mean(1)
+
+        return mean(outputs, len(self)), mean(paired[np.argsort(order)], len(model_of_row))
 
 
 @dataclass(frozen=True, eq=False)

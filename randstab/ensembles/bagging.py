@@ -1,6 +1,6 @@
 """Bagging and subagging, with bags that follow the rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -9,8 +9,8 @@ import numpy as np
 
 from randstab.adapters.convert import learner_parameter
 from randstab.adapters.wrapper import Wrapper
-from randstab.core.algorithm import RandomizedAlgorithm, Traits, as_draw
-from randstab.core.arrays import Array, Rows
+from randstab.core.algorithm import Job, RandomizedAlgorithm, Traits, as_draw
+from randstab.core.arrays import Array, Rows, as_rows
 from randstab.core.bound import ESTIMATE, Doubt
 from randstab.core.checks import (
     check_choice,
@@ -21,13 +21,14 @@ from randstab.core.checks import (
 )
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import ParameterError, TooFewRows
-from randstab.core.model import Model
+from randstab.core.model import Model, ModelStack
 from randstab.core.randomness import derive_seed, find, generator, require_drawn, stream
 from randstab.core.refit_path import RefitPath
 from randstab.core.theory import Bags, Theory
-from randstab.ensembles.averaged import AveragedModel
+from randstab.ensembles.averaged import AveragedModel, AveragedModels
 from randstab.ensembles.bag_refitter import BagRefitter, Members
 from randstab.ensembles.bags import disjoint_bags, sampled_bag, stratified_bag
+from randstab.learners.joined import joined
 
 
 @dataclass(frozen=True, eq=False)
@@ -251,10 +252,39 @@ class Bagging(Wrapper):
     def fit(self, data: Dataset, r: Any) -> AveragedModel:
         return self.refitter(data, r).fit_members()
 
+    def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
+        """The members of all the jobs are fitted together, as samples of the one table."""
+        samples = [as_rows(rows, len(require_dataset("data", data))) for rows, _ in jobs]
+        has_copies = any(len(np.unique(data.keys[rows])) < len(rows) for rows in samples)
+        if len(jobs) < 2 or has_copies or self.estimator._bagged(data, samples[:1]) is not None:
+            return super().fit_many(data, jobs)
+        self._require_classes_to_vote(data)
+        keys_alone = data.with_features(np.empty((len(data), 0)))
+        draws = [
+            r if isinstance(r, BagDraw) else self.draw(data.take(rows), r)
+            for rows, (_, r) in zip(samples, jobs, strict=True)
+        ]
+        bags = [r.rows(keys_alone.take(rows)) for rows, r in zip(samples, draws, strict=True)]
+        fractions, parts = np.array([r.fraction if self.rescale else 1 for r in draws]), []
+        for fraction in np.unique(fractions):
+            alike = np.flatnonzero(fractions == fraction)
+            member_jobs = [
+                (samples[n][bag], r)
+                for n in alike
+                for bag, r in zip(bags[n], draws[n].members, strict=True)
+            ]
+            members = self._member_algorithm(float(fraction)).fit_many(data, member_jobs)
+            own = [bags[n] for n in alike]
+            parts.append((alike, AveragedModels(data, members, own, self.combine == "vote")))
+        return joined(parts)
+
+    def _require_classes_to_vote(self, data: Dataset) -> None:
+        if self.combine == "vote" and data.classes is None:
+            raise ParameterError("combine=vote is for classification. Use combine=average.")
+
     def refitter(self, data: Dataset, r: Any) -> BagRefitter:
         r = as_draw(self, data, r)
         bags = r.rows(require_dataset("data", data))
-        if self.combine == "vote" and data.classes is None:
-            raise ParameterError("combine=vote is for classification. Use combine=average.")
+        self._require_classes_to_vote(data)
         members = Members(self._member_algorithm(r.fraction), bags, r.members)
         return BagRefitter(self, data, r, members, vote=self.combine == "vote")

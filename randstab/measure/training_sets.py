@@ -20,7 +20,8 @@ from randstab.core.estimate import Estimate
 from randstab.core.losses import Loss
 from randstab.core.randomness import derive_seed, generator
 from randstab.core.rounding import plain
-from randstab.measure.removals.changes import Plan, measure_changes
+from randstab.measure.every_row.positive_mean import ByUnit, Overlap, PositiveMean
+from randstab.measure.removals.changes import Changes, Plan, measure_changes
 from randstab.measure.removals.figures import (
     LOWER_ESTIMATE,
     Movement,
@@ -28,13 +29,15 @@ from randstab.measure.removals.figures import (
     movement_in_loss,
     movement_in_outputs,
 )
-from randstab.measure.removals.noise import NO_NOISE, Noise, noise_floor, reordering_noise
+from randstab.measure.removals.noise import Noise, noise_floor, reordering_noise
 from randstab.measure.uncertainty import Source, Terms, combine, root
 from randstab.refit.resources import ONE_WORKER, Resources
 from randstab.refit.tasks import Arrays, Task, run
 
 Generate: TypeAlias = Callable[[int, np.random.Generator], Dataset]
 _NOISES = ("noise_in_loss", "noise_in_outputs")
+_OVERLAP = Overlap(of_units=1.5, of_models=0.1)
+"""As for the folds of a comparison, where it was tuned."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +58,11 @@ def over_training_sets(
 ) -> OverTrainingSets:
     tasks = [Task(partial(_replicate, algorithm, sets, loss, plan, n)) for n in range(resamples)]
     records = list(run("Training sets", tasks, resources))
+    by_unit = [{name: one.pop(name) for name in list(one) if one[name].ndim} for one in records]
     replicates = pd.DataFrame(records).astype(float)
     stalled = int((replicates.pop("converged") == 0).sum())
 
-    noise = {name: replicates.pop(name) for name in _NOISES if name in replicates}
+    noise = {name: replicates.pop(name) for name in _NOISES}
 
     def figure(name: str, most: float | None, *, tested: bool = True, power: int = 1) -> Estimate:
         used = sets.train + sets.pool + (sets.test if tested else 0)
@@ -72,13 +76,27 @@ def over_training_sets(
             values.to_numpy() ** power, used, terms.squared if power == 2 else terms
         )
 
+    def over_units(name: str, most: float | None, roles: list[str]) -> Estimate:
+        """The rows' own terms show what drawing the table adds, which spares Hoeffding's bound."""
+        plainly = figure(name, most, tested="tested" in roles)
+        if not isinstance(sets.source, Dataset) or plainly.value == 0:
+            return plainly
+        models = [
+            [ByUnit(one[f"units of {role}"], one[f"{name} of {role}"]) for role in roles]
+            for one in by_unit
+        ]
+        mean = PositiveMean.of(models, len(sets.source.units), _OVERLAP)
+        largest = max(part.terms.max() / len(part.terms) for model in models for part in model)
+        found = mean.counted(float(largest) / resamples)
+        return replace(found, limits=found.limits and replace(found.limits, most=most or math.inf))
+
     def movement(prefix: str, bound: float | None) -> Movement:
         seed_sensitivity = figure(f"{prefix}seed_sensitivity", bound)
         if algorithm.deterministic:
             seed_sensitivity = Estimate(0.0, note="r has no effect")
         return Movement(
-            figure(f"{prefix}pointwise_stability", bound, tested=False),
-            figure(f"{prefix}hypothesis_stability", bound),
+            over_units(f"{prefix}pointwise_stability", bound, ["removed"]),
+            over_units(f"{prefix}hypothesis_stability", bound, ["removed", "tested"]),
             replace(root(figure(f"{prefix}mean_square_stability", bound, power=2)), note=""),
             Estimate(float(replicates[f"{prefix}largest_change"].max()), note=LOWER_ESTIMATE),
             seed_sensitivity,
@@ -86,8 +104,7 @@ def over_training_sets(
 
     on_loss, on_outputs = movement("", loss.bound), movement("output_", None)
     example, _, _ = sets.sample(generator(plan.seed, "resample", 0))
-    # A checkpoint of the first release has no such figures.
-    reordered = Noise(*map(figure, _NOISES, (loss.bound, None))) if noise else NO_NOISE
+    reordered = Noise(*map(figure, _NOISES, (loss.bound, None)))
     floor = noise_floor(algorithm, example, on_loss, on_outputs, reordered)
     warnings = [*floor.warnings, *cautions(algorithm)]
     warnings += unconverged(not stalled, f"on {stalled} of the training sets")
@@ -191,4 +208,25 @@ def _replicate(algorithm: Any, sets: TrainingSets, loss: Loss, plan: Plan, numbe
         **dict(zip(_NOISES, (noise.in_loss, noise.in_outputs), strict=True)),
         "converged": changes.full_converged and changes.converged.all(),
     }
-    return {name: np.array(float(figure)) for name, figure in figures.items()}
+    record = {name: np.array(float(figure)) for name, figure in figures.items()}
+    return record | _by_unit(changes, sets.source) if isinstance(sets.source, Dataset) else record
+
+
+def _by_unit(changes: Changes, table: Dataset) -> Arrays:
+    """The terms of the two stabilities, by the table's unit that was removed or predicted."""
+    unit_at = pd.Series(table.to_rows(np.arange(len(table.units))), table.positions)
+    unit_at = unit_at[~unit_at.index.duplicated()]
+    removed = changes.train.positions[changes.removed.first_rows]
+    tested = changes.test.positions[changes.test.units.first_rows]
+    record = {"units of removed": unit_at[removed], "units of tested": unit_at[tested]}
+    for prefix, pointwise, change in (
+        ("", changes.pointwise_in_loss(), changes.in_loss.size),
+        ("output_", changes.pointwise_in_outputs(), changes.in_outputs),
+    ):
+        means = changes.means_of(change.absolute, Terms())
+        assert means.by_removal is not None
+        assert means.by_test is not None
+        record[f"{prefix}pointwise_stability of removed"] = pointwise[0]
+        record[f"{prefix}hypothesis_stability of removed"] = means.by_removal[0]
+        record[f"{prefix}hypothesis_stability of tested"] = means.by_test[0]
+    return {name: np.asarray(one) for name, one in record.items()}

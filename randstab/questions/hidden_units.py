@@ -1,52 +1,40 @@
 """How many hidden units, and single or subagged?"""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from randstab.adapters.convert import as_algorithm
-from randstab.core.arrays import Array
+from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.checks import as_list, check_integer, check_number
 from randstab.core.dataset import Dataset
 from randstab.core.errors import ParameterError
-from randstab.core.result import Chart, Point, Table, points_along, settings_in
+from randstab.core.result import Chart, Point, Table, line_of, points_along, settings_in
 from randstab.ensembles.bagging import Bagging
-from randstab.measure.cross_validation import make_folds, over_folds
-from randstab.measure.removals.changes import Changes
+from randstab.measure.every_row.profile import Profile
 from randstab.questions.answer import Answer, about_all
-from randstab.questions.comparison import (
-    COMPARED,
-    curve,
-    headline,
-    measure_all,
-    paired_measure,
-    table_line,
+from randstab.questions.compare import (
+    METRICS,
+    Comparison,
+    compared,
+    figures_of,
+    protocol_for,
+    shown_columns,
 )
-from randstab.questions.question import question, study
+from randstab.questions.hidden_units_on_split import KINDS, Network, widths_on_split
+from randstab.questions.on_split import curve
+from randstab.questions.question import options_of, question, study
 from randstab.questions.sentences import figure
-from randstab.questions.stability import Stability
-from randstab.refit.designs import Samples
-from randstab.refit.resources import Resources
 from randstab.reporting.result import Result
-from randstab.selection.ranking import first_least, tied_with
-
-KINDS = ("single", "subagged")
-Network = tuple[int, str]
-"""Its hidden units, and its kind."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class HiddenUnits(Answer):
-    by_network: dict[Network, Stability]
-    chosen: Network
-    tied: dict[Network, bool]
-    by_leaving_out: bool
-    """Whether every row was removed, so that the leave-one-out errors chose."""
-    fraction: float
-    n_estimators: int
+    comparison: Comparison
+    networks: dict[str, Network]
 
     def report(self) -> Result:
         """The report.
@@ -57,18 +45,20 @@ class HiddenUnits(Answer):
             What `randstab study=hidden_units` shows.
 
             - `findings`: the chosen `hidden_units`, and whether it is `subagged`.
-            - `metrics`: of the choice, `test_error`, `gap`, `hypothesis_stability`, `loo_error`,
-              `train_error`, `pointwise_stability` and `seed_sensitivity`. Its `loo_error` is
-              optimistic, since those rows did the choosing.
+            - `metrics`: of the choice, `loss`, `pointwise_change`, `hypothesis_change` and
+              `sample_change`. They are a little optimistic, since these rows did the choosing.
             - `tables`: `hidden_units`, with a line for each width and kind of `network`: those
               figures, each with its `_stderr`, and `chosen` and `tied`.
-            - `charts`: `test_error`, `gap`, `hypothesis_stability` and `loo_error`, over the width.
+            - `charts`: those figures over the width.
+
+            With `test`, the figures are `test_error`, `gap`, `hypothesis_stability`, `loo_error`,
+            `train_error`, `pointwise_stability` and `seed_sensitivity`, of `rs.stability`.
 
         Examples
         --------
-        >>> train, test = rs.Synthetic("moons")(40).split()
+        >>> data = rs.Synthetic("moons")(40)
         >>> result = rs.hidden_units_study(
-        ...     rs.MLP(steps=5), train, test, hidden_units=[0, 3], fraction=0.5, n_estimators=3
+        ...     rs.MLP(steps=5), data, hidden_units=[0, 3], fraction=0.5, n_estimators=3
         ... )
         >>> result.tables["hidden_units"].frame[["hidden_units", "network"]]
            hidden_units   network
@@ -79,59 +69,41 @@ class HiddenUnits(Answer):
         >>> list(result.findings)
         ['hidden_units', 'subagged']
         """
-        found = self.by_network
-        chosen = self.chosen
-        tied = self.tied
-        width = max(units for units, _ in found)
-        table = _table(found).assign(
-            chosen=[key == chosen for key in found], tied=list(tied.values())
-        )
-        how = (
-            "by leave-one-out error"
-            if self.by_leaving_out
-            else "as the simplest of those tied by 5-fold error"
-        )
-        rivals = "; ".join(_name(key) for key in found if tied[key] and key != chosen)
-        widest = [found[width, kind] for kind in KINDS]
-        ensembles = ["none" if kind == "single" else "subagging" for _, kind in found]
+        found, (width, kind) = self.comparison, self.networks[self.comparison.choice]
+        table = _table(self.networks, found.protocol.data, found.field.profiles)
+        table = table.join(found.by_learner()[["chosen", "tied"]])
+        ensembles = ["none" if one == "single" else "subagging" for one in table["network"]]
+        metrics = found.metrics()
         return self._result(
             "hidden_units",
             (
-                f"Chosen {how}, without the test rows: {_name(chosen)}.",
-                f"The rows cannot tell it from: {rivals}." if rivals else "Every other is worse.",
-                f"Its test error is {figure(found[chosen].test_error)}. Its leave-one-out error, "
-                f"{figure(found[chosen].loo_error)}, comes from the rows that chose, and so is "
-                "optimistic.",
-                f"At {width} hidden units, {self.n_estimators} members on {self.fraction:.0%} of "
-                f"the rows take the gap from {figure(widest[0].gap)} to {figure(widest[1].gap)}, "
-                f"and hypothesis stability from {figure(widest[0].hypothesis)} to "
-                f"{figure(widest[1].hypothesis)}.",
+                found.choice_sentence(),
+                f"Its {found.loss_name} is {figure(metrics['loss'])}, and another sample moves "
+                f"{found.moved} by {figure(metrics['sample_change'])}. These rows did the choosing, "
+                "so both are a little optimistic.",
+                found.scope(),
             ),
-            metrics=headline(found[chosen]),
+            metrics=metrics,
             tables={
                 "hidden_units": Table(
-                    "Networks by width",
-                    table,
-                    ("hidden_units", "network", "loo_error", *COMPARED, "chosen", "tied"),
+                    "Networks by width", table, shown_columns("hidden_units", "network")
                 )
             },
             charts={
                 name: Chart(
-                    f"Hidden units: {label}",
+                    f"Hidden units: {found.label(measure)}",
                     "hidden units",
-                    label,
+                    found.label(measure),
                     tuple(
                         curve(k, table[table["network"] == k], "hidden_units", name) for k in KINDS
                     ),
+                    covers=metrics[name].covers,
                 )
-                for name, label in (COMPARED | {"loo_error": "leave-one-out error"}).items()
+                for measure, name in METRICS.items()
             },
-            histograms={
-                "chosen/output_change": found[chosen].influential_rows["output_change"].to_numpy()
-            },
-            findings={"hidden_units": chosen[0], "subagged": chosen[1] == "subagged"},
+            findings={"hidden_units": width, "subagged": kind == "subagged"},
             settings=settings_in(table.assign(ensemble=ensembles), "hidden_units", "ensemble"),
-            points=_points(found),
+            points=_points(self.networks, found.protocol.data, found.field.profiles),
         )
 
 
@@ -139,24 +111,28 @@ class HiddenUnits(Answer):
 def choose_hidden_units(
     algorithm: Any,
     train: Dataset,
-    test: Dataset,
+    test: Dataset | None = None,
     *,
     hidden_units: Sequence[int] = (0, 2, 5, 10),
     fraction: float = 0.1,
     n_estimators: int = 30,
     **options: Any,
-) -> HiddenUnits:
+) -> Answer:
     """Chooses a network's width, and whether to subag it.
 
-    `rs.stability` measures each width, alone and subagged, on the same test rows and removals. The
-    least leave-one-out error is chosen, and ties go to the smaller. A sample of removals is too
-    noisy to choose by, so with one it takes the simplest that is statistically tied with the best
-    by 5-fold cross-validation. The test rows play no part in choosing.
+    `rs.compare` measures each width, alone and subagged, on every row. The choice is the steadiest
+    of those that are tied with the most accurate.
 
     Parameters
     ----------
     algorithm : learner
         An `rs.MLP`, which may be wrapped. Its `hidden_units` is replaced.
+    train : Dataset
+        The whole table, or with `test` the rows to fit on.
+    test : Dataset, optional
+        With it, the protocol is that of the literature: `rs.stability` measures each network, and
+        the least leave-one-out error is chosen. With a sample of removals, that is the simplest
+        of those tied by 5-fold cross-validation. The test rows play no part in choosing.
     hidden_units : list of int, default=(0, 2, 5, 10)
         The widths to try. 0 is a linear model.
     fraction : float, default=0.1
@@ -164,16 +140,14 @@ def choose_hidden_units(
     n_estimators : int, default=30
         How many members an ensemble has.
     **options
-        `loss`, `margin`, `epsilon`, `perturbation`, `replacements`, `removals`, `draws`, `seed`,
-        `n_jobs` and `memory_budget`, as in `rs.stability`. Here "replace" needs `replacements`.
+        Those of `rs.compare`, or with `test` those of `rs.stability`, where "replace" needs
+        `replacements`. Both take `removals` and `memory_budget`.
     """
     check_number("fraction", fraction, above=0, at_most=1)
-    if options.get("perturbation") == "replace" and options.get("replacements") is None:
-        raise ParameterError("Replacing with test rows would let them choose. Remove rows instead.")
     widths = as_list("hidden_units", hidden_units)
     for width in widths:
         check_integer("Each of hidden_units", width, at_least=0)
-    candidates = {}
+    candidates: dict[Network, RandomizedAlgorithm] = {}
     for width in sorted(widths):
         try:
             network = as_algorithm(algorithm).with_params(hidden_units=width)
@@ -183,39 +157,29 @@ def choose_hidden_units(
         candidates[width, "subagged"] = Bagging(
             network, n_estimators, max_samples=float(fraction), bootstrap=False
         )
-    found = measure_all(candidates, paired_measure(train, test, options), _points)
-    complete = all(one._changes.complete for one in found.values())
-    losses = np.array([_losses(one._changes, complete, options) for one in found.values()])
-    winner = first_least(losses.mean(1))
-    tied = dict(zip(found, tied_with(losses, winner).tolist(), strict=True))
-    chosen = list(found)[winner] if complete else next(key for key in found if tied[key])
-    named = {_name(key): one for key, one in found.items()}
-    return HiddenUnits(found, chosen, tied, complete, fraction, n_estimators, **about_all(named))
+    if test is not None:
+        return widths_on_split(candidates, (fraction, n_estimators), train, test, options)
+    networks = {f"{key[0]} hidden units ({key[1]})": key for key in candidates}
+    learners = {name: candidates[key] for name, key in networks.items()}
+    protocol = protocol_for(learners, train, **options_of(protocol_for, options))
+    found = compared(learners, protocol, partial(_points, networks, train))
+    return HiddenUnits(found, networks, **about_all([found]))
 
 
-hidden_units_study = study(choose_hidden_units, "hidden_units_study")
+hidden_units_study = study(choose_hidden_units, "hidden_units_study", HiddenUnits)
 
 
-def _name(network: Network) -> str:
-    return f"{network[0]} hidden units, {network[1]}"
-
-
-def _table(found: dict[Network, Stability]) -> pd.DataFrame:
+def _table(
+    networks: Mapping[str, Network], data: Dataset, profiles: Mapping[str, Profile]
+) -> pd.DataFrame:
     return pd.DataFrame(
-        {"hidden_units": width, "network": kind, **table_line(one)}
-        for (width, kind), one in found.items()
+        dict(zip(("hidden_units", "network"), networks[name], strict=True))
+        | line_of(figures_of(profile, data))
+        for name, profile in profiles.items()
     )
 
 
-def _points(found: dict[Network, Stability]) -> tuple[Point, ...]:
-    return points_along("hidden_units", _table(found), "hidden_units", "network")
-
-
-def _losses(changes: Changes, complete: bool, options: dict[str, Any]) -> Array:
-    """An out-of-sample loss for every training row."""
-    if complete:
-        return changes.held_out_losses().mean(0)[np.argsort(changes.units)]
-    train, seed = changes.train, changes.plan.seed
-    folds = Samples.of_folds(train, make_folds(train, min(5, len(train.units)), seed=seed), seed)
-    resources = Resources(options.get("n_jobs", 1))
-    return over_folds(changes.algorithm, train, changes.loss, folds, resources).losses
+def _points(
+    networks: Mapping[str, Network], data: Dataset, profiles: Mapping[str, Profile]
+) -> tuple[Point, ...]:
+    return points_along("hidden_units", _table(networks, data, profiles), "hidden_units", "network")

@@ -45,6 +45,9 @@ documented = shared_parameters("""
         rows are ranked it also holds the outlying ones.
     draws : int
         How many values of r to use.
+    effort : float
+        Multiplies the work that it may spend on refits. That is reckoned from the table's size and
+        the kind of learner, and never by the clock. A slow learner gets fewer, and wider limits.
     seed : int
         Decides r and whatever is sampled.
     n_jobs : int
@@ -104,15 +107,20 @@ def in_place_of(
     return dress
 
 
-def study(ask: Callable[_Arguments, Answer], name: str) -> Callable[_Arguments, Result]:
-    """The same question, giving its answer's report. That report's docstring says what it holds."""
+def study(
+    ask: Callable[_Arguments, Answer], name: str, answer: type[Answer] | None = None
+) -> Callable[_Arguments, Result]:
+    """The same question, giving its answer's report. That report's docstring says what it holds.
+
+    `answer` has that docstring, where the question may give one of several kinds.
+    """
 
     def reporting(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> Result:
         return ask(*arguments, **keywords).report()
 
     reporting.__name__ = reporting.__qualname__ = name
     reporting.__module__ = ask.__module__
-    reporting.__doc__ = inspect.signature(ask).return_annotation.report.__doc__
+    reporting.__doc__ = (answer or inspect.signature(ask).return_annotation).report.__doc__
     return in_place_of(ask)(reporting)
 
 

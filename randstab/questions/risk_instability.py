@@ -82,7 +82,7 @@ class RiskInstability(Answer):
             for name, cut in self._thresholds.items()
         )
         return [
-            "A new sample of this size moves a predicted risk by "
+            "A bootstrap sample moves a predicted risk from the original by "
             f"{words.points(metrics['mape'].value)} on average, and changes {changed}.",
             "That is the mean absolute prediction error of Riley and Collins (2023), from "
             f"{len(self.risks)} bootstrap models that each predict all {len(self._data):,} rows: "

@@ -1,6 +1,6 @@
 """Stability on the data at hand."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -429,28 +429,18 @@ def _summarise(changes: Changes, resources: Resources, warnings: list[Caution]) 
     )
 
 
-def paired_differences(
-    first: Stability, second: Stability, *, judge: Loss | None = None
-) -> dict[str, Estimate]:
-    """First less second. Both must come from the same data, seed and removals.
-
-    `judge` is a loss for the test error, in place of theirs.
-    """
+def paired_differences(first: Stability, second: Stability) -> dict[str, Estimate]:
+    """First less second. Both must come from the same data, seed and removals."""
 
     def parts(changes: Changes) -> dict[str, MarginalMeans]:
         return {
-            "test_error": replace(changes, loss=judge or changes.loss).test_error(),
+            "test_error": changes.test_error(),
             "gap": changes.gap(),
             "hypothesis_stability": changes.hypothesis_means(),
         }
 
     own, others = parts(first._changes), parts(second._changes)
-    differences = {name: own[name] - others[name] for name in own}
-    if judge is not None:  # one more missed event may outweigh every cheap false alarm seen
-        costliest = max(side["test_error"].terms.size for side in (own, others))
-        error = differences["test_error"]
-        differences["test_error"] = replace(error, terms=replace(error.terms, size=costliest))
-    return {name: one.estimate() for name, one in differences.items()}
+    return {name: (own[name] - others[name]).estimate() for name in own}
 
 
 def _lost_class_warnings(changes: Changes) -> list[Caution]:

@@ -1,7 +1,8 @@
-"""Does subagging help this learner, on this training set?"""
+"""Does subagging help this learner?"""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -10,73 +11,74 @@ from randstab.adapters.convert import as_algorithm
 from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.checks import as_list, check_number
 from randstab.core.dataset import Dataset
-from randstab.core.estimate import Estimate
-from randstab.core.losses import Loss
 from randstab.core.result import Chart, Point, Series, Table, line_of, points_along, settings_in
-from randstab.core.rounding import plain, signed
 from randstab.ensembles.bagging import Bagging
+from randstab.measure.every_row.contrasts import BETTER, WORSE, Field
+from randstab.measure.every_row.profile import Profile
 from randstab.questions.answer import Answer, about_all
-from randstab.questions.comparison import (
-    COMPARED,
-    Measure,
-    curve,
-    headline,
-    measure_all,
-    paired_measure,
-    table_line,
+from randstab.questions.compare import (
+    METRICS,
+    Comparison,
+    Protocol,
+    compared,
+    figures_of,
+    protocol_for,
 )
-from randstab.questions.question import question, study
-from randstab.questions.sentences import figure
-from randstab.questions.stability import Stability, paired_differences
+from randstab.questions.on_split import curve
+from randstab.questions.question import options_of, question, study
+from randstab.questions.subagging_on_split import (
+    CANNOT_TELL,
+    HELPS,
+    NO_HELP,
+    TRADE_OFF,
+    VERDICTS,
+    Bags,
+    name_of,
+    subagging_on_split,
+)
 from randstab.reporting.result import Result
 
-HELPS = "helps"
-TRADE_OFF = "trade-off"
-CANNOT_TELL = "cannot tell"
-NO_HELP = "does not help"
-VERDICTS = (HELPS, TRADE_OFF, CANNOT_TELL, NO_HELP)
-"""The best first."""
-Bags = tuple[float, int]
-"""The share of the rows in each bag, and the number of members."""
+_SINGLE = "the single model"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Subagging(Answer):
-    alone: Stability
-    bagged: dict[Bags, Stability]
-    differences: dict[Bags, dict[str, Estimate]]
-    """Subagged less single."""
+    comparison: Comparison
     verdicts: dict[Bags, str]
-    level: float
-    """Of each interval, so that all of them together hold at 95%."""
     rescale: bool
-    judged: bool = False
-    """Whether the differences in test error are in another loss than the figures."""
 
     @property
     def verdict(self) -> str:
         return min(self.verdicts.values(), key=VERDICTS.index)
 
-    def ends(self, difference: Estimate) -> tuple[float, float]:
-        return difference.interval(self.level) or (difference.value, difference.value)
-
-    @property
-    def smallest_visible(self) -> dict[str, float] | None:
-        """The least fall in each figure that would have shown, if some setting is undecided."""
-        found = [self.differences[key] for key, one in self.verdicts.items() if one == CANNOT_TELL]
-        if not found:
-            return None
-        return {
-            name: min(self.ends(one[name])[1] - one[name].value for one in found)
-            for name in COMPARED
-        }
-
     @property
     def best(self) -> Bags:
-        """The setting of least leave-one-out error, among those with the best gain if any gains."""
-        gains = self.verdict in (HELPS, TRADE_OFF)
-        settings = (key for key, one in self.verdicts.items() if one == self.verdict or not gains)
-        return min(settings, key=lambda key: self.bagged[key].loo_error.value)
+        """Among the settings with the best verdict, the steadiest of those tied in accuracy."""
+        field = self.comparison.field
+        keys = {name_of(key): key for key, one in self.verdicts.items() if one == self.verdict}
+        return keys[Field({name: field.profiles[name] for name in keys}, field.margin).choice]
+
+    def reason(self) -> str:
+        """What the verdict rests on, as a clause."""
+        found, name = self.comparison, name_of(self.best)
+        accuracy = found.field.contrast(name, "loss")
+        if self.verdict == HELPS and accuracy.verdict == BETTER:
+            steadier = " and steadier" if found.field.is_steadier(name) else ""
+            return f"{name} are more accurate{steadier}"
+        if self.verdict == HELPS:
+            return f"{name} are steadier, at no measurable cost in accuracy"
+        if self.verdict == TRADE_OFF:
+            return f"{name} are steadier, but less accurate"
+        if self.verdict == NO_HELP:
+            return "no setting is more accurate or steadier by enough to matter"
+        return found.rows_needed([accuracy, *found.field.on_new_rows(name)])
+
+    def in_brief(self) -> str:
+        return self.comparison.in_brief(name_of(self.best))
+
+    def sizes(self) -> str:
+        found, name = self.comparison, name_of(self.best)
+        return f"With {name} of the rows, {found.accuracy(name)}; {found.steadiness(name)}."
 
     def report(self) -> Result:
         """The report.
@@ -86,100 +88,83 @@ class Subagging(Answer):
         Result
             What `randstab study=subagging` shows.
 
-            - `findings`: the best `verdict` of any setting; the `fraction` and `n_estimators` with
-              the least leave-one-out error among those that have it; and `rescale`.
-            - `metrics`: `test_error`, `gap`, `hypothesis_stability`, `loo_error`, `train_error`,
-              `pointwise_stability` and `seed_sensitivity`, with the prefix `single_`, and for that
-              setting `subagged_`. The first three also have a `_difference`, subagged less single.
+            - `findings`: the best `verdict` of any setting; the `fraction` and `n_estimators` to
+              take among those that have it; and `rescale`.
+            - `metrics`: `loss`, `pointwise_change`, `hypothesis_change` and `sample_change`, with
+              the prefix `single_`, and for that setting `subagged_`; and `loss_difference`.
             - `tables`: `subagging`, with those figures for the single learner and each setting; and
-              `differences`, with each setting's intervals as text.
-            - `charts`: `test_error`, `gap` and `hypothesis_stability`, over the fraction.
+              `differences`, with the paired limits of `rs.compare`.
+            - `charts`: those figures over the fraction.
+
+            With `test`, the figures are `test_error`, `gap`, `hypothesis_stability`, `loo_error`,
+            `train_error`, `pointwise_stability` and `seed_sensitivity`, of `rs.stability`. The
+            first three have a chart and a `_difference`, subagged less single.
 
         Examples
         --------
         >>> from sklearn.tree import DecisionTreeRegressor
-        >>> train, test = rs.Synthetic("friedman")(200).split(0.5)
-        >>> result = rs.subagging_study(
-        ...     DecisionTreeRegressor(), train, test, fractions=[0.5], n_estimators=[20], draws=3
-        ... )
-        >>> result.findings["verdict"], result.metrics["test_error_difference"].value < 0
+        >>> data = rs.Synthetic("friedman")(100)
+        >>> result = rs.subagging_study(DecisionTreeRegressor(), data, fractions=0.5, n_estimators=10)
+        >>> result.findings["verdict"], result.metrics["loss_difference"].value < 0
         ('helps', True)
         """
-        alone, found, differences = self.alone, self.bagged, self.differences
-        level, shown = self.level, self.best
-        lines = [{"fraction": 1.0, "members": 1, **table_line(alone), "verdict": "single"}]
-        for (fraction, size), one in found.items():
-            line: dict[str, Any] = {"fraction": fraction, "members": size, **table_line(one)}
-            for name, difference in differences[fraction, size].items():
-                low, high = difference.interval(level) or (None, None)
-                line |= {
-                    f"{name}_difference": difference.value,
-                    f"{name}_low": low,
-                    f"{name}_high": high,
-                }
-            line["verdict"] = self.verdicts[fraction, size]
-            alike = one.member_correlation
-            lines.append(line | ({} if alike is None else line_of({"member_correlation": alike})))
-        table = pd.DataFrame(lines)
-        bagged = table.iloc[1:]
-        paired = bagged[["fraction", "members", "verdict"]].assign(
-            **{name: [_span(d[name], level) for d in differences.values()] for name in COMPARED},
+        found, name = self.comparison, name_of(self.best)
+        table = _table(list(self.verdicts), found.field.profiles, found.protocol.data)
+        table["verdict"] = ["single", *self.verdicts.values()]
+        opening = {
+            HELPS: "Subagging helps",
+            TRADE_OFF: "Subagging is a trade-off",
+            NO_HELP: "Subagging does not help",
+            CANNOT_TELL: "Cannot tell whether subagging helps",
+        }[self.verdict]
+        member = (
+            "keeps the penalty per row" if self.rescale else "has the single learner's settings"
         )
-        ensembles = ["none", *["subagging"] * len(found)]
+        sides = {"single_": _SINGLE, "subagged_": name}
+        ensembles = ["none", *["subagging"] * len(self.verdicts)]
         return self._result(
             "subagging",
-            (*verdict_sentences(self), _scope_sentence(self)),
-            metrics=headline(alone, "single_")
-            | headline(found[shown], "subagged_")
-            | {f"{name}_difference": value for name, value in differences[shown].items()},
+            [
+                f"{opening}: {self.reason()}.",
+                self.sizes(),
+                f"Each member {member}. {found.scope()}",
+            ],
+            metrics={
+                prefix + figure: estimate
+                for prefix, side in sides.items()
+                for figure, estimate in found.figures(side).items()
+            }
+            | {"loss_difference": found.field.contrast(name, "loss").estimate},
             tables={
                 "subagging": Table(
                     "Single against subagged",
                     table,
-                    (
-                        "fraction",
-                        "members",
-                        *COMPARED,
-                        "loo_error",
-                        *table.filter(["member_correlation"]),
-                    ),
+                    ("fraction", "members", *METRICS.values(), "verdict"),
                 ),
-                "differences": Table(
-                    "Subagged less single: paired intervals, together at 95%",
-                    paired[["fraction", "members", *COMPARED, "verdict"]],
-                ),
+                "differences": found.differences(),
             },
-            charts={
-                name: Chart(
-                    f"Subagging: {label}",
-                    "share of the rows in each bag",
-                    label,
-                    (
-                        *(
-                            curve(f"{size} members", part, "fraction", name)
-                            for size, part in bagged.groupby("members")
-                        ),
-                        Series.level("single", table[name][0], table[f"{name}_stderr"][0]),
-                    ),
-                    log_x=True,
-                    covers=_covered(found.values(), name),
-                )
-                for name, label in COMPARED.items()
-            },
-            histograms={
-                f"{side}/output_change": one.influential_rows["output_change"].to_numpy()
-                for side, one in [("single", alone), ("subagged", found[shown])]
-            },
+            charts={figure: self._chart(table, measure) for measure, figure in METRICS.items()},
             findings={
                 "verdict": self.verdict,
-                "fraction": shown[0],
-                "n_estimators": shown[1],
+                "fraction": self.best[0],
+                "n_estimators": self.best[1],
                 "rescale": self.rescale,
             },
             settings=settings_in(
                 table.assign(ensemble=ensembles), "ensemble", "fraction", "members"
             ),
-            points=_points({None: alone} | found),
+            points=_points(list(self.verdicts), found.protocol.data, found.field.profiles),
+        )
+
+    def _chart(self, table: pd.DataFrame, measure: str) -> Chart:
+        name, label = METRICS[measure], self.comparison.label(measure)
+        parts = table.iloc[1:].groupby("members")
+        series = [curve(f"{size} members", part, "fraction", name) for size, part in parts]
+        series.append(Series.level("single", table[name][0], table[f"{name}_stderr"][0]))
+        covers = self.comparison.figures(_SINGLE)[name].covers
+        x_label = "share of the rows in each bag"
+        return Chart(
+            f"Subagging: {label}", x_label, label, tuple(series), log_x=True, covers=covers
         )
 
 
@@ -187,155 +172,117 @@ class Subagging(Answer):
 def subagging(
     algorithm: Any,
     train: Dataset,
-    test: Dataset,
+    test: Dataset | None = None,
     *,
-    fractions: Sequence[float] = (0.05, 0.1, 0.2, 0.5),
-    n_estimators: Sequence[int] = (10, 30),
+    fractions: Sequence[float] | None = None,
+    n_estimators: Sequence[int] | None = None,
     rescale: bool | None = None,
     **options: Any,
-) -> Subagging:
+) -> Answer:
     """Says whether subagging makes a learner more stable or more accurate.
 
     Subagging averages members that are each fitted on a bag: a random part of the rows, drawn
-    without replacement. `rs.stability` measures the single learner and an ensemble for each
-    setting, on the same test rows and removals. The intervals of their differences are paired, and
-    hold together at about 95%, for this training set. A setting's verdict is:
+    without replacement. `rs.compare` sets an ensemble of each setting against the single learner.
+    One is *steadier* if one row or another sample moves it measurably less, for the spread of its
+    predictions, and neither moves it more. So mere shrinkage is no gain. A setting's verdict is:
 
-    - "helps", if it is measurably more accurate, or more stable at no measurable cost in error;
-    - "trade-off", if it is more stable, but measurably less accurate;
-    - "does not help" if it is only less accurate, or predicts one class;
-    - "cannot tell" if nothing showed either way.
+    - "helps", if it is more accurate, or steadier at no measurable cost in accuracy;
+    - "trade-off", if it is steadier, but less accurate;
+    - "does not help", if it is only less accurate, or a gain that matters is ruled out;
+    - "cannot tell" otherwise. The report then says how many rows would settle it.
 
     Parameters
     ----------
-    fractions : list of float, default=(0.05, 0.1, 0.2, 0.5)
-        The shares of the rows in each bag to try.
-    n_estimators : list of int, default=(10, 30)
-        The numbers of members to try, each with every fraction.
+    train : Dataset
+        The whole table, or with `test` the rows to fit on.
+    test : Dataset, optional
+        With it, the protocol is that of the literature: `rs.stability` measures each learner on
+        these rows, and the limits are for this one training set. It decides less often.
+    fractions : list of float, optional
+        The shares of the rows in each bag to try: 0.2 and 0.5, and with `test` also 0.05 and 0.1.
+    n_estimators : list of int, optional
+        The numbers of members to try, each with every fraction: 30, and with `test` also 10.
     rescale : bool, optional
         Whether each member keeps the single learner's penalty per row, as in `rs.Bagging`. By
         default it does, if the learner has a penalty that we know.
     **options
-        `loss`, `margin`, `epsilon`, `perturbation`, `replacements`, `removals`, `draws`, `seed`,
-        `n_jobs` and `memory_budget`, as in `rs.stability`.
+        Those of `rs.compare`, or with `test` those of `rs.stability`. Both take `removals` and
+        `memory_budget`.
     """
-    measure = paired_measure(train, test, options)
     single = as_algorithm(algorithm)
-    return compare_subagging(single, measure, fractions, n_estimators, rescale, live=True)
+    usual = ((0.2, 0.5), (30,)) if test is None else ((0.05, 0.1, 0.2, 0.5), (10, 30))
+    fractions = usual[0] if fractions is None else fractions
+    bagged = ensembles_of(
+        single, fractions, usual[1] if n_estimators is None else n_estimators, rescale
+    )
+    if test is not None:
+        return subagging_on_split(single, bagged, train, test, options)
+    protocol = protocol_for(named(single, bagged), train, **options_of(protocol_for, options))
+    return subagging_of(single, bagged, protocol, live=True)
 
 
-subagging_study = study(subagging, "subagging_study")
+subagging_study = study(subagging, "subagging_study", Subagging)
 
 
-def compare_subagging(
-    single: RandomizedAlgorithm,
-    measure: Measure,
-    fractions: Sequence[float],
-    n_estimators: Sequence[int],
-    rescale: bool | None = None,
-    judge: Loss | None = None,
-    live: bool = False,
-) -> Subagging:
+def ensembles_of(
+    single: RandomizedAlgorithm, fractions: Any, n_estimators: Any, rescale: bool | None = None
+) -> dict[Bags, Bagging]:
     rescale = single.rescaled(1.0) is not None if rescale is None else rescale
     fractions, sizes = as_list("fractions", fractions), as_list("n_estimators", n_estimators)
     for fraction in fractions:
         check_number("Each of fractions", fraction, above=0, at_most=1)
-    ensembles = {
+    return {
         (share, size): Bagging(
             single, size, max_samples=float(share), bootstrap=False, rescale=rescale
         )
         for size in sizes
         for share in fractions
     }
-    found = measure_all({None: single} | ensembles, measure, _points if live else None)
-    alone = found.pop(None)
-    # Each setting has two chances to look better, so the 5% is split among all of them.
-    level = 1 - 0.05 / (2 * len(found))
-    differences = {key: paired_differences(one, alone, judge=judge) for key, one in found.items()}
-    verdicts = {
-        key: NO_HELP
-        if one.predicts_one_class and judge is None
-        else _verdict(differences[key], level)
-        for key, one in found.items()
-    }
-    named = {"single": alone} | {_name(key): one for key, one in found.items()}
-    judged = judge is not None
-    return Subagging(
-        alone, found, differences, verdicts, level, rescale, judged, **about_all(named)
-    )
 
 
-def _points(found: dict[Bags | None, Stability]) -> tuple[Point, ...]:
-    """Curves over the number of members, with the single learner as a level line."""
-    bagged = {key: one for key, one in found.items() if key is not None}
-    sizes = sorted({1, *(size for _, size in bagged)})
-    single = table_line(found[None])
-    lines = [{"line": "single", "members": size, **single} for size in sizes]
-    lines += [
-        {"line": f"subagged on {share:g}", "members": size, **table_line(one)}
-        for (share, size), one in bagged.items()
-    ]
-    return points_along("ensemble_size", pd.DataFrame(lines), "members", "line")
+def named(
+    single: RandomizedAlgorithm, bagged: Mapping[Bags, Bagging]
+) -> dict[str, RandomizedAlgorithm]:
+    return {_SINGLE: single} | {name_of(key): one for key, one in bagged.items()}
 
 
-def _verdict(differences: dict[str, Estimate], level: float) -> str:
-    """A smaller gap alone does not count: a worse training error gives that too."""
-    error_low, error_high = differences["test_error"].interval(level) or (0, 0)
-    _, stability_high = differences["hypothesis_stability"].interval(level) or (0, 0)
-    if error_high < 0:
+def subagging_of(
+    single: RandomizedAlgorithm,
+    bagged: Mapping[Bags, Bagging],
+    protocol: Protocol,
+    live: bool = False,
+) -> Subagging:
+    curves = partial(_points, list(bagged), protocol.data) if live else None
+    found = compared(named(single, bagged), protocol, curves)
+    measured = [key for key in bagged if name_of(key) in found.field.profiles]
+    verdicts = {key: _verdict(found.field, name_of(key)) for key in measured}
+    return Subagging(found, verdicts, bagged[measured[0]].rescale, **about_all([found]))
+
+
+def _verdict(field: Field, name: str) -> str:
+    accuracy = field.contrast(name, "loss")
+    if accuracy.verdict == BETTER:
         return HELPS
-    if stability_high < 0:
-        return TRADE_OFF if error_low > 0 else HELPS
-    return NO_HELP if error_low > 0 else CANNOT_TELL
+    if field.is_steadier(name):
+        return TRADE_OFF if accuracy.verdict == WORSE else HELPS
+    no_gain = accuracy.rules_out_a_gain and field.cannot_be_steadier(name)
+    return NO_HELP if no_gain or accuracy.verdict == WORSE else CANNOT_TELL
 
 
-def _covered(figures: Iterable[Stability], name: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(source for one in figures for source in one.metrics()[name].covers))
-
-
-def _span(difference: Estimate, level: float) -> str:
-    interval = difference.interval(level)
-    return (
-        f"{signed(difference.value)}, no interval"
-        if interval is None
-        else " to ".join(map(signed, interval))
+def _table(settings: list[Bags], profiles: Mapping[str, Profile], data: Dataset) -> pd.DataFrame:
+    names = {_SINGLE: (1.0, 1)} | {name_of(key): key for key in settings}
+    return pd.DataFrame(
+        {"fraction": share, "members": size, **line_of(figures_of(profiles[name], data))}
+        for name, (share, size) in names.items()
+        if name in profiles
     )
 
 
-def _name(setting: Bags) -> str:
-    return f"{setting[1]} members on {setting[0]:.0%}"
-
-
-def verdict_sentences(answer: Subagging) -> tuple[str, str]:
-    verdict, alone, level = answer.verdict, answer.alone, answer.level
-    bagged, differences = answer.bagged[answer.best], answer.differences[answer.best]
-    opening = {
-        HELPS: "Subagging helps: a setting is measurably more accurate, or more stable at no "
-        "measurable cost in error.",
-        TRADE_OFF: "Subagging is a trade-off: it is measurably more stable only where it is "
-        "measurably less accurate.",
-        NO_HELP: "Subagging does not help: each setting is measurably less accurate, or predicts "
-        "one class.",
-    }
-    if (least := answer.smallest_visible) is not None:
-        opening[CANNOT_TELL] = (
-            "Cannot tell whether subagging helps: no gain showed; the smallest that would have "
-            f"shown is {plain(least['test_error'])} in test error, or "
-            f"{plain(least['hypothesis_stability'])} in hypothesis stability."
-        )
-    changes = [
-        f"the {label} from {figure(alone.metrics()[name])} to {figure(bagged.metrics()[name])} "
-        f"(difference {_span(differences[name], level)})"
-        for name, label in (COMPARED | {"gap": "gap"}).items()
-    ]
-    among = {HELPS: "settings that help", TRADE_OFF: "trade-offs"}.get(verdict, "settings tried")
-    return (
-        opening[verdict],
-        f"The best of the {among}, by leave-one-out error, is {_name(answer.best)} of the "
-        f"rows. It takes {'; '.join(changes)}.",
-    )
-
-
-def _scope_sentence(answer: Subagging) -> str:
-    member = "keeps the penalty per row" if answer.rescale else "has the single learner's settings"
-    return f"Each member {member}. The intervals cover the test rows and r, for this training set."
+def _points(
+    settings: list[Bags], data: Dataset, profiles: Mapping[str, Profile]
+) -> tuple[Point, ...]:
+    """Curves over the number of members, with the single learner as a level line."""
+    table = _table(settings, profiles, data)
+    single = [table[:1].assign(members=size, line="single") for size in sorted({*table["members"]})]
+    bagged = table[1:].assign(line=[f"subagged on {share:g}" for share in table["fraction"][1:]])
+    return points_along("ensemble_size", pd.concat([*single, bagged]), "members", "line")

@@ -1,6 +1,5 @@
 """Figures in terms that a person can picture."""
 
-import math
 from collections.abc import Callable
 
 from randstab.core.dataset import Dataset
@@ -81,14 +80,3 @@ def unit_of_moves(rule: DecisionRule) -> tuple[str, float]:
 def event_of(data: Dataset) -> str:
     assert data.classes is not None
     return repr(data.classes.tolist()[-1])
-
-
-def gain(loss: Loss, judged_at: float | None, error: float) -> tuple[str, Callable[[float], str]]:
-    """What choices are judged by, and how to show a difference in it from the model's `error`."""
-    if judged_at is not None:
-        return f"net benefit at {exactly(judged_at)}", points
-    if loss.builtin == "squared":
-        return "RMSE", lambda difference: plain(
-            math.sqrt(max(error + difference, 0)) - math.sqrt(error)
-        )
-    return error_name(loss), points if loss.builtin == "zero_one" else plain

@@ -28,6 +28,11 @@ _WITH_NEW_DEFAULTS = {
     "algorithm.optimizer",
     "algorithm.standardise",
     "study.threshold",
+    "study.takes",
+    "study.effort",
+    "study.time_budget",
+    "study.fractions",
+    "study.n_estimators",
 }
 """The keys of a job in which one command can differ between a release and today."""
 _STUDIES_WITH_THE_SAME_TASKS = ("stability", "bounds", "subagging")

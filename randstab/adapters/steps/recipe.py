@@ -27,8 +27,6 @@ from randstab.learners.class_weights import classes_of
 from randstab.learners.joined import joined
 from randstab.learners.stand_in import LoopRefitter, Obstacle
 
-_LEAST_SHARE = 0.25
-"""Smaller samples gain too little from a fit on all the rows."""
 _IRREGULAR = "their rows lack a class or a category, or rounding decides what their steps do"
 _UNSETTLED = "the fast path could not be sure to find the learner's own solution"
 _IN_DOUBT = "rounding or the order of a search decides some of their outputs"
@@ -104,7 +102,7 @@ class Recipe(RandomizedAlgorithm):
     def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
         samples = ListedRows([as_rows(rows, len(data)) for rows, _ in jobs], len(data))
         stacks = self.estimator._traits.stacks_fits
-        if len(jobs) < 2 or not (stacks or samples.sizes.mean() >= _LEAST_SHARE * len(data)):
+        if len(jobs) < 2 or not (stacks or samples.are_worth_the_table):
             return self._one_by_one(
                 data, jobs, "the samples are too few or too small to share work"
             )

@@ -23,7 +23,6 @@ from randstab.learners.linear.full_fit import FullFit
 from randstab.learners.own_tables import OwnTables
 from randstab.learners.stand_in import Obstacle, StandIn
 
-_SHARE_WORTH_A_FULL_FIT = 0.3
 _FAR = "their optimum cannot be reached from the full fit's"
 
 
@@ -37,7 +36,7 @@ class PenalisedLinear(LinearSettings, StandIn):
 
     def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
         samples = ListedRows([as_rows(rows, len(data)) for rows, _ in jobs], len(data))
-        if samples.sizes.mean() > _SHARE_WORTH_A_FULL_FIT * len(data):
+        if samples.are_worth_the_table:
             with suppress(Obstacle):
                 return self.refitter(data, jobs[0][1]).on(samples)
         return super().fit_many(data, jobs)

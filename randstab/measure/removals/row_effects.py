@@ -24,7 +24,7 @@ from randstab.measure.decision_rule import DecisionRule
 from randstab.measure.removals.change_reducers import DecisionChange
 from randstab.measure.removals.changes import Changes, Plan, mean_distances, measure_changes
 from randstab.measure.removals.row_tables import prediction_columns, ranked, removal_columns
-from randstab.measure.uncertainty import SHARE, MarginalMeans, Terms, combine, mean_pairwise
+from randstab.measure.uncertainty import SHARE, MarginalMeans, Terms, mean_pairwise
 from randstab.refit.reducers import Totals
 from randstab.refit.resources import Resources
 
@@ -185,20 +185,6 @@ def _side_by_side(tables: Sequence[Array | None]) -> Array:
     known = [table for table in tables if table is not None]
     draws = max(map(len, known))
     return np.hstack([np.broadcast_to(table, (draws, table.shape[1])) for table in known])
-
-
-def difference(first: MarginalMeans, second: MarginalMeans) -> Estimate:
-    """Paired on the predicted rows. Each side's removals and draws count as its own."""
-    assert first.by_test is not None
-    assert second.by_test is not None
-    paired = MarginalMeans(first.terms, first.by_test.mean(0)[None]) - MarginalMeans(
-        second.terms, second.by_test.mean(0)[None]
-    )
-    assert paired.by_test is not None
-    own = [one for side in (first, second) for one in side.sources() if one.name != "test rows"]
-    rows = [replace(one, missed_term=0.0) for one in paired.sources()]
-    found = combine(paired.by_test.mean(), [*rows, *own], paired.terms)
-    return replace(found, covers=tuple(dict.fromkeys(found.covers)))
 
 
 def removals_to_rank_all(units: int) -> int:

@@ -1,4 +1,4 @@
-"""What the studies that compare several learners have in common."""
+"""What the studies that compare several learners on one split have in common."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
