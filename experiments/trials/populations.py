@@ -75,8 +75,8 @@ def _subagged(learner: Any, members: int = 10) -> Bagging:
 
 
 def _mirrored(learner: Any, rows: int) -> Pair:
-    sides = (FeatureSubset(learner, columns) for columns in ([0, 2], [1, 3]))
-    return Pair(additive, rows, *sides, equal=True)
+    first, second = (FeatureSubset(learner, columns) for columns in ([0, 2], [1, 3]))
+    return Pair(additive, rows, first, second, equal=True)
 
 
 def _network(width: int, **more: Any) -> MLP:

@@ -139,7 +139,8 @@ def audit(
           the rows that look wrong; `subagging`, which is "helps", "trade-off", "does not help"
           or "cannot tell"; `best`, the hyperparameters to take, and `hyperparameters`, which is
           "change", "keep" or "cannot tell"; the `promised_` limits of `rs.promises`;
-          `limited`, `costs` and `skipped`; and for several learners, `best_learner` and `tied_learners`.
+          `limited`, `costs` and `skipped`; and for several learners, `best_learner`,
+          `tied_learners` and `chosen_learner`.
         - `metrics` of stability: `row_flips` and `seed_flips`, the share of the decisions that a
           removal or a new seed changes; `row_risk_change` and `seed_risk_change`, or else
           `row_prediction_change` and `seed_prediction_change`, how far they move a risk or an

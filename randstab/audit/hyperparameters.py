@@ -73,7 +73,7 @@ def which_hyperparameters(case: Case, found: Measured) -> Verdict:
         return too_slow(case, "hyperparameters")
     outcome, taken, sentence = _verdict(comparison, candidates.own)
     advice = {
-        CHANGE: "Audit again with it. Every row helped to choose it, so its promise needs new ones.",
+        CHANGE: "Audit again with it. Every row chose it, so a promise needs new ones.",
         KEEP: "",
         CANNOT_TELL: f"Keep {taken}.",
     }[outcome]

@@ -112,7 +112,7 @@ def _judgement(case: Case, measured: Measured) -> tuple[str, str]:
         advice = "Strengthen the penalty, or average more models."
         if causes == ["the seed"]:
             advice, rows = "Average several seeds, or enlarge the ensemble.", ""
-        return f"Unstable to {' and to '.join(causes)}.", f"{advice} {rows}"
+        return f"Unstable to {_joined(causes)}.", f"{advice} {rows}"
     if drowned:
         return f"Cannot tell one {unit}'s effect from the noise of refitting.", ""
     if not _beats_guessing(case, measured.scores.metrics()):
@@ -121,8 +121,12 @@ def _judgement(case: Case, measured: Measured) -> tuple[str, str]:
     if samples is None:
         return "Cannot tell: another sample's effect was not measured.", "Run rs.sample_stability."
     if causes := [cause for cause, is_small in small.items() if is_small is None]:
-        return f"Borderline for {' and for '.join(causes)}.", rows
+        return f"Borderline for {_joined(causes)}.", rows
     return "Stable.", "Report all three: the last is what a repeat of your study would show."
+
+
+def _joined(causes: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(causes[:-1]), causes[-1]]))
 
 
 def _beats_guessing(case: Case, scores: dict[str, Estimate]) -> bool:

@@ -52,7 +52,7 @@ class AveragedModels(OnePassStack):
 
     @property
     def converged(self) -> Array:
-        return self.members.converged.reshape(-1, self.size).all(1)
+        return np.asarray(self.members.converged.reshape(-1, self.size).all(1))
 
     def evaluate(self, X: Features, own: Features, model_of_row: Rows) -> tuple[Array, Array]:
         member_of_row = (self.size * model_of_row[:, None] + np.arange(self.size)).ravel()

@@ -216,7 +216,7 @@ def _by_unit(changes: Changes, table: Dataset) -> Arrays:
     """The terms of the two stabilities, by the table's unit that was removed or predicted."""
     unit_at = pd.Series(table.to_rows(np.arange(len(table.units))), table.positions)
     unit_at = unit_at[~unit_at.index.duplicated()]
-    removed = changes.train.positions[changes.removed.first_rows]
+    removed = changes.train.positions[changes.removed.first_rows[changes.outlying :]]
     tested = changes.test.positions[changes.test.units.first_rows]
     record = {"units of removed": unit_at[removed], "units of tested": unit_at[tested]}
     for prefix, pointwise, change in (
@@ -224,9 +224,11 @@ def _by_unit(changes: Changes, table: Dataset) -> Arrays:
         ("output_", changes.pointwise_in_outputs(), changes.in_outputs),
     ):
         means = changes.means_of(change.absolute, Terms())
+        own = changes.means(Terms(), None, pointwise).by_removal
+        assert own is not None
         assert means.by_removal is not None
         assert means.by_test is not None
-        record[f"{prefix}pointwise_stability of removed"] = pointwise[0]
+        record[f"{prefix}pointwise_stability of removed"] = own[0]
         record[f"{prefix}hypothesis_stability of removed"] = means.by_removal[0]
         record[f"{prefix}hypothesis_stability of tested"] = means.by_test[0]
     return {name: np.asarray(one) for name, one in record.items()}

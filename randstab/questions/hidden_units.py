@@ -79,8 +79,8 @@ class HiddenUnits(Answer):
             (
                 found.choice_sentence(),
                 f"Its {found.loss_name} is {figure(metrics['loss'])}, and another sample moves "
-                f"{found.moved} by {figure(metrics['sample_change'])}. These rows did the choosing, "
-                "so both are a little optimistic.",
+                f"{found.moved} by {figure(metrics['sample_change'])}. These rows did the "
+                "choosing, so both are a little optimistic.",
                 found.scope(),
             ),
             metrics=metrics,

@@ -66,12 +66,11 @@ class SampleStability(Answer):
     def how_far(self) -> str:
         is_value = self._data.classes is None
         thing, show = ("a prediction", plain) if is_value else ("a risk", words.points)
-        sentence = (
-            f"Another sample of this size moves {thing} by {words.with_interval(self.change, show)}"
-        )
+        moves = f"moves {thing} by {words.with_interval(self.change, show)}"
         if self.decisions is None:
-            return f"{sentence}."
-        return f"{sentence}, and changes {words.with_interval(self.decisions, words.percent)} of the decisions."
+            return f"Another sample of this size {moves}."
+        share = words.with_interval(self.decisions, words.percent)
+        return f"Another sample of this size {moves}, and changes {share} of the decisions."
 
     def with_more_rows(self) -> str:
         unit = self._data.unit_name
@@ -79,8 +78,10 @@ class SampleStability(Answer):
         if needed is None:
             return f"More {unit}s would hardly steady this learner."
         if needed > _TIMES_THE_ROWS[-1] * len(self._data.units):
-            return f"To halve that would take over {_TIMES_THE_ROWS[-1]} times the {unit}s."
-        return f"About {float(f'{needed:.2g}'):,.0f} {unit}s would halve that."
+            return f"To halve the change between samples would take over {_TIMES_THE_ROWS[-1]} times the {unit}s."
+        return (
+            f"About {float(f'{needed:.2g}'):,.0f} {unit}s would halve the change between samples."
+        )
 
     def report(self) -> Result:
         table, unit = self.to_frame(), self._data.unit_name

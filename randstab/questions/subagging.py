@@ -103,8 +103,8 @@ class Subagging(Answer):
         Examples
         --------
         >>> from sklearn.tree import DecisionTreeRegressor
-        >>> data = rs.Synthetic("friedman")(100)
-        >>> result = rs.subagging_study(DecisionTreeRegressor(), data, fractions=0.5, n_estimators=10)
+        >>> tree, data = DecisionTreeRegressor(), rs.Synthetic("friedman")(100)
+        >>> result = rs.subagging_study(tree, data, fractions=0.5, n_estimators=10)
         >>> result.findings["verdict"], result.metrics["loss_difference"].value < 0
         ('helps', True)
         """

@@ -5,7 +5,6 @@ question gets, and never what a refit gives.
 """
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 from randstab.adapters.nesting import nested, unwrapped
@@ -65,9 +64,9 @@ def _looped_fit(
     times = _FITS_OF_A_SEARCH if settings.keys() & {"param_grid", "Cs", "alphas"} else 1
     if settings.keys() & {"n_estimators", "max_bins", "iterations"}:
         trees = settings.get("n_estimators")
-        fit = (trees if isinstance(trees, Real) else 100) * (4e-4 + 6e-8 * cells)
+        fit = (trees if isinstance(trees, int) else 100) * (4e-4 + 6e-8 * cells)
         is_boosting = "learning_rate" in settings
-        return times * float(fit), (8, 15, 10) if is_boosting else (8, 150, 18)
+        return times * fit, (8, 15, 10) if is_boosting else (8, 150, 18)
     if settings.keys() & {"hidden_units", "hidden_layer_sizes", "epochs", "max_epochs"}:
         return times * (0.03 + 4e-6 * cells), (20, 60, 40)
     if "kernel" in settings:

@@ -8,7 +8,9 @@ study:
   _target_: experiments.comparison_coverage.comparison_coverage
   takes: nothing
   tables: 100
+  every: 1
   seed: ${seed}
   n_jobs: ${n_jobs}
   when_quick:
     tables: 2
+    every: 7

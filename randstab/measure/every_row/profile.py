@@ -71,7 +71,7 @@ def profile_of(
     at_threshold = threshold is not None and coding.binary and loss.builtin == "zero_one"
     of_own_outputs = not (loss.needs_probabilities or at_threshold)
     folds = FoldOutputs.of(learner if of_own_outputs else of_risks or learner, splits, counts)
-    read: Read = DecisionRule(coding, of_risks and "probabilities").values
+    read: Read = DecisionRule(coding, "probabilities" if of_risks else None).values
 
     def outputs(number: int) -> Array:
         if of_own_outputs:

@@ -1,0 +1,97 @@
+"""How often real tables get a decided answer on subagging, and on the settings."""
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.tree import DecisionTreeClassifier
+
+from experiments.ida_runs import as_arrays, gathered
+from randstab.adapters.preprocessed import Preprocessed
+from randstab.audit.audit import audit
+from randstab.core.dataset import Dataset
+from randstab.core.errors import DataError
+from randstab.core.estimate import Estimate
+from randstab.core.randomness import generator
+from randstab.core.result import Table, estimates_chart
+from randstab.data.ida import svm_settings
+from randstab.data.load import load, load_split
+from randstab.learners.kernel.svm import SVM
+from randstab.questions.subagging import subagging_study
+from randstab.refit.resources import Resources
+from randstab.refit.tasks import Arrays, Task
+from randstab.reporting.result import Result
+
+_IDA = (
+    "banana",
+    "ida_breast_cancer",
+    "diabetis",
+    "flare_solar",
+    "german",
+    "heart",
+    "image",
+    "thyroid",
+)
+_AUDITED = ("flchain", "german", "concrete", "breast_cancer", "diabetes", "heart")
+_MOST_ROWS = 600
+_DECIDED = ("helps", "trade-off", "does not help", "change", "keep")
+
+
+def real_table(name: str, seed: int) -> Dataset:
+    """At most 600 of its rows."""
+    if name in ("flchain", "concrete"):
+        if "RANDSTAB_DATA" not in os.environ:
+            raise DataError(f"This experiment reads {name}. Set RANDSTAB_DATA to its folder.")
+        folder = Path(os.environ["RANDSTAB_DATA"])
+        if name == "flchain":
+            table = pd.read_csv(folder / "clinical/flchain.csv", index_col=0)
+            data = Dataset(table.drop(columns="died6y"), table["died6y"].to_numpy())
+        else:
+            table = pd.read_csv(folder / "regression/concrete.csv")
+            data = Dataset(table.iloc[:, :-1], table.iloc[:, -1].to_numpy())
+    else:
+        data = load(name)
+    return data.take_units(generator(seed, name).permutation(len(data.units))[:_MOST_ROWS])
+
+
+def _subagged(name: str, kind: str, seed: int) -> Arrays:
+    learner = SVM(**svm_settings(name)) if kind == "SVM" else DecisionTreeClassifier()
+    result = subagging_study(learner, load_split(name, 1)[0], seed=seed)
+    verdict, sentence = result.findings["verdict"], result.summary[0]
+    line = {"table": name, "learner": kind, "question": "subagging alone"}
+    return as_arrays([line | {"verdict": verdict, "sentence": sentence}])
+
+
+def _audited(name: str, kind: str, seed: int) -> Arrays:
+    data = real_table(name, seed)
+    learners: dict[str, Any] = {"linear": Ridge(), "forest": RandomForestRegressor()}
+    if data.classes is not None:
+        learners = {"linear": LogisticRegression(), "forest": RandomForestClassifier()}
+    findings = audit(Preprocessed(learners[kind]), data, seed=seed).findings
+    return as_arrays(
+        {"table": name, "learner": kind, "question": question}
+        | {"verdict": findings.get(question, "none"), "sentence": findings["verdicts"][place]}
+        for question, place in (("stability", 0), ("subagging", 2), ("hyperparameters", 3))
+    )
+
+
+def decided_answers(*, most_tables: int = 8, seed: int = 0, n_jobs: int = 1) -> Result:
+    works = [partial(_subagged, n, k) for n in _IDA[-most_tables:] for k in ("SVM", "tree")]
+    works += [
+        partial(_audited, n, k) for n in _AUDITED[-most_tables:] for k in ("linear", "forest")
+    ]
+    table = gathered("Tables", [Task(partial(work, seed)) for work in works], Resources(n_jobs))
+    asked = table[table["question"] != "stability"]
+    decided = asked["verdict"].isin(_DECIDED).groupby(asked["question"], sort=False)
+    shares = {str(name).replace(" ", "_"): Estimate(float(one.mean())) for name, one in decided}
+    return Result(
+        "decided_answers",
+        tuple(f"Decided, {name}: {one.sum()} of {len(one)}." for name, one in decided),
+        shares,
+        tables={"table": Table("Each verdict", table)},
+        charts={"decided": estimates_chart("Decided answers", "share of the tables", shares)},
+    )
