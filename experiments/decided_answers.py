@@ -19,7 +19,7 @@ from randstab.core.estimate import Estimate
 from randstab.core.randomness import generator
 from randstab.core.result import Table, estimates_chart
 from randstab.data.ida import svm_settings
-from randstab.data.load import load, load_split
+from randstab.data.load import load
 from randstab.learners.kernel.svm import SVM
 from randstab.questions.subagging import subagging_study
 from randstab.refit.resources import Resources
@@ -60,7 +60,7 @@ def real_table(name: str, seed: int) -> Dataset:
 
 def _subagged(name: str, kind: str, seed: int) -> Arrays:
     learner = SVM(**svm_settings(name)) if kind == "SVM" else DecisionTreeClassifier()
-    result = subagging_study(learner, load_split(name, 1)[0], seed=seed)
+    result = subagging_study(learner, real_table(name, seed), seed=seed)
     verdict, sentence = result.findings["verdict"], result.summary[0]
     line = {"table": name, "learner": kind, "question": "subagging alone"}
     return as_arrays([line | {"verdict": verdict, "sentence": sentence}])

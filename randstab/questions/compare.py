@@ -126,24 +126,38 @@ class Comparison(Answer):
             return f"more {data.unit_name}s would not settle it"
         return f"about {rounded_up(times * len(data.units)):,.0f} {data.unit_name}s would settle it"
 
-    def accuracy(self, name: str, base: str | None = None) -> str:
-        found = self.field.contrast(name, "loss", base)
-        before, after = (
-            self.field.profiles[one].loss.value for one in (base or self.field.first, name)
-        )
+    def accuracy(self, name: str) -> str:
+        found = self.field.contrast(name, "loss")
+        before, after = (self.field.profiles[one].loss.value for one in (self.field.first, name))
         return (
             f"the {self.loss_name} goes from {plain(before, 3)} to {plain(after, 3)} (difference "
             f"{' to '.join(map(signed, found.ends))})"
         )
 
-    def steadiness(self, name: str, base: str | None = None) -> str:
-        sample, row = (self.field.contrast(name, one, base) for one in ("sample", "hypothesis"))
-        for_spread = " and ".join(map(_times, self.field.on_new_rows(name, base)))
-        return (
-            f"another sample moves {self.moved} {plain(sample.estimate.value)} times as far, and "
-            f"one {self.protocol.data.unit_name} {plain(row.estimate.value)} times; for the "
-            f"predictions' spread, {for_spread}"
+    def _causes(self) -> dict[str, str]:
+        unit = self.protocol.data.unit_name
+        return {
+            "pointwise": f"a {unit}'s effect on itself",
+            "hypothesis": f"a {unit}'s effect on others",
+            "sample": "the change between samples",
+        }
+
+    def steadiness(self, name: str) -> str:
+        causes, relative = self._causes(), self.field.for_the_spread(name)
+        ratios = "; ".join(
+            f"{causes[one]} {plain(self.field.contrast(name, one).estimate.value)}, or "
+            f"{_times(relative[one])}"
+            for one in STABILITIES
         )
+        return f"As ratios, plain or for the predictions' spread: {ratios}."
+
+    def clearest_gain(self, name: str) -> str:
+        """In stability."""
+        measure, ratio = min(
+            self.field.for_the_spread(name).items(), key=lambda one: one[1].ends[1]
+        )
+        cut = words.percent(1 - ratio.estimate.value)
+        return f"{self._causes()[measure]} falls by {cut}, for the predictions' spread"
 
     def in_brief(self, name: str) -> str:
         """The size of its differences from the first, without their limits."""
@@ -219,7 +233,7 @@ class Comparison(Answer):
             open_ = f"; {self.rows_needed([loss])}" if loss.verdict == CANNOT_TELL else ""
             sentences.append(
                 f"{name} against {self.field.first}, in accuracy: {loss.verdict}{open_}. With it "
-                f"{self.accuracy(name)}; {self.steadiness(name)}."
+                f"{self.accuracy(name)}. {self.steadiness(name)}"
             )
         return self._result(
             "compare",

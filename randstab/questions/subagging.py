@@ -66,19 +66,19 @@ class Subagging(Answer):
             steadier = " and steadier" if found.field.is_steadier(name) else ""
             return f"{name} are more accurate{steadier}"
         if self.verdict == HELPS:
-            return f"{name} are steadier, at no measurable cost in accuracy"
+            return f"{name} are steadier at no measurable cost in accuracy; {found.clearest_gain(name)}"
         if self.verdict == TRADE_OFF:
-            return f"{name} are steadier, but less accurate"
+            return f"{name} are less accurate, but {found.clearest_gain(name)}"
         if self.verdict == NO_HELP:
             return "no setting is more accurate or steadier by enough to matter"
-        return found.rows_needed([accuracy, *found.field.on_new_rows(name)])
+        return found.rows_needed([accuracy, *found.field.for_the_spread(name).values()])
 
     def in_brief(self) -> str:
         return self.comparison.in_brief(name_of(self.best))
 
     def sizes(self) -> str:
         found, name = self.comparison, name_of(self.best)
-        return f"With {name} of the rows, {found.accuracy(name)}; {found.steadiness(name)}."
+        return f"With {name} of the rows, {found.accuracy(name)}. {found.steadiness(name)}"
 
     def report(self) -> Result:
         """The report.
@@ -183,8 +183,8 @@ def subagging(
 
     Subagging averages members that are each fitted on a bag: a random part of the rows, drawn
     without replacement. `rs.compare` sets an ensemble of each setting against the single learner.
-    One is *steadier* if one row or another sample moves it measurably less, for the spread of its
-    predictions, and neither moves it more. So mere shrinkage is no gain. A setting's verdict is:
+    One is *steadier* if one of its three stabilities is measurably better, for the spread of its
+    predictions, and none is worse. So mere shrinkage is no gain. A setting's verdict is:
 
     - "helps", if it is more accurate, or steadier at no measurable cost in accuracy;
     - "trade-off", if it is steadier, but less accurate;

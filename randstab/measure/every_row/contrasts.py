@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from randstab.core.estimate import Estimate
-from randstab.measure.every_row.profile import Profile
+from randstab.measure.every_row.profile import STABILITIES, Profile
 
 BETTER, WORSE, SAME, CANNOT_TELL = "better", "worse", "same", "cannot tell"
 SAME_RATIO = 1.25
@@ -81,16 +81,16 @@ class Field:
         ratio = (above[measure] / below[measure]).estimate()
         return Contrast(ratio, self.level, math.log(SAME_RATIO), True)
 
-    def on_new_rows(self, name: str, base: str | None = None) -> list[Contrast]:
-        """The two stabilities of new rows' predictions, each for the predictions' spread."""
-        return [self.contrast(name, one, base, relative=True) for one in ("sample", "hypothesis")]
+    def for_the_spread(self, name: str, base: str | None = None) -> dict[str, Contrast]:
+        """The stabilities as shares of the predictions' spread, which shrinkage does not lower."""
+        return {one: self.contrast(name, one, base, relative=True) for one in STABILITIES}
 
     def is_steadier(self, name: str, base: str | None = None) -> bool:
-        verdicts = [one.verdict for one in self.on_new_rows(name, base)]
+        verdicts = [one.verdict for one in self.for_the_spread(name, base).values()]
         return BETTER in verdicts and WORSE not in verdicts
 
     def cannot_be_steadier(self, name: str, base: str | None = None) -> bool:
-        contrasts = self.on_new_rows(name, base)
+        contrasts = self.for_the_spread(name, base).values()
         is_worse = any(one.verdict == WORSE for one in contrasts)
         return is_worse or all(one.rules_out_a_gain for one in contrasts)
 
