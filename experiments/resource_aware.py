@@ -16,7 +16,7 @@ from randstab.core.randomness import derive_seed, generator
 from randstab.core.result import Chart, Series, Table
 from randstab.data.load import load, load_split
 from randstab.learners.linear.quantized import QuantizedLinear
-from randstab.questions.comparison import curve
+from randstab.questions.on_split import curve
 from randstab.refit.resources import Resources
 from randstab.refit.tasks import Arrays, Task
 from randstab.reporting.result import Result

@@ -10,8 +10,8 @@ from randstab.core.dataset import Dataset
 from randstab.core.randomness import derive_seed, generator
 from randstab.core.result import Chart, Table
 from randstab.measure.training_sets import Generate
-from randstab.questions.comparison import curve
 from randstab.questions.error_bounds import error_bounds
+from randstab.questions.on_split import curve
 from randstab.reporting.result import Result
 from randstab.runtime.progress import track
 

@@ -8,8 +8,8 @@ from experiments.ida_runs import errors, over_splits, subagged, summarised, svm_
 from randstab.core.dataset import Dataset
 from randstab.core.result import Chart, Table
 from randstab.learners.kernel.svm import SVM
-from randstab.questions.comparison import curve
 from randstab.questions.error_bounds import error_bounds
+from randstab.questions.on_split import curve
 from randstab.refit.resources import Resources
 from randstab.reporting.result import Result
 

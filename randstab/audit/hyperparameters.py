@@ -47,6 +47,7 @@ class Candidates:
         self.own = next(alike, None)
         if self.own is not None:
             self.learners = {self.own: self.learners[self.own]} | self.learners
+        self.cost = sum(map(case.cost_of, self.learners.values()), NO_COST)
 
 
 def _settings(learner: RandomizedAlgorithm, names: Mapping[str, Any]) -> list[Any]:
@@ -61,8 +62,8 @@ def which_hyperparameters(case: Case, found: Measured) -> Verdict:
         return unanswered("this learner has no other setting that we know.", "Give grid.")
     if verdict := too_few_rows(case):
         return verdict
-    cost = sum(map(case.cost_of, learners.values()), NO_COST)
-    if (protocol := case.affordable(0.7, cost)) is None:
+    cost = candidates.cost
+    if (protocol := case.affordable(0.7, cost) or case.affordable(1, cost)) is None:
         return too_slow(case, "hyperparameters")
     try:
         work = partial(compared, learners, protocol)

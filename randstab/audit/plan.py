@@ -1,7 +1,8 @@
 """How many refits each of an audit's questions gets: by counts, within any limit on the time."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import astuple, dataclass, field
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
@@ -49,6 +50,7 @@ _FEWEST_FITS = 11
 _PLANNED, _LAST_MOMENT = 0.9, 1.1
 """As shares of the budget."""
 _LEAST_FIT = 1e-4
+_MOST_KEPT_BACK = 0.7
 _FAST_WORK, _ROWS_OF_A_SMALL_TABLE = 20.0, 600
 """A fast path is done with a small table in far less than the usual work."""
 _WORTH_SAYING = 600
@@ -111,6 +113,14 @@ class Budget:
 
     def spend(self, seconds: Seconds) -> None:
         self.seconds = np.maximum(self.seconds - seconds, 0.0)
+
+    @contextmanager
+    def keeping_back(self, seconds: Seconds) -> Iterator[None]:
+        """For later steps, if it leaves these enough."""
+        kept = seconds * self.afford(_MOST_KEPT_BACK, 0, seconds, 1)
+        self.spend(kept)
+        yield
+        self.seconds = self.seconds + kept
 
     def attempt(self, step: str, seconds: Seconds, work: Callable[[], Found]) -> Found | None:
         """The step's result, or None if it was given up. It may not take later steps' time."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from randstab.audit.case import Case
 from randstab.audit.features import which_features
-from randstab.audit.hyperparameters import which_hyperparameters
+from randstab.audit.hyperparameters import Candidates, which_hyperparameters
 from randstab.audit.learners import which_learner
 from randstab.audit.methods import how_was_it_measured, opening, too_few_events
 from randstab.audit.performance import how_well, measure_performance, plan_performance
@@ -14,11 +14,13 @@ from randstab.audit.promises import what_can_be_promised
 from randstab.audit.risks import how_stable_are_the_risks
 from randstab.audit.rows import measure_rows, which_rows
 from randstab.audit.stability import how_stable, measure_samples, measure_stability
-from randstab.audit.subagging import does_subagging_help
+from randstab.audit.subagging import does_subagging_help, least_for_subagging
 from randstab.audit.verdict import Measured, Verdict
 from randstab.core.cautions import Caution, Code, unconverged, unsilenced
 from randstab.core.result import Section
+from randstab.measure.every_row.splits import choices_of_counts
 from randstab.questions.row_effects import ranking_of
+from randstab.refit.nominal import NO_COST
 from randstab.reporting.result import Result
 from randstab.runtime.checkpoints import own_keys
 
@@ -55,7 +57,12 @@ _LIMITED = (
 
 
 def run_steps(case: Case) -> Result:
-    found = _measure(case)
+    skipped, cost = case.budget.skipped, case.budget.priced(NO_COST)
+    cost += NO_COST if "subagging" in skipped else least_for_subagging(case)
+    cost += NO_COST if "hyperparameters" in skipped else Candidates(case).cost
+    least = choices_of_counts(len(case.data.units))[-1].seconds(cost)
+    with case.budget.keeping_back(1.1 * least + case.budget.fit):
+        found = _measure(case)
     for step in _STEPS:
         if (verdict := step.answer(case, found)) is not None:
             found.verdicts[step.title] = verdict

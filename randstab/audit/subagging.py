@@ -6,12 +6,22 @@ from functools import partial
 from randstab.audit.case import Case
 from randstab.audit.verdict import Measured, Verdict, excerpt, too_few_rows, too_slow, unanswered
 from randstab.core.errors import FitError
-from randstab.questions.subagging import Subagging, ensembles_of, named, subagging_of
-from randstab.questions.subagging_on_split import CANNOT_TELL, HELPS, NO_HELP, TRADE_OFF
-from randstab.refit.nominal import NO_COST
+from randstab.ensembles.bagging import Bagging
+from randstab.questions.subagging import Subagging, ensembles_of, subagging_of
+from randstab.questions.subagging_on_split import CANNOT_TELL, HELPS, NO_HELP, TRADE_OFF, Bags
+from randstab.refit.nominal import Cost
 
 _PLANS = (((0.2, 0.5), 30, 3), ((0.2, 0.5), 20, 2), ((0.2,), 20, 2), ((0.2,), 10, 0))
 """The fractions, the members, and how many of the least thorough counts are not good enough."""
+
+
+def least_for_subagging(case: Case) -> Cost:
+    single = case.decider.given
+    return _cost(case, ensembles_of(single, *_PLANS[-1][:2]))
+
+
+def _cost(case: Case, bagged: dict[Bags, Bagging]) -> Cost:
+    return sum(map(case.cost_of, bagged.values()), case.cost_of(case.decider.given))
 
 
 def does_subagging_help(case: Case, measured: Measured) -> Verdict:
@@ -20,8 +30,8 @@ def does_subagging_help(case: Case, measured: Measured) -> Verdict:
     single = case.decider.given
     for fractions, members, fewest in _PLANS:
         bagged = ensembles_of(single, fractions, members)
-        cost = sum(map(case.cost_of, named(single, bagged).values()), NO_COST)
-        if protocol := case.affordable(0.6, cost, fewest):
+        cost = _cost(case, bagged)
+        if protocol := case.affordable(0.6 if fewest else 0.9, cost, fewest):
             break
     if protocol is None:
         return too_slow(case, "subagging")

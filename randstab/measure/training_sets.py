@@ -1,7 +1,7 @@
 """Training sets that are resampled or freshly generated, and stability averaged over them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
@@ -20,7 +20,7 @@ from randstab.core.estimate import Estimate
 from randstab.core.losses import Loss
 from randstab.core.randomness import derive_seed, generator
 from randstab.core.rounding import plain
-from randstab.measure.every_row.positive_mean import ByUnit, Overlap, PositiveMean
+from randstab.measure.every_row.positive_mean import ByUnit, OneModel, Overlap, PositiveMean
 from randstab.measure.removals.changes import Changes, Plan, measure_changes
 from randstab.measure.removals.figures import (
     LOWER_ESTIMATE,
@@ -36,8 +36,6 @@ from randstab.refit.tasks import Arrays, Task, run
 
 Generate: TypeAlias = Callable[[int, np.random.Generator], Dataset]
 _NOISES = ("noise_in_loss", "noise_in_outputs")
-_OVERLAP = Overlap(of_units=1.5, of_models=0.1)
-"""As for the folds of a comparison, where it was tuned."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +83,7 @@ def over_training_sets(
             [ByUnit(one[f"units of {role}"], one[f"{name} of {role}"]) for role in roles]
             for one in by_unit
         ]
-        mean = PositiveMean.of(models, len(sets.source.units), _OVERLAP)
+        mean = PositiveMean.of(models, len(sets.source.units), _overlap(models))
         largest = max(part.terms.max() / len(part.terms) for model in models for part in model)
         found = mean.counted(float(largest) / resamples)
         return replace(found, limits=found.limits and replace(found.limits, most=most or math.inf))
@@ -210,6 +208,15 @@ def _replicate(algorithm: Any, sets: TrainingSets, loss: Loss, plan: Plan, numbe
     }
     record = {name: np.array(float(figure)) for name, figure in figures.items()}
     return record | _by_unit(changes, sets.source) if isinstance(sets.source, Dataset) else record
+
+
+def _overlap(models: Sequence[OneModel]) -> Overlap:
+    """Training sets differ by chance in the rows that were removed and tested, which the units'
+    terms show. Half of what they differ by beyond that is taken to be the table's own.
+    """
+    between = np.var([model[0].terms.mean() for model in models], ddof=1)
+    within = np.mean([sum(p.terms.var() / len(p.terms) for p in model) for model in models])
+    return Overlap(1.5, 0.5 * max(1 - within / between, 0.0) if between else 0.0)
 
 
 def _by_unit(changes: Changes, table: Dataset) -> Arrays:

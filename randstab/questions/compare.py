@@ -398,12 +398,16 @@ def compared(
             if curves is not None:
                 publish(partial(curves, profiles))
     measured = {name: learners[name] for name in profiles}
+    trivial, warnings = trivial_loss(data, loss), _warnings(measured, profiles, failures, data)
+    if min(one.loss.value for one in profiles.values()) >= trivial:
+        text = "None of these predicts better than always guessing, so the choice says little."
+        warnings += (Caution(Code.POOR_FIT, text),)
     return Comparison(
-        Field(profiles, protocol.same_within * trivial_loss(data, loss)),
+        Field(profiles, protocol.same_within * trivial),
         protocol,
         failures,
         path=slowest_path(measured.values(), data),
-        warnings=_warnings(measured, profiles, failures, data),
+        warnings=warnings,
     )
 
 

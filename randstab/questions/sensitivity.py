@@ -26,7 +26,7 @@ from randstab.ensembles.bagging import Bagging
 from randstab.measure.removals.change_reducers import output_change
 from randstab.measure.uncertainty import MarginalMeans, Terms
 from randstab.questions.answer import Answer, about
-from randstab.questions.comparison import curve
+from randstab.questions.on_split import curve
 from randstab.questions.question import options_of, question, study
 from randstab.refit.problem import finite_outputs, seed_of_draw
 from randstab.refit.resources import Resources

@@ -13,8 +13,8 @@ from randstab.core.dataset import Dataset
 from randstab.core.result import Chart, Point, Table, points_along, settings_in
 from randstab.measure.training_sets import Generate
 from randstab.questions.answer import Answer, about_all
-from randstab.questions.comparison import curve, table_line
 from randstab.questions.expected_stability import ExpectedStability, expected_stability
+from randstab.questions.on_split import curve, table_line
 from randstab.questions.question import options_of, question, study
 from randstab.reporting.result import Result
 from randstab.runtime.progress import publish

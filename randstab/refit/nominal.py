@@ -66,6 +66,8 @@ def _looped_fit(
         trees = settings.get("n_estimators")
         fit = (trees if isinstance(trees, int) else 100) * (4e-4 + 6e-8 * cells)
         is_boosting = "learning_rate" in settings
+        if is_boosting and settings.keys() & {"n_jobs", "max_bins"}:  # it bins the columns
+            fit /= 4
         return times * fit, (8, 15, 10) if is_boosting else (8, 150, 18)
     if settings.keys() & {"hidden_units", "hidden_layer_sizes", "epochs", "max_epochs"}:
         return times * (0.03 + 4e-6 * cells), (20, 60, 40)

@@ -20,7 +20,7 @@ class Clock:
 
 
 class Slow(rs.RandomizedAlgorithm):
-    """A fit takes `seconds`, and `on_few` if it has under 100 rows."""
+    """A fit takes `seconds`, and `on_few` if it has under 50 rows."""
 
     deterministic = True
 
@@ -28,7 +28,7 @@ class Slow(rs.RandomizedAlgorithm):
         self.seconds, self.on_few = seconds, on_few
 
     def fit(self, data, r):
-        Clock.now += self.seconds if len(data) >= 100 or self.on_few is None else self.on_few
+        Clock.now += self.seconds if len(data) >= 50 or self.on_few is None else self.on_few
         weights = data.targets @ data.numbers
         return rs.FunctionModel(data.coding, lambda X: X @ weights)
 
@@ -46,18 +46,32 @@ def test_an_audit_keeps_its_budget_and_uses_it(clock, seconds):
     found = rs.audit(Slow(1), DATA, time_budget=seconds)
     assert 0.4 * seconds < clock.now <= 1.3 * seconds
     assert found.findings["skipped"] == []
+    assert found.findings["limited"]
+    assert "stopped-early" in [one.code for one in found.warnings]
+
+
+@pytest.mark.slow
+def test_the_clock_changes_nothing_unless_a_limit_bites(clock):
+    quick = rs.audit(Slow(1e-3), DATA, effort=0.02)
+    with pytest.warns(UserWarning, match="this audit may take up to"):
+        slow = rs.audit(Slow(10), DATA, effort=0.02)
+    roomy = rs.audit(Slow(1e-3), DATA, effort=0.02, time_budget=1000)
+    for other in (slow, roomy):
+        assert other.to_frame().equals(quick.to_frame())
+        assert other.findings["verdicts"] == quick.findings["verdicts"]
+        assert not other.findings["limited"]
 
 
 def test_a_step_that_overruns_is_given_up_and_the_audit_still_repeats(clock):
-    found = rs.audit(Slow(1, on_few=30), DATA, time_budget=1000, grid={"seconds": [1, 1.1]})
-    assert clock.now <= 1300
+    found = rs.audit(Slow(1, on_few=30), DATA, time_budget=4000, grid={"seconds": [1, 1.1]})
+    assert clock.now <= 5200
     assert found.findings["skipped"] == ["subagging"]
     assert "ran out of time" in found.findings["verdicts"][2]
     assert "Not answered" not in found.findings["verdicts"][3]
     again = rs.audit(
         Slow(1),
         DATA,
-        time_budget=1000,
+        time_budget=4000,
         grid={"seconds": [1, 1.1]},
         costs=found.findings["costs"],
         skip=found.findings["skipped"],

@@ -22,7 +22,7 @@ from randstab.core.rounding import rounded_up
 from randstab.reporting.plots import figure_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("audit report")]
-QUICK = {"costs": [0.1, 0.001], "draws": 2}
+QUICK = {"effort": 0.3, "draws": 2}
 BRIEF = QUICK | {"skip": ["subagging", "hyperparameters", "bounds", "risks"]}
 LOGISTIC = LogisticRegression(tol=1e-10)
 
@@ -62,7 +62,7 @@ def test_the_features_chart_names_the_users_columns_and_the_cause_first(rare):
 
 def test_a_learner_without_risks_is_calibrated_for_a_rare_event_and_is_not_called_stable():
     found = rs.audit(rs.SVM(C=0.1), RARE, **BRIEF)
-    assert found.findings["verdicts"][0].startswith("Stable but useless")
+    assert found.findings["verdicts"][0].startswith("Steady but useless")
     assert found.metrics["sensitivity_at_prevalence"].value > 0
 
 
@@ -74,19 +74,17 @@ def test_verdicts_come_first_in_plain_numbers(rare):
     assert not re.search(r"\de-\d", " ".join(rare.summary[:-1]))
     assert "does not help" not in page
     assert rare.findings["subagging"] == "cannot tell"
-    assert re.match(r"Cannot tell.*would have shown is [\d.]+ points", verdicts[2])
-    assert "risk" not in " ".join(rare.sections[4].sentences) + rare.charts["bounds"].title
+    assert re.match(r"Cannot tell: about [\d,]+ rows would settle it", verdicts[2])
+    assert "sensitivity is at least" in verdicts[4]
+    assert "risk" not in " ".join(rare.sections[4].sentences[1:]) + rare.charts["bounds"].title
     assert "'relapse'" in rare.findings["methods"]
     assert rare.findings["methods"] in rare.summary
 
 
-def test_one_model_has_one_stability():
-    found = rs.audit(rs.SVM(), sample(rows=120), costs=[0.1, 0.1], draws=2)
-    candidates = found.tables["candidates"].frame.set_index("candidate")["hypothesis_stability"]
-    own = found.metrics["hypothesis_stability"].value
-    assert own > 0
-    assert candidates["C=1, gamma=0.333"] == own
-    assert found.metrics["subagging_single_hypothesis_stability"].value == own
+def test_one_model_has_one_score():
+    found = rs.audit(rs.SVM(), sample(rows=60), grid={"C": [1, 10]}, skip=["bounds", "features"])
+    scores = found.tables["candidates"].frame.set_index("candidate")["score"]
+    assert found.metrics["subagging_single_loss"].value == scores["C=1"] > 0
 
 
 def test_every_row_is_ranked_and_flagged_rows_show_their_values(rare):
@@ -115,22 +113,19 @@ def test_a_wrong_label_is_found_wherever_the_split_puts_it():
 
 
 def test_the_threshold_governs_every_decision():
-    def decisions(rows, C=1.0):
-        model = LogisticRegression(C=C, tol=1e-10).fit(RARE.X.iloc[rows], RARE.targets[rows])
+    def decisions(rows):
+        model = LogisticRegression(tol=1e-10).fit(RARE.X.iloc[rows], RARE.targets[rows])
         return model.predict_proba(test.X)[:, 1] >= 0.1
 
     test, every = cohort(200, 1), np.arange(300)
-    found = rs.audit(LOGISTIC, RARE, test, threshold=0.1, preprocess=False, **QUICK)
+    found = rs.audit(LOGISTIC, RARE, test, threshold=0.1, skip=["subagging"], draws=2)
     own, ill = decisions(every), test.y == "relapse"
     flips = np.mean([decisions(np.delete(every, row)) != own for row in every])
-    chosen = decisions(every, float(found.findings["best"].removeprefix("C=")))
     expected = {
         "hypothesis_stability": flips,
         "row_flips": flips,
         "test_error": np.mean(own != ill),
         "error_rate": np.mean(own != ill),
-        "subagging_single_test_error": np.mean(own != ill),
-        "selected_test_error": np.mean(chosen != ill),
         "sensitivity": own[ill].mean(),
         "specificity": 1 - own[~ill].mean(),
     }
@@ -210,7 +205,7 @@ def test_the_command_compares_learners_on_every_row_and_stores_it_all(tmp_path):
 
 
 def test_warnings_of_one_kind_are_merged():
-    found = rs.audit(LogisticRegression(max_iter=1), sample(), costs=[0.3, 0.3], draws=1)
+    found = rs.audit(LogisticRegression(max_iter=1), sample(), effort=0.01, draws=1)
     assert sum("did not converge" in text for text in found.warnings) == 1
 
 

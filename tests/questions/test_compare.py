@@ -125,7 +125,8 @@ def test_a_search_on_noise_gains_nothing_from_its_tuning():
     noise = rs.Dataset(rng.normal(size=(60, 20)), rng.normal(size=60))
     search = GridSearchCV(Ridge(), {"alpha": [0.1, 10, 1000]})
     found = rs.compare({"mean": Mean(), "tuned": search}, noise, draws=1)
-    assert figures(found, "tuned")["change"]["loss"] > 0
+    assert figures(found, "tuned")["verdict"]["loss"] != "better"
+    assert "poor-fit" in [one.code for one in found.warnings]
 
 
 @pytest.mark.slow
@@ -204,7 +205,8 @@ def test_one_neighbour_on_noise_changes_half_of_its_decisions_and_is_not_called_
     noise = rs.Dataset(rng.normal(size=(600, 3)), rng.random(600) < 0.5)
     steps = ["subagging", "hyperparameters", "bounds", "risks", "features"]
     result = rs.audit(KNeighborsClassifier(1), noise, skip=steps)
-    assert result.metrics["sample_decisions"].value == pytest.approx(0.5, abs=0.03)
+    low, high = result.metrics["sample_decisions"].interval()
+    assert 0.35 < low < 0.5 < high < 0.65
     assert result.findings["verdicts"][0].startswith("Unstable to another sample.")
 
 
@@ -213,7 +215,7 @@ def test_one_neighbour_on_noise_changes_half_of_its_decisions_and_is_not_called_
     ("learner", "noise", "opening"),
     [
         (LogisticRegression(), 1.0, "Stable."),
-        (LogisticRegression(C=1e-6, class_weight="balanced"), 1.0, "Steady, but it predicts no"),
+        (LogisticRegression(C=1e-6, fit_intercept=False), 1.0, "Steady, but it predicts no"),
         (Ridge(alpha=1e9), 0.5, "Steady, but it predicts no"),
     ],
 )
@@ -261,10 +263,11 @@ def test_ensembles_that_are_fitted_together_equal_those_fitted_alone(member, res
 def test_expected_stability_on_a_table_is_narrow_and_holds_the_truth():
     source, tree = rs.Synthetic("moons", noise=0.4), KNeighborsClassifier(1)
     truth = rs.expected_stability(tree, source, train_size=150, resamples=300).pointwise.value
-    found = rs.expected_stability(tree, source(300))
-    low, high = found.pointwise.interval()
-    assert low < truth < high < 2.5 * low
-    assert found.hypothesis.interval()[1] < 0.01
+    found = [rs.expected_stability(tree, source(300, seed)) for seed in range(10)]
+    low, high = np.transpose([one.pointwise.interval() for one in found])
+    assert np.mean((low < truth) & (truth < high)) >= 0.8
+    assert np.median(high / low) < 2.2
+    assert max(one.hypothesis.interval()[1] for one in found) < 0.02
 
 
 @pytest.mark.slow

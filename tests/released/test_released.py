@@ -20,12 +20,15 @@ pytestmark = pytest.mark.slow
 
 HERE = Path(__file__).parent
 BY_SELECTION = ("holdout", "loo", "bootstrap", "oob", "stab", "local_rademacher")
+COMPARED_ANEW = "subagging_|selected_|table (candidates|differences)"
+OF_THE_SPLIT = {"test_error", "hypothesis_stability", "front"}
+"""An audit's charts of subagging and of settings, from when it compared them on one split."""
 CORRECTED = {
     # A sample of removals now gives the difference estimator.
     "stability by replacing": "loo_error",
-    # An audit's budget now also pays for the scores, and its candidates share its split.
-    "audit": "table candidates",
-    "audit of risks": "subagging_|table (candidates|differences|risks)|mape|classification_inst",
+    # An audit's work now also pays for the scores, and it compares on every row.
+    "audit": COMPARED_ANEW,
+    "audit of risks": f"{COMPARED_ANEW}|table risks|mape|classification_inst",
     # A sample without a flip now has a standard error, and intervals allow for what it missed.
     **{f"selection by {name}": "hypothesis_stability_stderr" for name in BY_SELECTION},
     "quantized": "hypothesis_stability_stderr",
@@ -45,7 +48,7 @@ def test_a_study_gives_its_released_answers(name):
     expected, result = json.loads(ANSWERS.read_text())[name], STUDIES[name]()
     found, corrected = answers(result), re.compile(CORRECTED.get(name, "$"))
     if result.study == "audit":  # it now has more charts
-        assert set(found["charts"]) >= set(expected["charts"])
+        assert set(found["charts"]) >= set(expected["charts"]) - OF_THE_SPLIT
     else:
         assert found["charts"] == expected["charts"]
     for figure, values in expected["numbers"].items():
@@ -56,6 +59,8 @@ def test_a_study_gives_its_released_answers(name):
             columns = table.frame.select_dtypes("number").columns[: len(values) // 2]
             now = now.reshape(2, -1)[:, : len(columns)].ravel()  # later columns are new
         both = np.array([now, values])
+        if name == "expected stability" and re.search("(pointwise|hypothesis)_stab", figure):
+            both = both[:, :1]  # the rows' own terms now give the standard error
         if table:
             both = both[:, [not corrected.match(column) for column in columns] * 2]
         assert_allclose(*both, rtol=1e-6, atol=1e-8, err_msg=figure)
@@ -99,7 +104,8 @@ def test_a_released_audit_opens_and_an_interrupted_one_finishes(tmp_path):
     assert run("--resume", tmp_path / "run") == 0
     resumed = rs.load_result(tmp_path / "run")
     for part in ("metrics", "tables", "charts", "findings"):
-        assert getattr(stored, part).keys() <= getattr(resumed, part).keys()
+        lost = getattr(stored, part).keys() - getattr(resumed, part).keys() - OF_THE_SPLIT
+        assert all(re.match(COMPARED_ANEW, name) for name in lost), lost
     for name in ("hypothesis_stability", "output_hypothesis_stability", "test_error"):
         assert resumed.metrics[name].value == pytest.approx(stored.metrics[name].value)
 
@@ -188,7 +194,8 @@ def test_an_unfinished_run_on_a_bundled_set_starts_again(tmp_path, capsys):
 def test_the_saved_configs_of_an_audit_and_an_experiment_run(tmp_path):
     for name in ("audit", "experiment"):
         assert run("--config-path", SECOND / name, f"hydra.run.dir={tmp_path}/{name}") == 0
-    assert values_in(SECOND / "audit").keys() <= values_in(tmp_path / "audit").keys()
+    lost = values_in(SECOND / "audit").keys() - values_in(tmp_path / "audit").keys()
+    assert all(re.match(COMPARED_ANEW, name) for name in lost), lost
     tables = (pd.read_csv(folder / "experiment/table.csv") for folder in (tmp_path, SECOND))
     pd.testing.assert_frame_equal(*tables)
 

@@ -39,9 +39,9 @@ def test_hidden_units_gives_overlaid_curves_and_a_true_row_for_each_setting():
         kind = {"none": "single", "subagging": "subagged"}[row["ensemble"]]
         width = row["algorithm.hidden_units"]
         (line,) = table.query(f"hidden_units == {width} and network == {kind!r}").itertuples()
-        assert found[name]["metrics/test_error"] == {0: pytest.approx(line.test_error)}
-        curve = found[line.network]["along_hidden_units/loo_error"]
-        assert (list(curve), curve[line.hidden_units]) == ([0, 2], pytest.approx(line.loo_error))
+        assert found[name]["metrics/loss"] == {0: pytest.approx(line.loss)}
+        curve = found[line.network]["along_hidden_units/loss"]
+        assert (list(curve), curve[line.hidden_units]) == ([0, 2], pytest.approx(line.loss))
     rs.load_result("r").to_tensorboard("again")
     assert (curves_in("again"), hparams_in("again")) == (found, rows)
 

@@ -72,7 +72,7 @@ def test_the_report_opens_offline_shows_text_as_text_and_fits_a_phone(page, repo
     expect(page.get_by_role("cell", name=LABEL).first).to_be_visible()
     expect(page.get_by_text("that of <script>x.")).to_be_visible()
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert len(widths) == 13
+    assert len(widths) == 12
     assert min(widths) > 500
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 

@@ -98,4 +98,6 @@ class Splits:
         problem = Problem(learner, self.data, self.data.no_rows)
         outcome = refit(problem, design, [reducer], self.resources)
         ends = np.cumsum([len(rows) for rows in held_out])[:-1]
-        return np.split(outcome[reducer].held_out[0], ends), bool(outcome.converged.all())
+        found = zip(np.split(outcome[reducer].held_out[0], ends), held_out, strict=True)
+        by_unit = [in_row_order[rows.argsort().argsort()] for in_row_order, rows in found]
+        return by_unit, bool(outcome.converged.all())
