@@ -60,7 +60,7 @@ def real_table(name: str, seed: int) -> Dataset:
 
 def _subagged(name: str, kind: str, seed: int) -> Arrays:
     learner = SVM(**svm_settings(name)) if kind == "SVM" else DecisionTreeClassifier()
-    result = subagging_study(learner, real_table(name, seed), seed=seed)
+    result = subagging_study(learner, load(name), seed=seed)
     verdict, sentence = result.findings["verdict"], result.summary[0]
     line = {"table": name, "learner": kind, "question": "subagging alone"}
     return as_arrays([line | {"verdict": verdict, "sentence": sentence}])

@@ -119,7 +119,7 @@ def _gain(field: Field, name: str, own: str) -> str:
         return (
             "more accurate and steadier than"
             if is_better
-            else "no less accurate, and steadier than"
+            else "steadier, and not measurably less accurate, than"
         )
     return "more accurate than" if is_better else ""
 

@@ -20,7 +20,6 @@ from randstab.core.cautions import Caution, Code, unconverged, unsilenced
 from randstab.core.result import Section
 from randstab.measure.every_row.splits import choices_of_counts
 from randstab.questions.row_effects import ranking_of
-from randstab.refit.nominal import NO_COST
 from randstab.reporting.result import Result
 from randstab.runtime.checkpoints import own_keys
 
@@ -57,9 +56,7 @@ _LIMITED = (
 
 
 def run_steps(case: Case) -> Result:
-    skipped, cost = case.budget.skipped, case.budget.priced(NO_COST)
-    cost += NO_COST if "subagging" in skipped else least_for_subagging(case)
-    cost += NO_COST if "hyperparameters" in skipped else Candidates(case).cost
+    cost = least_for_subagging(case) + Candidates(case).cost
     least = choices_of_counts(len(case.data.units))[-1].seconds(cost)
     with case.budget.keeping_back(1.1 * least + case.budget.fit):
         found = _measure(case)
