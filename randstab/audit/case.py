@@ -104,7 +104,8 @@ class Case:
         for counts in choices[: len(choices) - fewest]:
             if self.budget.afford(share, 0, counts.seconds(cost), 1):
                 loss = proper_loss(self.loss if self.loss_given else None, self.data)
-                return Protocol(self.splits, counts, loss, self.threshold)
+                chosen = counts.with_cheap_removals(choices[0].removals, cost)
+                return Protocol(self.splits, chosen, loss, self.threshold)
         return None
 
     def stability(

@@ -369,7 +369,9 @@ def protocol_for(
     cost = sum((nominal_cost(one, data) for one in learners.values()), NO_COST)
     choices = choices_of_counts(len(data.units), draws, removals)
     counts = next((one for one in choices if one.seconds(cost) <= effort * USUAL_WORK), choices[-1])
-    return Protocol(splits, counts, made, threshold, same_within)
+    return Protocol(
+        splits, counts.with_cheap_removals(choices[0].removals, cost), made, threshold, same_within
+    )
 
 
 def compared(

@@ -47,8 +47,9 @@ def nominal_cost(
             one = nominal_cost(layers[place + 1], data, share * held, fast)
             return Cost(members * one.fit, members * held * one.refit, members * one.sample)
     fast = learner.refit_path(data).fast if fast is None else fast
-    fit, gains = _looped_fit(layers[-1], share * len(data), data.n_features)
-    fit += _STEPS * any(one._traits.prepares_columns for one in layers)
+    has_steps = any(one._traits.prepares_columns for one in layers)
+    fit, gains = _looped_fit(layers[-1], share * len(data), data.n_features, has_steps)
+    fit += _STEPS * has_steps
     fit *= sum(one.hyperparameters().get("folds", 0) for one in layers) + 1
     if len(within := list(nested(layers[-1]))[1:]):
         fit += sum(nominal_cost(one, data, share, False).fit for one in within)
@@ -56,7 +57,7 @@ def nominal_cost(
 
 
 def _looped_fit(
-    learner: RandomizedAlgorithm, rows: float, columns: int
+    learner: RandomizedAlgorithm, rows: float, columns: int, has_steps: bool
 ) -> tuple[float, tuple[float, float, float]]:
     """With how many times a fast path of its family cuts a fit, a removal and a sample."""
     settings = {name.rpartition("__")[2]: one for name, one in learner.hyperparameters().items()}
@@ -72,7 +73,8 @@ def _looped_fit(
     if settings.keys() & {"hidden_units", "hidden_layer_sizes", "epochs", "max_epochs"}:
         return times * (0.03 + 4e-6 * cells), (20, 60, 40)
     if "kernel" in settings:
-        return times * (_PLAIN_FIT + rows**2 * (1e-8 + 5e-10 * columns)), (2, 8, 4)
+        gains = (2, 8 if has_steps else 200, 4)  # a refitted scale moves every distance
+        return times * (_PLAIN_FIT + rows**2 * (1e-8 + 5e-10 * columns)), gains
     if "n_neighbors" in settings:
         return times * (_PLAIN_FIT + 1e-10 * rows * cells), (1, 60, 4)
     return times * (_PLAIN_FIT + 3e-7 * cells), (1, 80, 20) if times == 1 else (1, 20, 5)

@@ -102,7 +102,10 @@ def test_a_released_audit_opens_and_an_interrupted_one_finishes(tmp_path):
     assert stored.to_html().count("<img") == len(stored.charts) > 5
     shutil.copytree(HERE / "interrupted_audit", tmp_path / "run")
     assert run("--resume", tmp_path / "run") == 0
-    resumed = rs.load_result(tmp_path / "run")
+    assert rs.load_result(tmp_path / "run").findings["limited"]  # by the costs that it saved
+    unlimited = f"--config-path={tmp_path}/run", "study.time_budget=null"
+    assert run(*unlimited, f"hydra.run.dir={tmp_path}/whole") == 0
+    resumed = rs.load_result(tmp_path / "whole")
     for part in ("metrics", "tables", "charts", "findings"):
         lost = getattr(stored, part).keys() - getattr(resumed, part).keys() - OF_THE_SPLIT
         assert all(re.match(COMPARED_ANEW, name) for name in lost), lost

@@ -22,7 +22,7 @@ from randstab.refit.resources import Resources
 FEWEST_UNITS = 10
 FOLDS = 10
 FITS_A_SPLIT, FEWEST_SPLITS = 12, 4
-_MOST_REMOVALS = 200
+_MOST_REMOVALS, _LITTLE_MORE = 200, 1.3
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,11 @@ class Counts:
     def seconds(self, cost: Cost) -> Any:
         samples = self.folds * self.repeats + FITS_A_SPLIT * self.splits
         return samples * cost.sample + self.folds * (cost.fit + self.removals * cost.refit)
+
+    def with_cheap_removals(self, most: int, cost: Cost) -> "Counts":
+        """With that many removals, if they add little to the work, as a fast path's often do."""
+        more = replace(self, removals=most)
+        return more if np.all(more.seconds(cost) <= _LITTLE_MORE * self.seconds(cost)) else self
 
 
 def choices_of_counts(units: int, repeats: int = 5, removals: int | None = None) -> list[Counts]:
