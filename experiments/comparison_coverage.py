@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from experiments.ida_runs import gathered
-from experiments.trials.populations import Pair, checking_pairs
+from experiments.trials.populations import Pair, checking_pairs, tuning_pairs
 from randstab.adapters.convert import as_algorithm
 from randstab.core.arrays import Array
-from randstab.core.checks import check_integer
+from randstab.core.checks import check_choice, check_integer
 from randstab.core.estimate import Estimate
 from randstab.core.randomness import derive_seed, generator
 from randstab.core.result import Chart, Series, Table
@@ -31,6 +31,7 @@ from randstab.refit.resources import Resources
 from randstab.refit.tasks import Arrays, Task, run
 from randstab.reporting.result import Result
 
+_PAIRS = {"checking": checking_pairs(), "tuning": tuning_pairs()}
 _FRESH_ROWS, _INDEPENDENT_TABLES = 2000, 300
 
 
@@ -74,20 +75,17 @@ def _figures(pair: Pair, seed: int) -> Iterator[tuple[str, str, Estimate, str]]:
     yield "expected pointwise", "first", expected.pointwise, ""
 
 
-def _tables(name: str, numbers: Array, seed: int) -> Arrays:
+def _tables(name: str, pair: Pair, numbers: Array, seed: int) -> Arrays:
     lines = [
         (name, figure, whose, one.value, *(one.interval() or (one.value,) * 2), verdict)
         for number in numbers
-        for figure, whose, one, verdict in _figures(
-            checking_pairs()[name], derive_seed(seed, name, int(number))
-        )
+        for figure, whose, one, verdict in _figures(pair, derive_seed(seed, name, int(number)))
     ]
     columns = ("problem", "figure", "whose", "value", "low", "high", "verdict")
     return dict(zip(columns, map(np.array, zip(*lines, strict=True)), strict=True))
 
 
-def _truths(name: str, seed: int) -> Arrays:
-    pair = checking_pairs()[name]
+def _truths(pair: Pair, seed: int) -> Arrays:
     return {
         "truths": np.array([true_changes(pair, one, seed) for one in (pair.first, pair.second)])
     }
@@ -121,19 +119,22 @@ def _chart(table: pd.DataFrame) -> Chart:
 
 
 def comparison_coverage(
-    *, tables: int = 100, every: int = 1, seed: int = 0, n_jobs: int = 1
+    *, tables: int = 100, problems: str = "checking", every: int = 1, seed: int = 0, n_jobs: int = 1
 ) -> Result:
     """With `every`, it takes only each problem of that many, from the last."""
     check_integer("tables", tables, at_least=2)
     check_integer("every", every)
-    pairs, resources = dict(list(checking_pairs().items())[::-every][::-1]), Resources(n_jobs)
+    check_choice("problems", problems, _PAIRS)
+    pairs, resources = dict(list(_PAIRS[problems].items())[::-every][::-1]), Resources(n_jobs)
     tasks = [
-        Task(partial(_tables, name, numbers, seed), len(numbers))
+        Task(partial(_tables, name, pairs[name], numbers, seed), len(numbers))
         for name in pairs
         for numbers in chunks_of(np.arange(tables), 10)
     ]
     found = gathered("Tables", tasks, resources)
-    truths = run("Independent tables", [Task(partial(_truths, n, seed)) for n in pairs], resources)
+    truths = run(
+        "Independent tables", [Task(partial(_truths, pairs[n], seed)) for n in pairs], resources
+    )
     table = pd.DataFrame(
         line
         for name, record in zip(pairs, list(truths), strict=True)
@@ -141,7 +142,7 @@ def comparison_coverage(
     )
     changes = table[table["whose"] == "change"]
     is_equal = changes["problem"].map(lambda name: pairs[name].equal)
-    moderate = changes["problem"].isin(list(checking_pairs())[:4]) & (changes["figure"] == "loss")
+    moderate = changes["problem"].isin(list(pairs)[:4]) & (changes["figure"] == "loss")
     metrics = {
         "least_coverage": table["coverage"].min(),
         "mean_coverage": table["coverage"].mean(),

@@ -9,9 +9,9 @@ show() {
     printf '\n$ randstab %s\n' "$*"
     .venv/bin/randstab "$@"
 }
-show study=stability data=breast_cancer "hydra.run.dir=$out/stability"
-show study=subagging data=breast_cancer "hydra.run.dir=$out/subagging"
-show study=audit data=breast_cancer study.calibrate=true "hydra.run.dir=$out/audit"
+show study=audit algorithm=tree data=breast_cancer "hydra.run.dir=$out/audit"
+show study=subagging algorithm=tree data=diabetes "hydra.run.dir=$out/subagging"
+show study=hidden_units data=moons data.rows=300 "hydra.run.dir=$out/hidden_units"
 show -m algorithm=mlp algorithm.optimizer=adam algorithm.hidden_units=0,5 \
     ensemble=none,subagging draws=3 removals=100 "hydra.sweep.dir=$out/sweep"
 

@@ -11,6 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 import randstab as rs
+from benchmarks import pipelines
 from benchmarks.timing import Bench
 
 
@@ -27,7 +28,7 @@ def audit_budget(bench: Bench) -> None:
         "logistic": LogisticRegression(),
         "forest": RandomForestClassifier(),
         "SVM": rs.SVM(),
-        "SVC, looped": SVC(),
+        "SVC": SVC(),
         "neighbours": KNeighborsClassifier(),
         "boosting, looped": HistGradientBoostingClassifier(max_iter=20),
         "MLP": rs.MLP(),
@@ -35,7 +36,7 @@ def audit_budget(bench: Bench) -> None:
     }
     for learner in learners.values():  # so that nothing is left to compile
         task = "regression" if isinstance(learner, Lasso) else "classification"
-        rs.audit(learner, table(60, 5, task), time_budget=20, costs=[0.1, 0.1])
+        rs.audit(learner, table(60, 5, task), effort=0.1)
     for rows, columns, seconds in [(500, 2000, 5), (500, 2000, 20), (300, 10, 2), (8000, 20, 10)]:
         for name, learner in learners.items():
             data = table(rows, columns, "regression" if name == "lasso" else "classification")
@@ -52,4 +53,18 @@ def audit_budget(bench: Bench) -> None:
             )
 
 
-CASES = {"audit_budget": audit_budget}
+def audit_default(bench: Bench) -> None:
+    """a default audit of 600 rows, of a pipeline with an imputer, a scaler and an encoder"""
+    for estimator in (LogisticRegression(), RandomForestClassifier()):
+        rs.audit(pipelines.prepared(estimator), table(60, 5), effort=0.01)
+        for name in ("flchain", "german"):
+            data, started = pipelines.split(name, estimator)[0], time.perf_counter()
+            found = rs.audit(pipelines.prepared(estimator), data)
+            print(
+                f"  {type(estimator).__name__}, {name}: {time.perf_counter() - started:.1f} s, "
+                f"{repr(found).count('Not answered')} unanswered",
+                flush=True,
+            )
+
+
+CASES = {"audit_budget": audit_budget, "audit_default": audit_default}

@@ -21,7 +21,8 @@ CONTENTS = {
     "Tutorials": [f"tutorials/{name}" for name in dict.fromkeys(["README", *TUTORIALS])],
     "Understand": ["concepts", "glossary", "alternatives"],
     "Guides": [
-        *("audit", "recipe", "data", "learners", "networks", "bounds", "predictions", "selection"),
+        *("audit", "recipe", "data", "learners", "pipelines", "networks"),
+        *("comparing", "bounds", "predictions", "selection"),
         *("command-line", "sweeps", "clusters", "outputs", "statistic"),
     ],
     "Reference": ["api", "warnings", "reference/settings"],

@@ -7,10 +7,11 @@ study:
   name: comparison_coverage
   _target_: experiments.comparison_coverage.comparison_coverage
   takes: nothing
-  tables: 100
+  tables: 70
+  problems: checking  # or tuning
   every: 1
   seed: ${seed}
   n_jobs: ${n_jobs}
   when_quick:
     tables: 2
-    every: 7
+    every: 6

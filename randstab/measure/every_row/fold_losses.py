@@ -25,10 +25,10 @@ class FoldLosses:
     def value(self) -> float:
         return float(self.by_fold.mean())
 
-    def estimate(self) -> Estimate:
+    def estimate(self, widening: float = 1.0) -> Estimate:
         """It speaks of the learner at this size, and not of one model."""
         models, folds = self.by_fold.size, self.by_fold.shape[1]
-        variance = float(self.by_fold.var(ddof=1)) * (1 / models + 1 / (folds - 1))
+        variance = widening * float(self.by_fold.var(ddof=1)) * (1 / models + 1 / (folds - 1))
         if variance == 0:
             return Estimate(self.value, note="the same in every fold")
         return Estimate(self.value, math.sqrt(variance), COVERS, dof=models - 1)

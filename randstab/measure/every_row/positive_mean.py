@@ -71,11 +71,15 @@ class PositiveMean:
         """Paired: both must be of the same splits. Two that never moved have the ratio 1."""
         return self * other**-1
 
-    def estimate(self, more_variance: float = 0.0) -> Estimate:
-        """With limits that are symmetric in the logarithm, whose variance may be added to."""
+    def estimate(self, more_variance: float = 0.0, widening: float = 1.0) -> Estimate:
+        """With limits that are symmetric in the logarithm, whose variance may be raised."""
         models = len(self.by_model)
-        of_units = self.overlap.of_units * float(self.by_unit @ self.by_unit) + more_variance
-        of_models = float(self.by_model.var(ddof=1)) * (1 / models + self.overlap.of_models)
+        of_units = (
+            widening * self.overlap.of_units * float(self.by_unit @ self.by_unit) + more_variance
+        )
+        of_models = (
+            widening * float(self.by_model.var(ddof=1)) * (1 / models + self.overlap.of_models)
+        )
         if not (0 < self.value < math.inf and of_units + of_models > 0):
             return Estimate(self.value, note="the same in every split")
         limits = Limits(of_units, 0.0, of_models, models - 1, logarithmic=True)

@@ -19,6 +19,10 @@ from randstab.measure.every_row.samples import Forecast, SampleOutputs
 from randstab.measure.every_row.splits import Counts, Splits
 
 STABILITIES = ("pointwise", "hypothesis", "sample")
+_ALONE = 2.0
+"""A noisier table gives worse models as well as harder test rows. That cancels in a pair, but not
+in a figure alone, whose variance is multiplied by this. Tuned by simulation.
+"""
 
 
 def proper_loss(loss: LossLike, data: Dataset, margin: float = 1.0, epsilon: float = 0.1) -> Loss:
@@ -53,8 +57,12 @@ class Profile:
     tied_to_rows: bool
 
     def figures(self, units: int) -> dict[str, Estimate]:
-        found = {name: one.estimate() for name, one in self.stabilities.items()}
-        return {"loss": self.loss.estimate(), **found, "sample": self.forecast.estimate(units)}
+        found = {name: one.estimate(widening=_ALONE) for name, one in self.stabilities.items()}
+        return {
+            "loss": self.loss.estimate(_ALONE),
+            **found,
+            "sample": self.forecast.estimate(units),
+        }
 
 
 def profile_of(
