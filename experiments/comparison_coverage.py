@@ -153,11 +153,11 @@ def comparison_coverage(
     return Result(
         "comparison_coverage",
         (
-            f"Over {tables} tables of each of {len(pairs)} problems, the {len(table)} intervals held "
-            "the truth {mean_coverage:.1%} of the time, and the worst {least_coverage:.0%}. Equal "
-            "learners were told apart {false_alarms:.0%} of the time at most, and the first four "
-            "pairs' losses {power:.0%}. The change between samples had a median relative error of "
-            "{sample_error:.1%}.".format(**metrics),
+            f"Over {tables} tables of each of {len(pairs)} problems, the {len(table)} intervals "
+            "held the truth {mean_coverage:.1%} of the time, and the worst {least_coverage:.0%}. "
+            "Equal learners were told apart {false_alarms:.0%} of the time at most, and the first "
+            "four pairs' losses {power:.0%}. The change between samples had a median relative "
+            "error of {sample_error:.1%}.".format(**metrics),
         ),
         {name: Estimate(float(value)) for name, value in metrics.items()},
         tables={"table": Table("Each interval", table)},

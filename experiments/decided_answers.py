@@ -59,7 +59,8 @@ def real_table(name: str, seed: int) -> Dataset:
 
 
 def _subagged(name: str, kind: str, seed: int) -> Arrays:
-    learner = SVM(**svm_settings(name)) if kind == "SVM" else DecisionTreeClassifier()
+    C, gamma = svm_settings(name).values()
+    learner = SVM(C, gamma=gamma) if kind == "SVM" else DecisionTreeClassifier()
     result = subagging_study(learner, load(name), seed=seed)
     verdict, sentence = result.findings["verdict"], result.summary[0]
     line = {"table": name, "learner": kind, "question": "subagging alone"}

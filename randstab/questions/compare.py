@@ -11,7 +11,7 @@ import pandas as pd
 
 from randstab.adapters.convert import as_algorithm
 from randstab.adapters.nesting import cautions, mixed_scales
-from randstab.core.algorithm import RandomizedAlgorithm, slowest_path
+from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.cautions import Caution, Code, unconverged
 from randstab.core.checks import check_integer, check_number
 from randstab.core.dataset import Dataset, require_dataset
@@ -400,6 +400,7 @@ def compared(
             if curves is not None:
                 publish(partial(curves, profiles))
     measured = {name: learners[name] for name in profiles}
+    paths = [one.refit_path(data) for one in measured.values()]
     trivial, warnings = trivial_loss(data, loss), _warnings(measured, profiles, failures, data)
     if min(one.loss.value for one in profiles.values()) >= trivial:
         text = "None of these predicts better than always guessing, so the choice says little."
@@ -408,7 +409,7 @@ def compared(
         Field(profiles, protocol.same_within * trivial),
         protocol,
         failures,
-        path=slowest_path(measured.values(), data),
+        path=next((one for one in paths if not one.fast), paths[0]),
         warnings=warnings,
     )
 

@@ -15,7 +15,7 @@ from randstab.core.errors import ParameterError
 from randstab.core.result import Chart, Point, Table, line_of, points_along, settings_in
 from randstab.ensembles.bagging import Bagging
 from randstab.measure.every_row.profile import Profile
-from randstab.questions.answer import Answer, about_all
+from randstab.questions.answer import Answer
 from randstab.questions.compare import (
     METRICS,
     Comparison,
@@ -163,7 +163,7 @@ def choose_hidden_units(
     learners = {name: candidates[key] for name, key in networks.items()}
     protocol = protocol_for(learners, train, **options_of(protocol_for, options))
     found = compared(learners, protocol, partial(_points, networks, train))
-    return HiddenUnits(found, networks, **about_all([found]))
+    return HiddenUnits(found, networks, path=found.path, warnings=found.warnings)
 
 
 hidden_units_study = study(choose_hidden_units, "hidden_units_study", HiddenUnits)

@@ -76,9 +76,9 @@ class SampleStability(Answer):
         unit = self._data.unit_name
         needed = self.rows_needed(self.change.value / 2) if self.change.value else None
         if needed is None:
-            return f"More {unit}s would hardly steady this learner."
+            return f"It showed no sign of steadying with more {unit}s."
         if needed > _TIMES_THE_ROWS[-1] * len(self._data.units):
-            return f"To halve the change between samples would take over {_TIMES_THE_ROWS[-1]} times the {unit}s."
+            return f"To halve the change between samples would take over ten times the {unit}s."
         return (
             f"About {float(f'{needed:.2g}'):,.0f} {unit}s would halve the change between samples."
         )

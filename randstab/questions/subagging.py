@@ -15,7 +15,7 @@ from randstab.core.result import Chart, Point, Series, Table, line_of, points_al
 from randstab.ensembles.bagging import Bagging
 from randstab.measure.every_row.contrasts import BETTER, WORSE, Field
 from randstab.measure.every_row.profile import Profile
-from randstab.questions.answer import Answer, about_all
+from randstab.questions.answer import Answer
 from randstab.questions.compare import (
     METRICS,
     Comparison,
@@ -66,7 +66,8 @@ class Subagging(Answer):
             steadier = " and steadier" if found.field.is_steadier(name) else ""
             return f"{name} are more accurate{steadier}"
         if self.verdict == HELPS:
-            return f"{name} are steadier at no measurable cost in accuracy; {found.clearest_gain(name)}"
+            gain = found.clearest_gain(name)
+            return f"{name} are steadier at no measurable cost in accuracy; {gain}"
         if self.verdict == TRADE_OFF:
             return f"{name} are less accurate, but {found.clearest_gain(name)}"
         if self.verdict == NO_HELP:
@@ -256,7 +257,9 @@ def subagging_of(
     found = compared(named(single, bagged), protocol, curves)
     measured = [key for key in bagged if name_of(key) in found.field.profiles]
     verdicts = {key: _verdict(found.field, name_of(key)) for key in measured}
-    return Subagging(found, verdicts, bagged[measured[0]].rescale, **about_all([found]))
+    return Subagging(
+        found, verdicts, bagged[measured[0]].rescale, path=found.path, warnings=found.warnings
+    )
 
 
 def _verdict(field: Field, name: str) -> str:

@@ -1,4 +1,4 @@
-"""rs.compare and rs.sample_stability, against scikit-learn's own loops and values worked by hand."""
+"""rs.compare and rs.sample_stability, against scikit-learn's loops and values worked by hand."""
 
 import math
 from dataclasses import replace
