@@ -60,7 +60,7 @@ def true_changes(pair: Pair, learner: Any, seed: int) -> tuple[float, float]:
 def _figures(pair: Pair, seed: int) -> Iterator[tuple[str, str, Estimate, str]]:
     """(figure, whose, estimate, verdict) on one table."""
     data = pair.population(pair.rows, generator(seed, "table"))
-    found = compare({"first": pair.first, "second": pair.second}, data, seed=seed)
+    found = compare({"first": pair.first, "second": pair.second}, data, seed=seed)._found
     for measure in ("loss", "pointwise", "hypothesis", "sample"):
         change = found.field.contrast("second", measure)
         yield measure, "change", change.estimate, change.verdict

@@ -15,7 +15,7 @@ from randstab.measure.decision_rule import DecisionRule
 from randstab.measure.every_row.profile import proper_loss
 from randstab.measure.every_row.splits import Splits, choices_of_counts
 from randstab.measure.removals.changes import Plan
-from randstab.questions.compare import Protocol
+from randstab.questions.comparison import Protocol
 from randstab.questions.stability import Stability, planned_stability
 from randstab.refit.nominal import Cost, nominal_cost
 from randstab.refit.resources import Resources

@@ -16,7 +16,7 @@ from randstab.core.result import Table
 from randstab.core.rounding import plain
 from randstab.measure.every_row.contrasts import BETTER, CANNOT_TELL, Field
 from randstab.questions import words
-from randstab.questions.compare import Comparison, compared
+from randstab.questions.comparison import Compared, compared
 from randstab.refit.nominal import NO_COST
 from randstab.reporting.result import Result
 from randstab.selection.selection import grid as candidates_of
@@ -81,7 +81,7 @@ def which_hyperparameters(case: Case, found: Measured) -> Verdict:
     return Verdict(sentence, advice, _details(comparison, outcome, taken))
 
 
-def _verdict(found: Comparison, own: str | None) -> tuple[str, str, str]:
+def _verdict(found: Compared, own: str | None) -> tuple[str, str, str]:
     """The outcome, the setting to take, and the sentence. The user's own setting is the first."""
     field = found.field
     if own is None:
@@ -124,7 +124,7 @@ def _gain(field: Field, name: str, own: str) -> str:
     return "more accurate than" if is_better else ""
 
 
-def _details(found: Comparison, outcome: str, taken: str) -> Result:
+def _details(found: Compared, outcome: str, taken: str) -> Result:
     names = {"learner": "candidate", "loss": "score", "loss_stderr": "score_stderr"}
     table = found.by_learner().rename(columns=names)
     table["chosen"] = table["candidate"] == taken

@@ -15,7 +15,7 @@ from randstab.core.estimate import Estimate
 from randstab.core.result import Table
 from randstab.core.rounding import signed
 from randstab.measure.every_row.contrasts import CANNOT_TELL
-from randstab.questions.compare import Comparison, compared
+from randstab.questions.comparison import Compared, compared
 from randstab.refit.nominal import NO_COST
 from randstab.reporting.result import Result
 
@@ -36,7 +36,7 @@ def which_learner(case: Case, found: Measured) -> Verdict | None:
     first, *others = deciders
     scores = {first: found.scores.unseen.measures}
 
-    def work() -> Comparison:
+    def work() -> Compared:
         for name in others:
             with suppress(FitError):  # the comparison says why
                 scores[name] = score_in(case, deciders[name], design).unseen.measures
@@ -52,7 +52,7 @@ def which_learner(case: Case, found: Measured) -> Verdict | None:
     return too_slow(case, "learners") if comparison is None else _answer(comparison, scores)
 
 
-def _answer(found: Comparison, scores: Mapping[str, Mapping[str, Estimate]]) -> Verdict:
+def _answer(found: Compared, scores: Mapping[str, Mapping[str, Estimate]]) -> Verdict:
     lines = [_line(found, name, scores.get(name, {})) for name in found.field.profiles]
     lines += [
         {"learner": name, "best": False, "tied": False, "failure": why}
@@ -82,7 +82,7 @@ def _answer(found: Comparison, scores: Mapping[str, Mapping[str, Estimate]]) -> 
     return Verdict(found.choice_sentence(), advice, details)
 
 
-def _line(found: Comparison, name: str, scores: Mapping[str, Estimate]) -> dict[str, object]:
+def _line(found: Compared, name: str, scores: Mapping[str, Estimate]) -> dict[str, object]:
     own, field = found.figures(name), found.field
     line: dict[str, object] = {"learner": name, "best": name == found.best}
     line["tied"] = name in found.tied

@@ -65,10 +65,10 @@ def what_can_be_promised(case: Case, measured: Measured) -> Verdict:
     report = decisions.report()
     uneven = rare_prevalence(case.data) is not None or case.rule.threshold != USUAL_THRESHOLD
     if uneven and loss.builtin == "zero_one":  # the error rate is then the wrong thing to lead with
-        sentence, aside = decisions.sentence(), sentence
+        sentence, aside = report.summary[0], sentence
         advice = _LAPSES
     else:
-        aside = decisions.sentence()
+        aside = report.summary[0]
     details = replace(
         details,
         summary=(aside, report.summary[1], *details.summary),

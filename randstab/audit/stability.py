@@ -14,7 +14,7 @@ from randstab.measure.every_row.profile import proper_loss, trivial_loss
 from randstab.measure.every_row.splits import FEWEST_SPLITS, FITS_A_SPLIT
 from randstab.measure.removals.row_effects import RowEffects
 from randstab.questions import words
-from randstab.questions.compare import USUAL_MARGIN
+from randstab.questions.comparison import USUAL_MARGIN
 from randstab.questions.sample_stability import SampleStability, between_samples, fits_a_sample
 from randstab.questions.stability import Stability
 
@@ -107,7 +107,7 @@ def _judgement(case: Case, measured: Measured) -> tuple[str, str]:
         "the seed": _is_small(case, of_seed),
         "another sample": None if samples is None else _is_small_for_a_sample(case, samples),
     }
-    rows = "" if samples is None else samples.with_more_rows()
+    rows = "" if samples is None else samples._with_more_rows()
     if causes := [cause for cause, is_small in small.items() if is_small is False]:
         advice = "Strengthen the penalty, or average more models."
         if causes == ["the seed"]:

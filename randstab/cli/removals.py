@@ -1,10 +1,11 @@
-"""How many removals a study makes by default, where each refits the preprocessing in a loop."""
+"""How many removals a study makes by default, where refitting the preprocessing makes each slow."""
 
 from typing import Any
 
 from randstab.adapters.nesting import nested
 from randstab.adapters.preprocessed import Preprocessed
 from randstab.core.dataset import Dataset
+from randstab.refit.nominal import nominal_cost
 
 _SMALL_FITS = 10_000
 """The work that the removals may take, counted in fits on a small table."""
@@ -12,6 +13,7 @@ _ROWS_OF_A_SMALL_FIT = 400
 _MEMBERS_OF_A_STUDY = 35
 """About how many members hold a given row, over all the ensembles that a study builds."""
 _FEWEST_REMOVALS = 30
+_FAST_WORK = 10.0
 
 
 def affordable_removals(config: dict[str, Any], learner: Any, train: Dataset) -> int | None:
@@ -24,7 +26,10 @@ def affordable_removals(config: dict[str, Any], learner: Any, train: Dataset) ->
     if config["study"].get("own_ensembles"):
         fits = _MEMBERS_OF_A_STUDY * config["draws"]
     elif learner.refit_path(train).fast:
-        return None
+        cost = nominal_cost(learner, train, fast=True)
+        gains_little = cost.refit > cost.fit / 5  # as a kernel does, whose distances all move
+        removals = max(int(_FAST_WORK / (fits * cost.refit)), _FEWEST_REMOVALS)
+        return removals if gains_little and removals < len(train.units) else None
     else:
         fits *= config["ensemble"].get("n_estimators") or 1
     size = max(len(train) / _ROWS_OF_A_SMALL_FIT, 1)

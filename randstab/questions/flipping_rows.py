@@ -367,7 +367,7 @@ def _of_a_new_row(
     options_of(flipping_rows, options)
     if coefficient is not None:
         return flipping_rows(algorithm, train, coefficient=coefficient, **options)
-    X, index = new_rows_like(X_new, train)
+    X, index = new_rows_like(X_new, require_dataset("train", train))
     check_integer("row", row, at_least=0)
     if row >= len(index):
         raise ParameterError(

@@ -16,9 +16,9 @@ from randstab.core.result import Chart, Point, Table, line_of, points_along, set
 from randstab.ensembles.bagging import Bagging
 from randstab.measure.every_row.profile import Profile
 from randstab.questions.answer import Answer
-from randstab.questions.compare import (
+from randstab.questions.comparison import (
     METRICS,
-    Comparison,
+    Compared,
     compared,
     figures_of,
     protocol_for,
@@ -33,7 +33,7 @@ from randstab.reporting.result import Result
 
 @dataclass(frozen=True, eq=False, repr=False)
 class HiddenUnits(Answer):
-    comparison: Comparison
+    comparison: Compared
     networks: dict[str, Network]
 
     def report(self) -> Result:

@@ -12,6 +12,7 @@ from randstab.core.bound import GUARANTEE, Bound
 from randstab.core.checks import check_number
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import DataError
+from randstab.core.estimate import Estimate
 from randstab.core.losses import make_loss
 from randstab.core.randomness import generator
 from randstab.core.result import Table
@@ -44,7 +45,7 @@ class Promises(Answer):
         lead = (table["limit"] - table["trivial"]) * np.where(table["side"] == "at most", -1, 1)
         return table.assign(beats_trivial=lead > 0, kind=self.kind)
 
-    def sentence(self) -> str:
+    def _sentence(self) -> str:
         lines, limits = self.to_frame().set_index("figure"), self.limits
         at = "" if self.threshold is None else f"at a risk of {words.exactly(self.threshold)}, "
         parts = [
@@ -69,7 +70,8 @@ class Promises(Answer):
         )
         return self._result(
             "promises",
-            [self.sentence(), remark],
+            [self._sentence(), remark],
+            metrics={line[0]: Estimate(line[1]) for line in self._lines},
             tables={"promises": Table("Limits on new rows, and trivial rules", self.to_frame())},
             findings={f"promised_{name}": limit for name, limit in self.limits.items()},
         )
@@ -115,7 +117,7 @@ def promises(
         - `limits`: the least `sensitivity`, `specificity` and `net_benefit`, and the largest
           `brier`. The last two need a learner that gives risks.
         - `kind`: "guarantee", "conditional" or "estimate", with the `reasons` for a lower one.
-        - `threshold`: the one that was used, or None.
+        - `threshold`: the one that was used, or None; and `delta`.
         - `to_frame()`: each figure's `estimate` and `limit`, what a `trivial_rule` gives, and
           whether the limit `beats_trivial`.
 
@@ -124,7 +126,7 @@ def promises(
     >>> from sklearn.linear_model import LogisticRegression
     >>> train, test = rs.load("breast_cancer").split()
     >>> found = rs.promises(rs.Preprocessed(LogisticRegression()), train, test, threshold=0.1)
-    >>> found.kind, bool(found.to_frame()["beats_trivial"].all())
+    >>> found.kind, found.limits["sensitivity"] > 0.8
     ('guarantee', True)
     """
     check_number("delta", delta, above=0, below=1)

@@ -72,12 +72,14 @@ class SampleStability(Answer):
         share = words.with_interval(self.decisions, words.percent)
         return f"Another sample of this size {moves}, and changes {share} of the decisions."
 
-    def with_more_rows(self) -> str:
+    def _with_more_rows(self) -> str:
         unit = self._data.unit_name
-        needed = self.rows_needed(self.change.value / 2) if self.change.value else None
-        if needed is None:
+        if not self.change.value:
+            return ""
+        needed = self.rows_needed(self.change.value / 2)
+        if needed is None and self._changes.hardly_falls:
             return f"It showed no sign of steadying with more {unit}s."
-        if needed > _TIMES_THE_ROWS[-1] * len(self._data.units):
+        if needed is None or needed > _TIMES_THE_ROWS[-1] * len(self._data.units):
             return f"To halve the change between samples would take over ten times the {unit}s."
         return (
             f"About {float(f'{needed:.2g}'):,.0f} {unit}s would halve the change between samples."
@@ -101,7 +103,7 @@ class SampleStability(Answer):
         scores = ["The learner gives scores, which were made risks by Platt's sigmoid."]
         return self._result(
             "sample_stability",
-            [f"{self.how_far()} {self.with_more_rows()}", method, *scores * self._of_scores],
+            [f"{self.how_far()} {self._with_more_rows()}", method, *scores * self._of_scores],
             tables={"forecast": Table("The change between samples of each size", table)},
             charts={
                 "forecast": Chart(
@@ -150,8 +152,8 @@ def sample_stability(
         - `decisions`: the share of the decisions that differ; None for regression.
         - `to_frame()`: the forecast of `change` at other sizes, with the columns `rows`, `change`,
           `low` and `high`.
-        - `rows_needed(change)`: the rows for that mean change, or None where more rows will not
-          do it. Beyond ten times the table it is a rough guess.
+        - `rows_needed(change)`: the rows for that mean change, or None where a hundred times
+          the table will not do it. Beyond ten times the table it is a rough guess.
 
     Examples
     --------

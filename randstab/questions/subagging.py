@@ -16,9 +16,9 @@ from randstab.ensembles.bagging import Bagging
 from randstab.measure.every_row.contrasts import BETTER, WORSE, Field
 from randstab.measure.every_row.profile import Profile
 from randstab.questions.answer import Answer
-from randstab.questions.compare import (
+from randstab.questions.comparison import (
     METRICS,
-    Comparison,
+    Compared,
     Protocol,
     compared,
     figures_of,
@@ -43,7 +43,7 @@ _SINGLE = "the single model"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Subagging(Answer):
-    comparison: Comparison
+    comparison: Compared
     verdicts: dict[Bags, str]
     rescale: bool
 

@@ -113,7 +113,9 @@ def test_a_row_in_the_wrong_unit_ranks_first_even_in_a_sample(learner):
     train, test, slipped = in_the_wrong_unit()
     found = rs.stability(rs.Preprocessed(learner), train, test, removals=8)
     assert found.influential_rows["id"][0] == slipped
-    audited = rs.audit(learner, train, preprocess=True, skip=STEPS[1:], costs=[0.5, 0.5])
+    audited = rs.audit(
+        learner, train, preprocess=True, skip=STEPS[1:], costs=[0.5, 0.5], time_budget=120
+    )
     rows = audited.tables["influential_rows"].frame
     assert len(rows) < 300
     assert rows["id"][0] == slipped

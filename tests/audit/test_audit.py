@@ -82,7 +82,7 @@ def test_the_audit_gives_the_answers_of_the_separate_calls():
     ],
 )
 def test_any_learner_gets_each_answer_or_a_reason(learner, data, unanswered):
-    result = rs.audit(learner, data, draws=2, effort=0.3)
+    result = rs.audit(learner, data, draws=2)
     assert all(section.sentences for section in result.sections)
     assert len(result.sections) >= 5
     assert repr(result).count("Not answered") == unanswered

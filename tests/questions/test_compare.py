@@ -62,7 +62,7 @@ def test_a_means_variance_by_hand():
 def test_the_loss_and_both_stabilities_equal_a_loop(groups):
     data = rs.Dataset(CLASSES.X, CLASSES.y, groups=groups)
     found = rs.compare({"a": TIGHT, "b": LogisticRegression(C=0.1)}, data, draws=2)
-    splits, units = found.protocol.splits, np.arange(60) if groups is None else groups
+    splits, units = found._found.protocol.splits, np.arange(60) if groups is None else groups
     events = data.targets > 0
 
     def risks(without):
@@ -77,7 +77,7 @@ def test_the_loss_and_both_stabilities_equal_a_loop(groups):
     pointwise, hypothesis = [], []
     for n, fold in enumerate(deals[0]):
         others = np.concatenate(deals[0][n + 1 :] + deals[0][:n])
-        for unit in others[: found.protocol.counts.removals]:
+        for unit in others[: found._found.protocol.counts.removals]:
             moved = np.abs(risks([*fold, unit]) - risks(fold))
             pointwise.append(mean(moved, [unit]))
             hypothesis.append(mean(moved, fold))
@@ -104,7 +104,7 @@ def test_mere_shrinkage_is_steadier_only_until_the_spread_is_allowed_for():
     found = rs.compare({"whole": shrunk(1), "half": shrunk(0.5)}, VALUES, draws=1)
     assert_allclose(figures(found, "half")["change"][1:], 0.5)
     assert_allclose(found.to_frame(relative=True)["change"], 1)
-    assert not found.field.is_steadier("half")
+    assert not found._found.field.is_steadier("half")
 
 
 def test_no_fit_sees_a_row_or_a_group_that_it_predicts():
@@ -151,7 +151,7 @@ def test_the_choice_is_the_steadiest_of_those_tied_with_the_best():
     learners["noisy"] = rs.Bagging(Ridge(), 3, max_samples=0.8)
     found = rs.compare(learners, rs.Synthetic("linear")(150))
     assert (found.tied, found.choice) == (["ridge", "noisy"], "ridge")
-    assert found.field.level == pytest.approx(1 - 0.05 / 3)
+    assert found._found.field.level == pytest.approx(1 - 0.05 / 3)
 
 
 def test_a_rival_that_fails_is_left_out_and_the_first_may_not():

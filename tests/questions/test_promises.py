@@ -60,7 +60,7 @@ def test_a_group_counts_once_and_doubts_make_estimates():
     assert next(limits)["brier"] > next(limits)["brier"]
     found = rs.promises(LogisticRegression(), *cohort(500, 0).split(stratify=True))
     assert found.kind != "guarantee"
-    assert "confidence" not in found.sentence()
+    assert "confidence" not in found.report().summary[0]
     with pytest.raises(rs.DataError, match="two classes"):
         rs.promises(LogisticRegression(), *rs.load("iris").split())
 
@@ -70,5 +70,5 @@ def test_the_audit_of_a_rare_event_promises_sensitivity():
     steps = ["rows", "performance", "samples", "subagging", "hyperparameters", "risks", "features"]
     result = rs.audit(LogisticRegression(), TRAIN, TEST, threshold=0.2, skip=steps)
     alone = rs.promises(LogisticRegression(), TRAIN, TEST, threshold=0.2)
-    assert result.findings["verdicts"][4] == alone.sentence()
+    assert result.findings["verdicts"][4] == alone.report().summary[0]
     assert result.findings["promised_sensitivity"] == alone.limits["sensitivity"]

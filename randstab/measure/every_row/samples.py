@@ -27,6 +27,8 @@ FASTEST_RATE = 0.5
 """That of a mean of independent terms."""
 _SLOWEST_RATE = 0.1
 """Below it, halving the change would take a thousand times the rows."""
+_MOST_TIMES = 100
+"""A forecast for a larger table than that would mean nothing."""
 _OVERLAP = Overlap(of_units=1.0, of_models=0.08)
 _RATE_ERROR = 0.05
 """How far the rate beyond the table may be from that within it. Both are tuned by simulation."""
@@ -47,6 +49,10 @@ class Forecast:
         """The change falls as the size to the power of minus this."""
         return float(np.log(np.clip(self.fall.value, 1, math.exp(FASTEST_RATE))))
 
+    @property
+    def hardly_falls(self) -> bool:
+        return self.rate < _SLOWEST_RATE
+
     def at(self, size: float) -> PositiveMean:
         fall = replace(self.fall, value=math.exp(self.rate))
         return self.anchor * fall ** -math.log(size / self.anchor_size)
@@ -64,8 +70,10 @@ class Forecast:
 
     def size_for(self, change: float, size: int) -> int | None:
         """`size` is the table's own, which stands where the change hardly falls but is small."""
-        if self.rate < _SLOWEST_RATE:
+        if self.hardly_falls:
             return size if self.at(size).value <= change else None
+        if self.at(_MOST_TIMES * size).value > change:
+            return None
         return max(math.ceil(self.anchor_size * (self.anchor.value / change) ** (1 / self.rate)), 1)
 
 
