@@ -16,6 +16,7 @@ def which_features(case: Case, measured: Measured) -> Verdict | None:
     data, budget = case.data, case.budget
     if data.X.ndim != 2:
         return None
+    budget.top_up()
     # The timed fit predicted the test rows, which is a small part of it.
     each = budget.fit * (1 + probed_rows(data.n_features) / (10 * len(case.test)))
     if (halves := budget.afford(1, 3 * each, each, _MOST_HALVES) // 2 * 2) < _FEWEST_HALVES:

@@ -50,7 +50,7 @@ _FEWEST_FITS = 11
 _PLANNED, _LAST_MOMENT = 0.9, 1.1
 """As shares of the budget."""
 _LEAST_FIT = 1e-4
-_MOST_KEPT_BACK = 0.7
+_MOST_KEPT_BACK, _LEAST_LEFT = 0.7, 0.08
 _FAST_WORK, _ROWS_OF_A_SMALL_TABLE = 20.0, 600
 """A fast path is done with a small table in far less than the usual work."""
 _WORTH_SAYING = 600
@@ -113,6 +113,13 @@ class Budget:
 
     def spend(self, seconds: Seconds) -> None:
         self.seconds = np.maximum(self.seconds - seconds, 0.0)
+
+    def __post_init__(self) -> None:
+        self._least = np.array([_LEAST_LEFT * self.seconds[0], 0.0])
+
+    def top_up(self) -> None:
+        """Keeps a small late step from starving. A time limit still holds."""
+        self.seconds = np.maximum(self.seconds, self._least)
 
     @contextmanager
     def keeping_back(self, seconds: Seconds) -> Iterator[None]:

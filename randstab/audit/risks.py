@@ -15,6 +15,7 @@ def how_stable_are_the_risks(case: Case, found: Measured) -> Verdict | None:
     decider, data = case.decider, case.data
     if decider.of_risks is None or data.coding.multiclass:
         return None
+    case.budget.top_up()
     each = decider.fits_for_risks * case.budget.sample * (len(data) / len(case.train)) ** 1.5
     if (resamples := case.budget.afford(_SHARE, each, each, 200)) < 10:
         return too_slow(case, "risks")

@@ -7,13 +7,16 @@ question gets, and never what a refit gives.
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
 from randstab.adapters.nesting import nested, unwrapped
 from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.dataset import Dataset
+from randstab.core.features import text_columns
 
 USUAL_WORK = 120.0
 """What a question plans to spend at most, at an effort of 1."""
-_PLAIN_FIT, _STEPS = 2e-3, 4e-3
+_PLAIN_FIT, _STEPS, _TEXT_COLUMN = 2e-3, 4e-3, 1e-3
 _FITS_OF_A_SEARCH = 25
 
 
@@ -49,7 +52,9 @@ def nominal_cost(
     fast = learner.refit_path(data).fast if fast is None else fast
     has_steps = any(one._traits.prepares_columns for one in layers)
     fit, gains = _looped_fit(layers[-1], share * len(data), data.n_features, has_steps)
-    fit += _STEPS * has_steps
+    if has_steps:
+        is_table = isinstance(data.X, pd.DataFrame)
+        fit += _STEPS + _TEXT_COLUMN * (int(text_columns(data.X).sum()) if is_table else 0)
     fit *= sum(one.hyperparameters().get("folds", 0) for one in layers) + 1
     if len(within := list(nested(layers[-1]))[1:]):
         fit += sum(nominal_cost(one, data, share, False).fit for one in within)

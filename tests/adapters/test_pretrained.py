@@ -182,6 +182,7 @@ def test_a_class_of_ones_own_may_go_on_without_a_parameter_for_it():
     assert outputs(rs.as_algorithm(fitted(Running()), pretrained=True))[0] == 120
 
 
+@pytest.mark.slow
 def test_it_takes_no_stand_in_and_reaches_workers_and_bags():
     algorithm = rs.as_algorithm(warm_logistic(), pretrained=True)
     assert "arrives with weights" in str(algorithm.refit_path(TRAIN))

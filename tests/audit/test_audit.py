@@ -33,6 +33,7 @@ BY_NAME = make_pipeline(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("learner", "verdict"), [(DecisionTreeRegressor(), "helps"), (Mean(), "no gain")]
 )

@@ -60,6 +60,7 @@ def test_a_threshold_of_one_half_is_a_threshold(learner):
     assert half == beside > own + 0.1
 
 
+@pytest.mark.slow
 def test_the_split_is_stratified_and_the_promise_is_of_a_plain_one():
     data = rs.Dataset(X, np.arange(300) < 10)
     for seed in range(4):

@@ -39,6 +39,7 @@ def test_predictions_keep_the_users_ids_and_come_from_all_the_rows():
     assert list(written["removal_change"]) == pytest.approx(list(expected["removal_change"]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("new", "words"),
     [

@@ -5,6 +5,7 @@ import warnings
 from contextlib import suppress
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import sample
@@ -74,6 +75,7 @@ def call(name, argument, value):
             made.fit(DATA, made.draw(DATA, 0)).predict(DATA.X)
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(st.sampled_from(list(every_argument())), st.sampled_from(WRONG))
 def test_no_value_of_any_argument_raises_anothers_error(argument, value):

@@ -28,6 +28,7 @@ def at_chance(data):
     return abs(metrics["auc"].value - 0.5) < 0.1 and min(errors) > 0.38
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [pd.DataFrame, np.array])
 def test_copied_rows_stay_on_one_side(form):
     data = rs.Dataset(form(pd.concat([NOISE, NOISE])), np.r_[LABELS, LABELS])
