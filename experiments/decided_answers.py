@@ -1,20 +1,16 @@
 """How often real tables get a decided answer on subagging, and on the settings."""
 
-import os
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.tree import DecisionTreeClassifier
 
 from experiments.ida_runs import as_arrays, gathered
+from experiments.trials.real_tables import real_table
 from randstab.adapters.preprocessed import Preprocessed
 from randstab.audit.audit import audit
-from randstab.core.dataset import Dataset
-from randstab.core.errors import DataError
 from randstab.core.estimate import Estimate
 from randstab.core.randomness import generator
 from randstab.core.result import Table, estimates_chart
@@ -41,23 +37,6 @@ _MOST_ROWS = 600
 _DECIDED = ("helps", "trade-off", "does not help", "change", "keep")
 
 
-def real_table(name: str, seed: int) -> Dataset:
-    """At most 600 of its rows."""
-    if name in ("flchain", "concrete"):
-        if "RANDSTAB_DATA" not in os.environ:
-            raise DataError(f"This experiment reads {name}. Set RANDSTAB_DATA to its folder.")
-        folder = Path(os.environ["RANDSTAB_DATA"])
-        if name == "flchain":
-            table = pd.read_csv(folder / "clinical/flchain.csv", index_col=0)
-            data = Dataset(table.drop(columns="died6y"), table["died6y"].to_numpy())
-        else:
-            table = pd.read_csv(folder / "regression/concrete.csv")
-            data = Dataset(table.iloc[:, :-1], table.iloc[:, -1].to_numpy())
-    else:
-        data = load(name)
-    return data.take_units(generator(seed, name).permutation(len(data.units))[:_MOST_ROWS])
-
-
 def _subagged(name: str, kind: str, seed: int) -> Arrays:
     C, gamma = svm_settings(name).values()
     learner = SVM(C, gamma=gamma) if kind == "SVM" else DecisionTreeClassifier()
@@ -68,7 +47,8 @@ def _subagged(name: str, kind: str, seed: int) -> Arrays:
 
 
 def _audited(name: str, kind: str, seed: int) -> Arrays:
-    data = real_table(name, seed)
+    data = real_table(name)
+    data = data.take_units(generator(seed, name).permutation(len(data.units))[:_MOST_ROWS])
     learners: dict[str, Any] = {"linear": Ridge(), "forest": RandomForestRegressor()}
     if data.classes is not None:
         learners = {"linear": LogisticRegression(), "forest": RandomForestClassifier()}

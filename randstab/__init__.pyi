@@ -87,4 +87,6 @@ from .questions.promises import promises as promises
 from .questions.risk_instability import risk_instability as risk_instability
 from .questions.row_effects import row_effects as row_effects
 from .questions.sample_stability import sample_stability as sample_stability
+from .questions.stabilize import stabilize as stabilize
 from .questions.statistic import statistic as statistic
+from .questions.subgroups import subgroups as subgroups

@@ -7,6 +7,7 @@ grid: null        # such as {C: [1, 10]}; null tries values around the learner's
 learners: null    # such as [logistic,random_forest], to compare; the questions are about the first
 calibrate: false  # gives a classifier risks
 threshold: null   # the risk at which the event is predicted; null lets the learner decide
+by: null          # a column of subgroups, or a list of them; it may be one that data.drop names
 loss_bound: null
 delta: 0.05
 independent: true

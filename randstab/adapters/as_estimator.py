@@ -66,12 +66,19 @@ class _AlgorithmEstimator(BaseEstimator):
             check_classification_targets(y)
         # scikit-learn expects the classes sorted, whichever is the event.
         labels = pd.Categorical(np.ravel(y), ordered=True) if self._task == "classification" else y
-        data = Dataset(X, labels, task=self._task, keep=getattr(X, "columns", ()))
+        return self._fit(Dataset(X, labels, task=self._task, keep=getattr(X, "columns", ())))
+
+    def _fit_dataset(self, data: Dataset) -> Self:
+        """It keeps the groups, which `fit` cannot be told."""
+        validate_data(self, data.X, skip_check_array=True)
+        return self._fit(data if data.classes is None else data.in_order(np.sort(data.classes)))
+
+    def _fit(self, data: Dataset) -> Self:
         algorithm = as_algorithm(deepcopy(self.algorithm))
         seed = self.random_state
         seed = seed if isinstance(seed, int) else int(check_random_state(seed).randint(2**31 - 1))
         self.model_ = algorithm.fit(data, algorithm.draw(data, seed))
-        self._coding = data.coding
+        self._coding, self._takes_arrays = data.coding, data.X.ndim > 2
         if data.classes is not None and (other := algorithm.probabilistic()) is not None:
             same = other is algorithm
             self._probable = self.model_ if same else other.fit(data, other.draw(data, seed))
@@ -81,7 +88,8 @@ class _AlgorithmEstimator(BaseEstimator):
 
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, skip_check_array=self._keeps(X))
+        is_shaped = self._takes_arrays and getattr(X, "ndim", 2) > 2
+        return validate_data(self, X, reset=False, skip_check_array=self._keeps(X) or is_shaped)
 
     def _outputs(self, X: Any) -> Array:
         X = self._checked(X)

@@ -20,6 +20,7 @@ from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import DataError, ParameterError
 from randstab.core.losses import LossLike, clipped, make_loss
 from randstab.measure.decider import Decider
+from randstab.measure.subgroups import Grouping, with_columns
 from randstab.questions.question import question
 from randstab.refit.resources import Resources
 from randstab.reporting.result import Result
@@ -37,6 +38,7 @@ def audit(
     preprocess: bool = False,
     calibrate: bool = False,
     threshold: float | None = None,
+    by: Any = None,
     loss: LossLike = None,
     margin: float = 1.0,
     epsilon: float = 0.1,
@@ -101,6 +103,8 @@ def audit(
         Audit `rs.Preprocessed(algorithm)`, which encodes and standardises the columns in every
         fit, unless the learner holds a Pipeline or `rs.Preprocessed`. Missing values take the
         median, unless the learner has its own way with them. Images are used as given.
+    by : str, list of str, Series, DataFrame or array, optional
+        Subgroups to report on, as in `rs.subgroups`. With `test`, give the names of columns.
     loss : str or callable, optional
         As in `rs.stability`. By default "zero_one" for classes and "squared" for values. If it is
         left out, subagging, hyperparameters and rival classifiers are judged by the Brier score.
@@ -120,7 +124,8 @@ def audit(
         `findings["costs"]` here and its `findings["skipped"]` as `skip`.
     skip : list of str, optional
         Steps to leave out: "rows", "performance", "samples", "learners", "subagging",
-        "hyperparameters", "bounds", "risks" or "features". Without "rows", "performance" or
+        "hyperparameters", "bounds", "risks", "features", "ranges", "equation" or
+        "coefficients". Without "rows", "performance" or
         "bounds", those answers come from models that are fitted anyway, and the promise from the
         test rows alone.
     whole : Dataset, optional
@@ -139,6 +144,7 @@ def audit(
           the rows that look wrong; `subagging`, which is "helps", "trade-off", "does not help"
           or "cannot tell"; `best`, the hyperparameters to take, and `hyperparameters`, which is
           "change", "keep" or "cannot tell"; the `promised_` limits of `rs.promises`;
+          `served_worse`; a linear model's `equation`;
           `limited`, `costs` and `skipped`; and for several learners, `best_learner`,
           `tied_learners` and `chosen_learner`.
         - `metrics` of stability: `row_flips` and `seed_flips`, the share of the decisions that a
@@ -148,13 +154,16 @@ def audit(
           far a bootstrap sample moves a risk (Riley and Collins 2023); and those of
           `rs.stability` on the split, such as `hypothesis_stability`.
         - `metrics` of performance: `auc` and `error_rate` for classes, and `brier` if there are
-          risks; with two classes also `sensitivity`, `specificity`, `calibration_slope` and
-          `calibration_intercept`; `rmse`, `mae` and `r2` for values. The prefix `apparent_` gives
+          risks; with two classes also `sensitivity`, `specificity`, `ppv`, `npv`, `net_benefit`,
+          `observed_to_expected`, `calibration_slope` and `calibration_intercept`;
+          `rmse`, `mae` and `r2` for values. The prefix `apparent_` gives
           each on the training rows.
         - `tables`: `influential_rows`, `fragile_rows`, `flagged_rows`, `differences` (of
-          subagging), `candidates`, `bounds`, `promises`, `performance`, `risks`, `features` and
-          `learners`, among others. Each has its DataFrame in `frame`.
-        - `charts`: `influence`, `scores`, `bounds`, `calibration_curve`, `decision_curve`,
+          subagging), `candidates`, `bounds`, `promises`, `performance`, `risks`, `ranges`,
+          `features`, `subgroups`, `equation` and `learners`,
+          among others. Each has its DataFrame in `frame`.
+        - `charts`: `ranges`, `roc_curve`, `influence`,
+          `scores`, `bounds`, `calibration_curve`, `decision_curve`,
           `prediction_instability` and `features`, among others. `plot(name)` draws one.
         - `bounds`: each `rs.Bound` that was computed.
 
@@ -190,7 +199,12 @@ def audit(
     if not (grid is None or (isinstance(grid, Mapping) and all(isinstance(k, str) for k in grid))):
         raise ParameterError(f"grid must map names to values, as {{'C': [1, 10]}}, not {grid!r}.")
     _require_no_leak(require_dataset("data", data))
+    data, columns = with_columns(data, by)
     train, test, whole = _split(data, test, whole, seed)
+    tables = (train, test) if whole is None else (whole,)
+    groupings = [Grouping.of(column, *tables) for column in columns]
+    for grouping in groupings:
+        grouping.labels(test)  # so that a column which the test rows lack shows at once
     learners = _named(algorithm)
     if preprocess and train.X.ndim == 2:
         learners = {name: _prepared(one) for name, one in learners.items()}
@@ -222,6 +236,7 @@ def audit(
         seed,
         budget,
         resources,
+        groupings,
     )
     Candidates(case)  # so that a mistake in the grid shows at once
     return run_steps(case)

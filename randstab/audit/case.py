@@ -1,6 +1,6 @@
 """What the audit's questions share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,6 +15,7 @@ from randstab.measure.decision_rule import DecisionRule
 from randstab.measure.every_row.profile import proper_loss
 from randstab.measure.every_row.splits import Splits, choices_of_counts
 from randstab.measure.removals.changes import Plan
+from randstab.measure.subgroups import Grouping
 from randstab.questions.comparison import Protocol
 from randstab.questions.stability import Stability, planned_stability
 from randstab.refit.nominal import Cost, nominal_cost
@@ -46,6 +47,7 @@ class Case:
     seed: int
     budget: Budget
     resources: Resources
+    groupings: Sequence[Grouping] = ()
 
     @property
     def decider(self) -> Decider:

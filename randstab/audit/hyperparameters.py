@@ -78,7 +78,8 @@ def which_hyperparameters(case: Case, found: Measured) -> Verdict:
         KEEP: "",
         CANNOT_TELL: f"Keep {taken}.",
     }[outcome]
-    return Verdict(sentence, advice, _details(comparison, outcome, taken))
+    method = comparison.method(f"The settings {'; '.join(comparison.field.profiles)} were")
+    return Verdict(sentence, advice, _details(comparison, outcome, taken), method)
 
 
 def _verdict(found: Compared, own: str | None) -> tuple[str, str, str]:

@@ -79,7 +79,7 @@ def _answer(found: Compared, scores: Mapping[str, Mapping[str, Estimate]]) -> Ve
     advice = ""
     if any(one.verdict == CANNOT_TELL for one in behind):
         advice = f"As to which is the most accurate, {found.rows_needed(behind)}."
-    return Verdict(found.choice_sentence(), advice, details)
+    return Verdict(found.choice_sentence(), advice, details, found.method("The learners were"))
 
 
 def _line(found: Compared, name: str, scores: Mapping[str, Estimate]) -> dict[str, object]:

@@ -1,20 +1,26 @@
 """What the audit was of, and how it was made."""
 
+import platform
 from importlib.metadata import version
 
 import numpy as np
 
+from randstab.adapters.described import described, libraries_of
 from randstab.adapters.estimator import Estimator
+from randstab.adapters.nesting import innermost, prepares_columns
 from randstab.adapters.preprocessed import Preprocessed
 from randstab.audit.case import Case
 from randstab.audit.verdict import Measured, Verdict
 from randstab.core.algorithm import RandomizedAlgorithm
 from randstab.core.cautions import Caution, Code
+from randstab.core.dataset import Dataset
+from randstab.core.errors import listing
 from randstab.questions import words
 from randstab.questions.sentences import about_dependent_rows
 from randstab.reporting.result import Result
 
 EVENTS_A_COLUMN = 10
+_MOST_NAMED = 30
 
 
 def opening(case: Case) -> str:
@@ -90,62 +96,78 @@ def how_was_it_measured(case: Case, found: Measured) -> Verdict:
 
 
 def _paragraph(case: Case, found: Measured) -> str:
-    scored, effects = found.scores, found.ranking.effects
-    data, unit = case.data, case.data.unit_name
-    sentences = _what_was_assessed(case)
-    sentences.append(f"Performance was estimated {scored.how_scored}.")
-    if scored.design and data.classes is not None:
+    data = case.data
+    sentences = [*_what_was_assessed(case), *_how_scored(case, found), *_how_refitted(case, found)]
+    sentences += [one.method for one in found.verdicts.values() if one.method]
+    sentences.append(
+        f"Hypothesis stability and error bounds, for the {words.loss_name(case.loss)}, used "
+        f"{len(case.train):,} training and {len(case.test):,} test rows."
+    )
+    software = [f"randstab {version('randstab')}", *libraries_of(case.decider.given)]
+    software += [f"NumPy {np.__version__}", f"Python {platform.python_version()}"]
+    sentences.append(f"We used {words.listed(software, len(software))}, with the seed {case.seed}.")
+    if _grows_own_trees(case.decider.given, data):
+        sentences.append("Trees were grown by randstab's implementation of scikit-learn's method.")
+    return " ".join(sentences)
+
+
+def _grows_own_trees(learner: RandomizedAlgorithm, data: Dataset) -> bool:
+    inner = innermost(learner)
+    has_trees = f"{inner._traits.step_prefix}max_depth" in inner.hyperparameters()
+    return isinstance(inner, Estimator) and has_trees and learner.refit_path(data).fast
+
+
+def _how_scored(case: Case, found: Measured) -> list[str]:
+    scored = found.scores
+    sentences = [f"Performance was estimated {scored.how_scored}."]
+    if scored.design and case.data.classes is not None:
         sentences.append("The AUC was computed within folds.")
     widened = ", widened for the overlap of the training sets" if scored.design else ""
+    unit = case.data.unit_name
+    return [
+        *sentences,
+        f"Approximate 95% intervals came from each {unit}'s influence on the estimate{widened}.",
+    ]
+
+
+def _how_refitted(case: Case, found: Measured) -> list[str]:
+    effects, unit = found.ranking.effects, case.data.unit_name
     models = f"a model of {len(case.train):,} rows"
     if effects.cross_fitted:
         models = f"the models of a {len(effects.parts)}-fold cross-validation"
-    sentences += [
-        f"Approximate 95% intervals came from each {unit}'s influence on the estimate{widened}.",
+    refits = sum(len(part.changes.units) * part.changes.draws for part in effects.parts)
+    sentences = [
         f"Stability was measured by removing each of {len(effects.influential_rows):,} {unit}s in "
-        f"turn from {models}, refitting with the same random seed, and recording the change in "
-        "the predictions for held-out rows.",
-        f"Hypothesis stability and error bounds, for the {words.loss_name(case.loss)}, used "
-        f"{len(case.train):,} training and {len(case.test):,} test rows.",
+        f"turn from {models} ({refits:,} refits), keeping the random seed, and recording the "
+        f"change in the predictions for held-out rows."
     ]
     if found.samples is not None:
         sentences.append(
-            f"The change between samples was measured on disjoint sets of the {unit}s, and "
-            "extrapolated to the size of the table."
+            f"The change between samples was measured on disjoint sets of the {unit}s, in "
+            f"{len(found.samples._seen.tested)} splits, and extrapolated to the size of the table."
         )
-    if found.metric("mape") is not None:
-        sentences.append(
-            "Instability of the predicted risks was assessed by refitting on bootstrap samples of "
-            f"the {unit}s (Riley and Collins, 2023)."
-        )
-    return " ".join(sentences)
+    return sentences
 
 
 def _what_was_assessed(case: Case) -> list[str]:
     data, decider = case.data, case.decider
     groups = "" if data.groups is None else f" in {len(data.units):,} groups"
+    named = f" ({listing(data.X.columns, _MOST_NAMED)})" if hasattr(data.X, "columns") else ""
     sentences = [
-        f"We assessed {_described(decider.given)} on {len(data):,} rows{groups} with "
-        f"{words.counted(data.n_features, 'predictor')}, using randstab {version('randstab')} "
-        f"(seed {case.seed})."
+        f"We assessed the following model on {len(data):,} rows{groups} with "
+        f"{words.counted(data.n_features, 'predictor')}{named}: {described(decider.given)}.",
+        "Other settings had their default values.",
     ]
+    if isinstance(decider.given, Preprocessed) and decider.given.keeps_transform:
+        sentences.append(decider.given.description)
+    elif prepares_columns(decider.given):
+        sentences.append("Every step was fitted anew on each set of training rows.")
     if data.coding.event_known:
         events = words.counted(int((data.targets > 0).sum()), "row")
         sentences.append(f"The event, {words.event_of(data)}, occurred in {events}.")
         if case.rule.link is not None:
             threshold = words.exactly(case.rule.threshold)
             sentences.append(f"A predicted risk reaching {threshold} was classified as an event.")
-    if isinstance(decider.given, Preprocessed):
-        sentences.append(decider.given.description)
     if decider.calibrated:
         sentences.append("Risks were obtained by Platt scaling of out-of-fold scores.")
     return sentences
-
-
-def _described(learner: RandomizedAlgorithm) -> str:
-    """The learner within the preprocessing, as it would be typed if that is short."""
-    while isinstance(learner, Preprocessed):
-        learner = learner.estimator
-    shown = learner.estimator if isinstance(learner, Estimator) else learner
-    text = " ".join(repr(shown).split())
-    return text if len(text) <= 160 and " at 0x" not in text else type(shown).__name__

@@ -42,6 +42,9 @@ _SKIPPABLE = (
     "bounds",
     "risks",
     "features",
+    "ranges",
+    "equation",
+    "coefficients",
 )
 """What may be left out. Stability on the split and the hold-out bounds never are."""
 FEWEST_REMOVALS = 4

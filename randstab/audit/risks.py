@@ -27,4 +27,8 @@ def how_stable_are_the_risks(case: Case, found: Measured) -> Verdict | None:
     if risks is None:
         return too_slow(case, "risks")
     verdict, *details = risks.sentences()
-    return Verdict(verdict, "", excerpt(risks, details))
+    method = (
+        f"Instability of the predicted risks was assessed by refitting on {len(risks.risks)} "
+        f"bootstrap samples of the {data.unit_name}s (Riley and Collins, 2023)."
+    )
+    return Verdict(verdict, "", excerpt(risks, details), method)

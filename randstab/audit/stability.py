@@ -6,6 +6,7 @@ from functools import partial
 
 from randstab.audit.case import Case
 from randstab.audit.plan import FEWEST_REMOVALS
+from randstab.audit.ranges import ranges_of_rows
 from randstab.audit.verdict import Measured, Verdict, excerpt, too_few_rows
 from randstab.core.cautions import Caution, Code
 from randstab.core.errors import FitError, TooFewRows
@@ -80,13 +81,13 @@ def how_stable(case: Case, measured: Measured) -> Verdict:
     )
     if samples is None:
         return Verdict(f"{word} {ranking.how_far()}", advice.strip(), details)
-    report = samples.report()
+    report, ranges = samples.report(), ranges_of_rows(case, measured)
     details = replace(
         details,
-        summary=(*details.summary, *report.summary[1:-1]),
+        summary=(*details.summary, *report.summary[1:-1], *ranges.summary),
         metrics=details.metrics | report.metrics,
-        tables=report.tables,
-        charts=details.charts | report.charts,
+        tables=report.tables | ranges.tables,
+        charts=ranges.charts | details.charts | report.charts,
     )
     return Verdict(f"{word} {ranking.how_far()} {samples.how_far()}", advice.strip(), details)
 
@@ -109,10 +110,10 @@ def _judgement(case: Case, measured: Measured) -> tuple[str, str]:
     }
     rows = "" if samples is None else samples._with_more_rows()
     if causes := [cause for cause, is_small in small.items() if is_small is False]:
-        advice = "Strengthen the penalty, or average more models."
+        advice = "Run study=stabilize, which looks for a steadier model."
         if causes == ["the seed"]:
             advice, rows = "Average several seeds, or enlarge the ensemble.", ""
-        return f"Unstable to {_joined(causes)}.", f"{advice} {rows}"
+        return f"Unstable to {words.listed(causes)}.", f"{advice} {rows}"
     if drowned:
         return f"Cannot tell one {unit}'s effect from the noise of refitting.", ""
     if not _beats_guessing(case, measured.scores.metrics()):
@@ -121,12 +122,8 @@ def _judgement(case: Case, measured: Measured) -> tuple[str, str]:
     if samples is None:
         return "Cannot tell: another sample's effect was not measured.", "Run rs.sample_stability."
     if causes := [cause for cause, is_small in small.items() if is_small is None]:
-        return f"Borderline for {_joined(causes)}.", rows
+        return f"Borderline for {words.listed(causes)}.", rows
     return "Stable.", "Report all three: the last is what a repeat of your study would show."
-
-
-def _joined(causes: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(causes[:-1]), causes[-1]]))
 
 
 def _beats_guessing(case: Case, scores: dict[str, Estimate]) -> bool:

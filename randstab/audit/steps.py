@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from randstab.audit.case import Case
+from randstab.audit.equation import what_is_the_equation
 from randstab.audit.features import which_features
 from randstab.audit.hyperparameters import Candidates, which_hyperparameters
 from randstab.audit.learners import which_learner
@@ -15,6 +16,7 @@ from randstab.audit.risks import how_stable_are_the_risks
 from randstab.audit.rows import measure_rows, which_rows
 from randstab.audit.stability import how_stable, measure_samples, measure_stability
 from randstab.audit.subagging import does_subagging_help, least_for_subagging
+from randstab.audit.subgroups import who_is_served_worse
 from randstab.audit.verdict import Measured, Verdict
 from randstab.core.cautions import Caution, Code, unconverged, unsilenced
 from randstab.core.result import Section
@@ -37,7 +39,8 @@ class Step:
 
 _STEPS = (
     Step("How well does it predict?", how_well, place=8),
-    Step("Which learner?", which_learner, place=9),
+    Step("Is a subgroup served worse?", who_is_served_worse, place=9),
+    Step("Which learner?", which_learner, place=10),
     Step("Which rows are responsible?", which_rows, place=2),
     Step("Does subagging help?", does_subagging_help, place=3),
     Step("Which hyperparameters?", which_hyperparameters, place=4),
@@ -45,7 +48,8 @@ _STEPS = (
     Step("How stable are the predicted risks?", how_stable_are_the_risks, place=6, leads=False),
     Step("Which features does it rest on?", which_features, place=7, leads=False),
     Step("How stable is it?", how_stable, place=1),
-    Step("How was it measured?", how_was_it_measured, place=10, leads=False),
+    Step("What is its equation?", what_is_the_equation, place=11, leads=False),
+    Step("How was it measured?", how_was_it_measured, place=12, leads=False),
 )
 """They run in the order of their worth, since each gets a share of the work that is left."""
 _NUMBERED = 5

@@ -47,15 +47,12 @@ def does_subagging_help(case: Case, measured: Measured) -> Verdict:
     sentences = [found.sizes(), f"{tried} {found.comparison.scope()}"]
     result = excerpt(found, sentences, ("differences", "loss"), prefix="subagging_")
     details = replace(result, findings={"subagging": found.verdict}, warnings=())
-    return Verdict(*_verdict(found), details)
+    what = f"The model and averages of {members} models, each of {shares} of the rows, were"
+    return Verdict(*_verdict(found), details, found.comparison.method(what))
 
 
 def _verdict(found: Subagging) -> tuple[str, str]:
-    (fraction, members), keep = found.best, "Keep the single model"
-    use = (
-        f"Try ensemble=subagging ensemble.n_estimators={members} ensemble.max_samples={fraction}"
-        f"{' ensemble.rescale=true' if found.rescale else ''}"
-    )
+    keep, use = "Keep the single model", "Run study=stabilize, which saves the steadier model."
     opening, advice = {
         HELPS: ("Yes", use),
         TRADE_OFF: ("A trade-off", f"{keep}, unless stability matters more than accuracy."),

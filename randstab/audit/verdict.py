@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
 from randstab.audit.case import Case
-from randstab.core.estimate import Estimate
 from randstab.measure.every_row.splits import FEWEST_UNITS
 from randstab.questions.answer import Answer
 from randstab.questions.performance import Scores
@@ -20,6 +19,8 @@ class Verdict:
     advice: str = ""
     """What to do next."""
     details: Result = Result("")
+    method: str = ""
+    """A sentence for a paper's methods."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +32,6 @@ class Measured:
     scores: Scores
     samples: SampleStability | None
     verdicts: dict[str, Verdict] = field(default_factory=dict)
-
-    def metric(self, name: str) -> Estimate | None:
-        known = (one.details.metrics for one in self.verdicts.values())
-        return next((metrics[name] for metrics in known if name in metrics), None)
 
 
 def unanswered(reason: str, advice: str) -> Verdict:

@@ -33,6 +33,8 @@ _LOWER_IS_BETTER = (
     *("score", "selected_score", "squared_error", "bias_and_noise", "noise_floor"),
     *_names(_SIDES, ("loss", "pointwise_change", "hypothesis_change", "sample_change")),
     *_names(("", "subagging_"), ("loss_difference",)),
+    *_names(("before_", "after_"), ("loss", "sample_change")),
+    "sample_ratio",
     *_names(("sample_decisions",), _THRESHOLDS),
     *("mape", "mean_width", "mean_set_size", "mean_memorization"),
     *_names(_SCORED, ("brier", "rmse", "mae", "error_rate")),

@@ -1,6 +1,7 @@
 """Hydra callbacks: guard a folder before a run, and sum a sweep up after it."""
 
 import json
+import os
 import random
 import re
 import shlex
@@ -28,9 +29,9 @@ from randstab.reporting.page import page
 from randstab.reporting.result import Result
 from randstab.reporting.text import printable, run_name
 from randstab.runs.sweep import chosen_sentence, sweep_result
-from randstab.runtime.files import write_atomically
+from randstab.runtime.files import write_atomically, write_csv
 from randstab.storage.folder_lock import locked, require_writable
-from randstab.storage.run_folder import write_csv, write_json
+from randstab.storage.run_folder import write_json
 from randstab.storage.sweep_folder import (
     OUTCOME_FILE,
     jobs_table,
@@ -199,9 +200,14 @@ def summarise(config: DictConfig) -> int:
         result = _with_choice(result, objective, config.hydra.sweeper)
     with silence(*_silenced(config)):
         result = replace(result, warnings=unsilenced(result.warnings))
-    pictures = result._pictures()
     record = json.loads((folder / SWEEP_FILE).read_text("utf-8"))
-    files = {f"{run_name({'': name})}.png": picture for name, picture in pictures.items()}
+    drawn = result._files()
+    pictures = {name: drawn[f"{name}.png"] for name in result.charts}
+    files = {
+        run_name({"": name}) + ending: picture
+        for file, picture in drawn.items()
+        for name, ending in [os.path.splitext(file)]
+    }
     write_json(folder / SWEEP_FILE, record | {"charts": list(files)})
     for name, picture in files.items():
         write_atomically(folder / _CHARTS / name, picture)

@@ -1,6 +1,7 @@
 """Handing a job's result to every writer."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,9 @@ from randstab.runtime.files import write_atomically
 from randstab.storage.run_folder import FIGURES_FILE, RESULT_FILE, write_result
 
 
-def _make_room(folder: Path, result: Result) -> None:
+def _make_room(folder: Path, result: Result, files: Iterable[str]) -> None:
     """Clears what an earlier run wrote here, and refuses to replace any other file."""
-    names = [FIGURES_FILE, "report.html", *(f"{name}.png" for name in result.charts)]
+    names = [FIGURES_FILE, "report.html", *files]
     names += [f"{name}.csv" for name in result.tables] + [
         f"{name}.json" for name in result.documents
     ]
@@ -53,15 +54,16 @@ def write_run(folder: Path, board: Path, result: Result, saved: dict[str, Any]) 
     """`board` is where in the folder TensorBoard's events go."""
     from randstab.reporting.board import EVENT_FILES, write_events
 
-    pictures = result._pictures()
-    _make_room(folder, result)
+    files = result._files()
+    pictures = {name: files[f"{name}.png"] for name in result.charts}
+    _make_room(folder, result, files)
     record = folder / SAVED_CONFIG_FOLDER / "boards.json"
     for name in [".", *(json.loads(record.read_text("utf-8")) if record.exists() else [])]:
         for stale in (folder / name).glob(EVENT_FILES):
             stale.unlink()
     save_config(folder, saved)
-    for name, picture in pictures.items():
-        write_atomically(folder / f"{name}.png", picture)
+    for name, content in files.items():
+        write_atomically(folder / name, content)
     write_atomically(folder / "report.html", page(result, pictures, result.config["report_ids"]))
     runs = write_events(board, result, pictures)
     write_atomically(record, json.dumps([str(run.relative_to(folder)) for run in runs]))

@@ -1,8 +1,9 @@
 """A table whose rows keep their identity through every subset."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -109,6 +110,8 @@ class Dataset:
     """Why the table that these rows are from cannot be measured honestly."""
     stratified: bool = False
     """Whether the rows were picked by their classes, and so are not independent draws."""
+    _aside: Mapping[Any, Callable[[], pd.Series]] = MappingProxyType({})
+    """Columns that are no predictors, indexed by tag. They are never sent to a worker."""
 
     def __init__(
         self,
@@ -182,7 +185,8 @@ class Dataset:
 
     def _with(self, **changes: Any) -> "Dataset":
         other = object.__new__(Dataset)
-        other._fill(**(self.__getstate__() | changes))
+        aside = {"_aside": self._aside} if self._aside else {}
+        other._fill(**(self.__getstate__() | aside | changes))
         return other
 
     def __len__(self) -> int:
@@ -413,6 +417,24 @@ class Dataset:
         """The same rows, which reports call by these lines of their file."""
         return self._with(positions=np.array(lines))
 
+    def with_aside(self, columns: Mapping[Any, Callable[[], pd.Series]]) -> "Dataset":
+        """The same rows, with more columns that no learner sees. Each is indexed by tag."""
+        return self._with(_aside={**self._aside, **columns})
+
+    def column(self, name: Any) -> pd.Series | None:
+        """One that was kept aside or is a predictor, with a plain index."""
+        if name in self._aside:
+            values = self._aside[name]()
+            names = np.where(np.isin(self.tags, values.index), self.tags, self.keys)
+            return values.reindex(names).reset_index(drop=True)
+        if isinstance(self.X, pd.DataFrame) and name in self.X:
+            return self.X[name].reset_index(drop=True)
+        return None
+
+    @property
+    def column_names(self) -> list[Any]:
+        return list(dict.fromkeys([*getattr(self.X, "columns", ()), *self._aside]))
+
     def as_distinct(self) -> "Dataset":
         """The same rows, with none taken for a copy, as a benchmark's published splits have it."""
         return self._with(keys=self.tags)
@@ -431,6 +453,10 @@ class Dataset:
         if label is None:
             return self
         coding = self.coding.with_positive(label)
+        return self._with(coding=coding, targets=coding.encode(self.y))
+
+    def in_order(self, classes: Array) -> "Dataset":
+        coding = self.coding.in_order(classes)
         return self._with(coding=coding, targets=coding.encode(self.y))
 
     def as_binary(self, signs: Array) -> "Dataset":

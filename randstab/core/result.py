@@ -31,14 +31,17 @@ raw split with `candidates`, a `source` of training sets, the `whole` table, the
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """A curve or a cloud of points. With no `x`, a level line at `y[0]`."""
+    """A curve or a cloud of points. With no `x`, a level line at `y[0]`, or an upright one."""
 
     label: str
     x: Array | None
     y: Array
     stderr: Array | None = None
-    style: Literal["", "line", "faint line", "faint points"] = ""
+    style: Literal["", "line", "points", "faint line", "faint points", "upright"] = ""
     """How it is drawn. By default, as its chart's `kind` says."""
+    low: Array | None = None
+    high: Array | None = None
+    """Limits, in place of `stderr`: a band around a line, or a bar through each point."""
 
     @property
     def faint(self) -> bool:
@@ -47,6 +50,10 @@ class Series:
     @classmethod
     def level(cls, label: str, value: float, stderr: float | None = None) -> "Series":
         return cls(label, None, np.array([value]), None if stderr is None else np.array([stderr]))
+
+    @classmethod
+    def upright(cls, label: str, value: float) -> "Series":
+        return cls(label, None, np.array([value]), style="upright")
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +69,8 @@ class Chart:
     """For "dots", the labels down the y axis. A dot's y is the position of its label."""
     covers: tuple[str, ...] = ()
     """The randomness that its standard errors cover."""
+    leads: bool = False
+    """Whether a report with verdicts shows it beside them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,6 +154,8 @@ class ResultData:
     """The libraries' versions. Only a run of the command has these, `data` and `config`."""
     settings: tuple[Setting, ...] = ()
     points: tuple[Point, ...] = ()
+    models: dict[str, Any] = field(default_factory=dict)
+    """Fitted estimators, which are stored as pickles and never read back."""
 
     def to_frame(self) -> pd.DataFrame:
         """The metrics as a table.

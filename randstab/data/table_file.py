@@ -1,8 +1,9 @@
 """A user's file as a Dataset."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -47,10 +48,12 @@ def read_table(
     texts = {_column(raw, name, "text") for name in reading.text}
     dropped = {_column(raw, name, "drop") for name in reading.drop} | {raw.usual_id}
     roles = {id: "id", group: "group", target: "target"}
+    as_read = replace(raw, columns=dict(raw.columns))
+    tested = None if test is None else read_raw(test, reading)
     raw.columns = {n: c for n, c in raw.columns.items() if n in roles or n not in dropped}
     first_rows = len(raw.lines)
-    if test is not None:
-        extend(raw, read_raw(test, reading))
+    if tested is not None:
+        extend(raw, tested)
     names = set(filter(None, (id, group))) - {target}
     numbers = {target} if task == "regression" else set()
     columns = Converter(raw, reading).convert(names, texts, numbers)
@@ -80,6 +83,8 @@ def read_table(
     classes = y.unique().tolist() if y.dtype.kind == "O" else None  # saves sorting every label
     facts = {"task": task, "classes": classes, "positive": positive, "keep": keep & features.keys()}
     data = Dataset(X, y.rename(target), ids=ids, groups=groups, **facts).at_lines(raw.lines)
+    aside = as_read.columns.keys() - {target, *features}
+    data = data.with_aside({n: partial(_aside, as_read, tested, reading, n, kept) for n in aside})
     train_rows = None if test is None else int(kept[:first_rows].sum())
     if test is not None:
         _require_known_labels(data, data.y[:train_rows], data.y[train_rows:], test.name)
@@ -95,6 +100,15 @@ def read_table(
     description = _description(f"{path.name} ({raw.form})", data, target, summary)
     notes = [Caution(Code.FILE_READING, note) for note in raw.notes]
     return TableFile(data, train_rows, description, summary, notes)
+
+
+def _aside(raw: RawTable, test: RawTable | None, reading: Reading, name: str, kept: Any) -> Any:
+    """A column that is no predictor is converted only when it is asked for."""
+    raw = replace(raw, columns={name: raw.columns[name]}, notes=[])
+    if test is not None:
+        extend(raw, test)
+    texts = {name} & set(reading.text)
+    return pd.Series(Converter(raw, reading).convert(set(), texts, set())[name][kept])
 
 
 def extend(raw: RawTable, other: RawTable) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from randstab import bounds
 from randstab.core.algorithm import RandomizedAlgorithm
-from randstab.core.arrays import Array
+from randstab.core.arrays import Array, Features
 from randstab.core.cautions import Caution
 from randstab.core.dataset import Dataset
 from randstab.core.errors import ParameterError
@@ -22,7 +22,7 @@ from randstab.refit.resources import Resources
 
 @dataclass(frozen=True, eq=False)
 class Bootstrap:
-    """Outputs on the data's own rows."""
+    """Outputs on the data's own rows, or on others that were given."""
 
     original: Array
     """Of the model fitted on all the rows."""
@@ -36,12 +36,17 @@ class Bootstrap:
 
 
 def fit_bootstrap(
-    algorithm: RandomizedAlgorithm, data: Dataset, resamples: int, seed: int, resources: Resources
+    algorithm: RandomizedAlgorithm,
+    data: Dataset,
+    resamples: int,
+    seed: int,
+    resources: Resources,
+    X: Features | None = None,
 ) -> Bootstrap:
     count = len(data.units)
     outputs = Outputs()
     drawn = np.sort(generator(seed, "bootstrap").integers(count, size=(resamples, count)))
-    problem = Problem.seeded(algorithm, data, data.X, seed)
+    problem = Problem.seeded(algorithm, data, data.X if X is None else X, seed)
     announce_cost(algorithm, data, resamples)
     original = problem.outputs[0]
     design = Samples.of_units("Bootstrap samples", data, list(drawn), seed)

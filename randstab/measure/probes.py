@@ -28,6 +28,8 @@ class Probes:
 
     data: Dataset
     seed: int = 0
+    commonest_first: bool = False
+    """Of a category's levels, which are otherwise sorted."""
 
     @cached_property
     def _table(self) -> pd.DataFrame:
@@ -50,6 +52,9 @@ class Probes:
         for number, is_text in enumerate(self.is_text):
             known = self._table.iloc[:, number].dropna().drop_duplicates()
             known = known.sort_values(key=(lambda v: v.astype(str)) if is_text else None)
+            if is_text and self.commonest_first:
+                counts = self._table.iloc[:, number].value_counts()
+                known = known.iloc[np.argsort(-counts[known.tolist()].to_numpy(), kind="stable")]
             known = known if len(known) else self._table.iloc[:1, number]
             values.append(known if is_text and len(known) > 1 else known.iloc[[0, -1]])
         return values

@@ -193,6 +193,14 @@ class Compared(Answer):
         ]
         return " ".join(sentences)
 
+    def method(self, what: str) -> str:
+        counts = self.protocol.counts
+        return (
+            f"{what} compared by the {self.loss_name} over "
+            f"{words.counted(counts.repeats, 'round')} of {counts.folds} shared folds, with the "
+            f"intervals of Nadeau and Bengio (2003)."
+        )
+
     def differences(self) -> Table:
         table, relative = self.to_frame(), self.to_frame(relative=True)
         relative["measure"] += ", for the spread"

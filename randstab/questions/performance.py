@@ -25,7 +25,7 @@ from randstab.measure.scoring.performance import (
 from randstab.measure.scoring.scores import LEAST_RISK
 from randstab.questions import words
 from randstab.questions.answer import Answer, about
-from randstab.questions.curves import calibration_curve, decision_curve
+from randstab.questions.curves import curves_of
 from randstab.questions.question import question
 from randstab.refit.designs import require_removable
 from randstab.refit.problem import Problem
@@ -38,9 +38,12 @@ NAMES = {
     "rmse": "RMSE",
     "mae": "MAE",
     "r2": "R²",
+    "ppv": "PPV",
+    "npv": "NPV",
 }
-_OF_DECISIONS = ("sensitivity", "specificity", "error_rate")
-_OF_THE_EVENT = ("sensitivity", "specificity", "calibration_intercept")
+_RATES = ("sensitivity", "specificity", "ppv", "npv", "net_benefit")
+_OF_DECISIONS = (*_RATES, "error_rate")
+_OF_THE_EVENT = (*_RATES, "calibration_intercept", "observed_to_expected")
 Design = tuple[int, int] | None
 """None for the split's test rows."""
 
@@ -54,7 +57,7 @@ class Scores(Answer):
     decider: Decider
 
     def metrics(self) -> dict[str, Estimate]:
-        return _measures(self.decider, self.unseen)
+        return measures_of(self.decider, self.unseen)
 
     @property
     def headline(self) -> str:
@@ -81,16 +84,22 @@ class Scores(Answer):
             sentences.append("The AUC compares rows of the same fold, since pooling biases it low.")
         if "calibration_slope" in self.unseen.measures:
             sentences.append(_about_the_slope(self.unseen))
+        if "net_benefit" in self.metrics():
+            sentences.append(
+                "PPV and NPV are the shares of the predicted events and non-events that were "
+                "right. Net benefit counts the events found, less the false alarms times the "
+                "threshold's odds, for each row."
+            )
         return sentences
 
     def report(self) -> Result:
         unseen = self.metrics()
-        apparent = _measures(self.decider, self.apparent)
+        apparent = measures_of(self.decider, self.apparent)
         table = pd.DataFrame(
             [
                 (
                     name,
-                    _label(self.decider, name),
+                    label_of(self.decider, name),
                     one.value,
                     *(one.interval() or (None, None)),
                     apparent[name].value,
@@ -99,18 +108,7 @@ class Scores(Answer):
             ],
             columns=["metric", "measure", "out_of_sample", "low", "high", "apparent"],
         ).astype({"low": float, "high": float})
-        data, drawn = self.unseen.data, Result("")
-        if (
-            self.unseen.has_risks
-            and not data.coding.multiclass
-            and len(np.unique(data.targets)) == 2
-        ):
-            drawn = calibration_curve(self.unseen, self.apparent)
-            if data.coding.event_known:
-                more = decision_curve(self.unseen, self.apparent, self.decider.rule.threshold)
-                drawn = Result(
-                    "", tables=drawn.tables | more.tables, charts=drawn.charts | more.charts
-                )
+        drawn = curves_of(self.unseen, self.apparent, self.decider.rule.threshold)
         title = "Performance, with 95% intervals from low to high"
         return self._result(
             "performance",
@@ -160,8 +158,8 @@ def performance(
     Scores
         - `metrics()`: each score as an `rs.Estimate`. For classes they are `auc` and `error_rate`,
           and `brier` if there are risks; for two, also `calibration_slope`, and with a known event
-          `calibration_intercept`, `sensitivity` and `specificity`. For values they are `rmse`,
-          `mae` and `r2`.
+          `calibration_intercept`, `observed_to_expected`, `sensitivity`, `specificity`, `ppv`,
+          `npv` and `net_benefit`. For values they are `rmse`, `mae` and `r2`.
         - `headline`: the main scores in one sentence.
         - `unseen`, `apparent`: the predictions behind the scores, out of sample and on the rows
           that were fitted.
@@ -226,26 +224,28 @@ def _about_the_slope(found: Performance) -> str:
     return text
 
 
-def _measures(decider: Decider, found: Performance) -> dict[str, Estimate]:
-    if decider.rule.coding.binary and not decider.rule.coding.event_known:
-        return {name: one for name, one in found.measures.items() if name not in _OF_THE_EVENT}
+def measures_of(decider: Decider, found: Performance) -> dict[str, Estimate]:
+    coding, measures = decider.rule.coding, found.measures
+    if not coding.event_known:
+        return {name: one for name, one in measures.items() if name not in _OF_THE_EVENT}
+    benefit = found.benefit_of(lambda predictions: predictions.decisions, decider.rule.threshold)
+    measures = measures | {"net_benefit": benefit}
     if (prevalence := decider.prevalence) is None or not found.has_risks:
-        return found.measures
+        return measures
 
     def decide(predictions: Predictions) -> np.ndarray:
         assert predictions.risks is not None
         return np.where(reaches(predictions.risks, prevalence), 1.0, -1.0)
 
-    return found.measures | {
-        f"{name}_at_prevalence": one for name, one in found.rates(decide).items()
-    }
+    rates = found.rates(decide) | {"net_benefit": found.benefit_of(decide, prevalence)}
+    return measures | {f"{name}_at_prevalence": one for name, one in rates.items()}
 
 
-def _label(decider: Decider, name: str) -> str:
+def label_of(decider: Decider, name: str) -> str:
     measure, at = name.removesuffix("_at_prevalence"), None
     if measure != name:
         at = decider.prevalence
-    elif (
+    elif name == "net_benefit" or (
         name in _OF_DECISIONS
         and decider.rule.link is not None
         and not decider.rule.coding.multiclass
@@ -271,7 +271,7 @@ def _headline(decider: Decider, measures: dict[str, Estimate]) -> str:
         "calibration_slope": hundredths,
     }
     parts += [
-        f"{_label(decider, name)} {show(known[name].value)}"
+        f"{label_of(decider, name)} {show(known[name].value)}"
         for name, show in shows.items()
         if name in known
     ]
@@ -280,7 +280,7 @@ def _headline(decider: Decider, measures: dict[str, Estimate]) -> str:
             rates = (
                 words.percent(known[name + suffix].value) for name in ("sensitivity", "specificity")
             )
-            at = _label(decider, f"specificity{suffix}").removeprefix("specificity")
+            at = label_of(decider, f"specificity{suffix}").removeprefix("specificity")
             parts.append("sensitivity {} and specificity {}".format(*rates) + at)
     if "error_rate" in measures and "sensitivity" not in known:
         parts.append(f"error rate {words.percent(measures['error_rate'].value)}")

@@ -1,58 +1,34 @@
-"""NewRows for new rows, with how firm each is."""
+"""Predictions for new rows, with how firm each is."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from randstab import bounds
 from randstab.adapters.convert import as_algorithm
-from randstab.adapters.nesting import unwrapped
-from randstab.adapters.preprocessed import Preprocessed
-from randstab.core.algorithm import RandomizedAlgorithm
-from randstab.core.arrays import Array, Features, Rows
+from randstab.core.arrays import Features
 from randstab.core.cautions import Caution, Code, warn
-from randstab.core.checks import check_choice, check_integer, check_number
-from randstab.core.coding import Coding
 from randstab.core.dataset import Dataset, new_rows_like, require_dataset
-from randstab.core.errors import ParameterError, listing
+from randstab.core.errors import listing
 from randstab.core.estimate import Estimate
 from randstab.core.features import take_rows, text_columns
 from randstab.core.result import Chart, Series, Table
 from randstab.core.rounding import plain
-from randstab.ensembles.bagging import Bagging
-from randstab.measure.conformal import (
-    ClassSupport,
-    IntervalEnds,
-    class_chances,
-    inflated_argmax,
-    rank_for,
-)
-from randstab.measure.cross_validation import make_folds
-from randstab.measure.decision_rule import DecisionRule, link_of
-from randstab.measure.removals.change_reducers import output_change
+from randstab.measure.every_row.ranges import Ranges
 from randstab.measure.removals.changes import Plan
+from randstab.questions import words
 from randstab.questions.answer import Answer, about
+from randstab.questions.predict_refits import OF_SAMPLES, Predictor, Request
 from randstab.questions.question import in_place_of, question, study
-from randstab.refit.chunks import convergence_warnings
-from randstab.refit.designs import Removals, Samples, require_removable
-from randstab.refit.engine import refit
-from randstab.refit.problem import Problem
-from randstab.refit.records import per_row
-from randstab.refit.reducers import Reducer, Refits
+from randstab.questions.ranges import ranges_chart
+from randstab.refit.designs import require_removable
 from randstab.refit.resources import DEFAULT_MEMORY_BUDGET, Resources
 from randstab.reporting.result import Result
 from randstab.runtime.memory import MEGABYTE
 
-_MOST_LOOPED = 100
-_SAMPLED_REMOVALS = 20
+_ONLY_STORED = ("seed_change", "seed_flip_rate", "sample_change")
 _MOST_CHARTED = 200
-_SHARED_PREPROCESSING = (
-    "Nothing is guaranteed, since the refits share the preprocessing of all the training rows. For "
-    "a guarantee, refit it (data.preprocess=refit) or use CV+."
-)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,6 +36,7 @@ class NewRows(Answer):
     table: pd.DataFrame
     _train: Dataset
     _new: Any
+    _threshold: float | None
 
     def to_frame(self) -> pd.DataFrame:
         return self.table
@@ -75,7 +52,7 @@ class NewRows(Answer):
             - `tables`: `predictions`, which is that of `rs.predict` with a column of ids. A set of
               classes is text, and for values there are no flip rates.
             - `metrics`: `mean_width` or `mean_set_size`; and for a Dataset, `held_the_truth`.
-            - `charts`: `predictions`.
+            - `charts`: `predictions`; and `ranges`, under other samples.
             - `findings`: `method`, `coverage` and `guarantee`.
 
         Examples
@@ -93,7 +70,7 @@ class NewRows(Answer):
             size = float((table["upper"] - table["lower"]).mean())
             metrics = {"mean_width": Estimate(size)}
             sentence = f"Their intervals are {plain(size, 3)} wide on average."
-            table = table.drop(columns=["flip_rate", "seed_flip_rate"])
+            table = table.drop(columns=table.filter(regex="flip_rate$").columns)
         else:
             sizes = table["classes"].map(len)
             shaky = int((table["flip_rate"] > 0).sum())
@@ -104,6 +81,7 @@ class NewRows(Answer):
             )
         summary = [
             f"Predicted {len(table):,} rows from {len(train):,}. {sentence}",
+            *_about_other_samples(table, train),
             table.attrs["promise"],
         ]
         if isinstance(self._new, Dataset):
@@ -120,14 +98,24 @@ class NewRows(Answer):
         name = "id" if table.index.name in (None, "row", *table.columns) else str(table.index.name)
         rows = self._new.positions if isinstance(self._new, Dataset) else np.arange(len(table))
         frame = table.assign(**texts).reset_index(names=name).assign(row=rows)
+        shown = tuple(column for column in frame if column not in _ONLY_STORED)
         return self._result(
             "predict",
             summary,
             metrics=metrics,
-            tables={"predictions": Table("Predictions", frame, head=20, private=(name,))},
-            charts={"predictions": _chart(table)},
+            tables={"predictions": Table("Predictions", frame, shown, head=20, private=(name,))},
+            charts={"predictions": _chart(table)} | self._ranges(),
             findings=findings,
         )
+
+    def _ranges(self) -> dict[str, Chart]:
+        table, coding = self.table, self._train.coding
+        own = table["prediction"] if coding.classes is None else table.filter(regex="^probability")
+        if "sample_low" not in table or own.empty:
+            return {}
+        values = own.to_numpy().reshape(len(table), -1)[:, -1]
+        ranges = Ranges(*table[OF_SAMPLES].to_numpy().T)
+        return {"ranges": ranges_chart(self._train, values, ranges, self._threshold, is_risk=True)}
 
 
 @question
@@ -136,6 +124,9 @@ def predictions(
     train: Dataset,
     X_new: Any,
     *,
+    threshold: float | None = None,
+    positive: Any = None,
+    samples: int | None = None,
     coverage: float = 0.9,
     method: str = "auto",
     folds: int = 10,
@@ -161,6 +152,14 @@ def predictions(
     X_new : array, DataFrame or Dataset
         The rows to predict, with the training columns. A Dataset's targets show in the report how
         often the truth was held.
+    threshold : float, optional
+        With two classes, the risk at which the event is predicted. A learner that gives no risks
+        then gets them from `rs.Calibrated`. By default the learner decides in its own way.
+    positive : label, optional
+        Of two classes, the event. By default, that of `train`.
+    samples : int, optional
+        How many pairs of disjoint halves of `train` show what another sample would change: 20 or
+        more, or 0 to leave that out. By default from 20 for a slow learner to 100.
     coverage : float, default=0.9
         How often the truth is usually held; at least 0.5. **The guarantee is 2 coverage - 1**,
         so 0.8 for 0.9, and a little less under CV+. It is an average over training sets and new
@@ -178,17 +177,17 @@ def predictions(
         How many values of r to compare. The first makes the predictions and the refits.
     """
     algorithm = as_algorithm(algorithm)
-    request = Request(coverage, method, folds, inflation, Plan(draws=draws, seed=seed))
+    plan = Plan(draws=draws, seed=seed)
+    request = Request(coverage, method, folds, inflation, plan, threshold, samples)
     resources = Resources(n_jobs, memory_budget)
     require_removable(require_dataset("train", train))
+    train = train.with_positive(positive)
     X, index = new_rows_like(X_new, train)
-    job = _Job(algorithm, train, request, resources)
+    job = Predictor(algorithm, train, request, resources)
     promise = job.promise()
     # A row keeps j values for each end. Past the budget, the refits are made again for more rows.
-    step = max(
-        1,
-        int(resources.memory_budget * MEGABYTE // (64 * (job.rank + 16 * train.coding.n_outputs))),
-    )
+    each = 64 * (job.rank + (16 + 2 * job.pairs) * train.coding.n_outputs)
+    step = max(1, int(resources.memory_budget * MEGABYTE // each))
     parts = [job.lines(take_rows(X, slice(n, n + step))) for n in range(0, X.shape[0], step)]
     table = pd.concat(parts).set_axis(index)
     table.attrs |= promise
@@ -202,7 +201,7 @@ def predictions(
                 "nothing is ruled out. Lower it, or give more data.",
             )
         )
-    return NewRows(table, train, X_new, **about(algorithm, train, *notes))
+    return NewRows(table, train, X_new, threshold, **about(job.algorithm, train, *notes))
 
 
 predict_study = study(predictions, "predict_study")
@@ -224,6 +223,10 @@ def predict(algorithm: Any, train: Dataset, X_new: Any, **options: Any) -> pd.Da
           that change the class. NaN for values. Under CV+ the removals are a sample of 20.
         - `removal_change`, `seed_change`: their mean absolute effect on the value or the
           probability; or on the output, where that does not tell the probability.
+        - `sample_low`, `sample_high`: the range of about 95% of what a model of another sample of
+          this size would give in its place. It is an estimate, and says nothing of the outcome.
+        - `sample_change`, `sample_flip_rate`: that sample's mean effect, and how often it would
+          change the class.
         - `lower` and `upper`, or `classes`: the interval, or a list of classes that may be empty.
         - `stable_classes`: with `inflation`.
 
@@ -248,22 +251,6 @@ def predict(algorithm: Any, train: Dataset, X_new: Any, **options: Any) -> pd.Da
     return found.table
 
 
-@dataclass(frozen=True)
-class Request:
-    coverage: float
-    method: str
-    folds: int
-    inflation: float | None
-    plan: Plan
-
-    def __post_init__(self) -> None:
-        check_number("coverage", self.coverage, at_least=0.5, below=1)
-        check_choice("method", self.method, ("auto", "jackknife+", "cv+"))
-        check_integer("folds", self.folds, at_least=2)
-        if self.inflation is not None:
-            check_number("inflation", self.inflation, above=0)
-
-
 def _unseen_values(X: Features, train: Dataset) -> list[Caution]:
     """New categories, and gaps in columns that had none."""
     if not isinstance(X, pd.DataFrame | np.ndarray) or X.ndim != 2:
@@ -284,193 +271,17 @@ def _unseen_values(X: Features, train: Dataset) -> list[Caution]:
     return notes
 
 
-def _probability_columns(coding: Coding, chances: Array, decisions: Array) -> dict[str, Array]:
-    if coding.multiclass:
-        return {"probability": chances[np.arange(len(chances)), decisions]}
-    if coding.event_known:
-        return {"probability": chances[:, 1]}
-    labels = np.asarray(coding.classes).tolist()
-    return {f"probability_{label}": chances[:, n] for n, label in enumerate(labels)}
-
-
-def _shares_a_transform(learner: RandomizedAlgorithm) -> bool:
-    return isinstance(learner, Preprocessed) and not learner.refit and learner.fit_on is None
-
-
-@dataclass(frozen=True, eq=False)
-class _Moves:
-    flips: Array = per_row(np.add)
-    sizes: Array = per_row(np.add)
-
-
-@dataclass(eq=False)
-class _RowMoves(Reducer[_Moves]):
-    rule: DecisionRule
-    record = _Moves
-
-    def reduce(self, refits: Refits) -> _Moves:
-        return self.of(refits.outputs, refits.full)
-
-    def of(self, outputs: Array, full: Array) -> _Moves:
-        coding, values = self.rule.coding, self.rule.values
-        flips = np.full(len(full), np.nan)
-        if coding.classes is not None:
-            flips = 1.0 * (coding.decide(outputs) != coding.decide(full)).sum(0)
-        return _Moves(flips, output_change(coding, values(outputs), values(full)).sum(0))
-
-
-class _Job:
-    def __init__(
-        self, algorithm: RandomizedAlgorithm, train: Dataset, request: Request, resources: Resources
-    ) -> None:
-        self.algorithm = algorithm
-        self.train = train
-        self.request = request
-        self.resources = resources
-        plan, units = request.plan, len(train.units)
-        draws = 1 if algorithm.deterministic else plan.draws
-        self.problem = Problem.seeded(algorithm, train, train.no_rows, plan.seed, draws)
-        _ = self.problem.models
-        quick = units <= _MOST_LOOPED or algorithm.refit_path(train).fast
-        self.by_folds = request.method == "cv+" or (request.method == "auto" and not quick)
-        self.rule = DecisionRule(train.coding, link_of(algorithm, train))
-        self.rank = rank_for(request.coverage, units)
-        self.warnings: list[Caution] = []
-
-    @cached_property
-    def _chances(self) -> tuple[Problem, DecisionRule] | None:
-        """The model that gives the probabilities."""
-        if self.rule.link is not None:
-            return self.problem, self.rule
-        if self.train.classes is None or (other := self.algorithm.probabilistic()) is None:
-            return None
-        problem = Problem.seeded(other, self.train, self.train.no_rows, self.request.plan.seed)
-        return problem, DecisionRule(self.train.coding, "probabilities")
-
-    @cached_property
-    def _bagging(self) -> Bagging:
-        found = [one for one in unwrapped(self.algorithm) if isinstance(one, Bagging)]
-        if (
-            not found
-            or self.train.classes is None
-            or not (self._chances or found[0].combine == "vote")
-        ):
-            raise ParameterError(
-                "inflation is for classes, and for Bagging that votes or averages probabilities. "
-                "Leave it out, or set combine=vote."
-            )
-        return found[0]
-
-    def promise(self) -> dict[str, Any]:
-        request, m, unit = self.request, len(self.train.units), self.train.unit_name
-        K, guarantee = min(request.folds, m), 2 * request.coverage - 1
-        if self.by_folds:
-            guarantee -= min(2 * (K - 1) / (m + K), (1 - K / m) / (K + 1))
-        guarantee, method = max(round(guarantee, 9), 0.0), "cv+" if self.by_folds else "jackknife+"
-        what = "interval" if self.train.classes is None else "set of classes"
-        truth = "a new row" if unit == "row" else "all the rows of a new group"
-        shown = np.floor(1000 * guarantee + 1e-6) / 1000  # never in its own favour
-        claim = (
-            f"The guarantee is {shown:g}, on average over training sets and new {unit}s that "
-            f"are drawn alike; it says nothing of any one {unit}."
-        )
-        if not self.by_folds and any(map(_shares_a_transform, unwrapped(self.algorithm))):
-            guarantee, claim = np.nan, _SHARED_PREPROCESSING
-        text = (
-            f"Each {what} is {method} at {request.coverage:.4g}, which is about how often it holds "
-            f"the truth for {truth}. {claim}"
-        )
-        if request.inflation is not None:
-            text += self._about_inflation(request.inflation)
-        return {
-            "method": method,
-            "coverage": request.coverage,
-            "guarantee": guarantee,
-            "promise": text,
-        }
-
-    def _about_inflation(self, inflation: float) -> str:
-        bagging, data = self._bagging, self.train
-        if bagging.stratify or bagging.disjoint or bagging.sampler is not None:
-            return " Nothing is proven of stable_classes, since the bags are not uniform."
-        assert data.classes is not None
-        sizes = len(data.units), bagging.bag_size(data), bagging.bootstrap, len(data.classes)
-        share = bounds.inflated_argmax(*sizes, inflation, bagging.n_estimators).value
-        if share >= 1:
-            return " To prove anything of stable_classes, raise inflation or n_estimators."
-        return (
-            f" In expectation, at most a share {share:.2g} of the removals, with the bags drawn "
-            "anew, give stable_classes that have no class in common with these."
-        )
-
-    def lines(self, X: Features) -> pd.DataFrame:
-        problem = self.problem.on(X)
-        coding = self.train.coding
-        moves = _RowMoves(self.rule)
-        (full, *_), others = problem.outputs, problem.outputs[1:]
-        by_removal, removals, sets = self._refitted(problem, moves)
-        by_seed = moves.of(others, full)
-        seeds = len(others) or (1 if self.algorithm.deterministic else np.nan)
-        table: dict[str, Any] = {"prediction": coding.decode(full)}
-        chances = None
-        if self._chances is not None:
-            source, rule = self._chances
-            chances = class_chances(
-                rule, full if source is self.problem else source.outputs_on(X)[0]
-            )
-            table |= _probability_columns(coding, chances, coding.decide(full))
-        table |= {
-            "flip_rate": by_removal.flips[0] / removals,
-            "seed_flip_rate": by_seed.flips / seeds,
-        }
-        table |= {
-            "removal_change": by_removal.sizes[0] / removals,
-            "seed_change": by_seed.sizes / seeds,
-        }
-        if (inflation := self.request.inflation) is not None:
-            if chances is None:  # of the votes
-                chances = (1 + (full if coding.multiclass else np.column_stack([-full, full]))) / 2
-            sets["stable_classes"] = self._labelled(inflated_argmax(chances, inflation))
-        return pd.DataFrame(table | sets)
-
-    def _refitted(self, problem: Problem, moves: _RowMoves) -> tuple[_Moves, int, dict[str, Any]]:
-        train, plan, rank = self.train, self.request.plan, max(self.rank, 1)
-        sets: Any = (
-            IntervalEnds(train, rank)
-            if train.classes is None
-            else ClassSupport(train, rank, self.rule)
-        )
-        units: Rows = np.arange(len(train.units))
-        if self.by_folds:
-            units = np.sort(replace(plan, removals=_SAMPLED_REMOVALS).units_of(train))
-        reducers = [moves] if self.by_folds else [moves, sets]
-        removed = left_out = refit(problem, Removals(units, draws=1), reducers, self.resources)
-        self.warnings += convergence_warnings(train, units, removed.converged[0])
-        if self.by_folds:
-            folds = make_folds(train, min(self.request.folds, len(train.units)), seed=plan.seed)
-            left_out = refit(
-                problem, Samples.of_folds(train, folds, plan.seed), [sets], self.resources
-            )
-        found = left_out[sets]
-        if train.classes is not None:
-            return (
-                removed[moves],
-                len(units),
-                {"classes": self._labelled(found.counts[0] >= self.rank)},
-            )
-        widening = 0.0 if self.rank else np.inf
-        ends = {
-            "lower": found.lower[0].max(1) - widening,
-            "upper": widening - found.negated_upper[0].max(1),
-        }
-        return removed[moves], len(units), ends
-
-    def _labelled(self, kept: Array) -> list[list[Any]]:
-        labels = np.asarray(self.train.classes).tolist()
-        return [
-            [label for label, keep in zip(labels, row, strict=False) if keep]
-            for row in kept.tolist()
-        ]
+def _about_other_samples(table: pd.DataFrame, train: Dataset) -> list[str]:
+    if "sample_change" not in table:
+        return []
+    sentence = (
+        f"A model of another sample of {len(train.units):,} {train.unit_name}s would give about "
+        f"95% of them a figure from sample_low to sample_high, which is an estimate."
+    )
+    if train.classes is None:
+        return [sentence]
+    share = words.percent(float(table["sample_flip_rate"].mean()))
+    return [f"{sentence} It would change {share} of the decisions."]
 
 
 def _holds(table: pd.DataFrame, y: Any) -> Any:

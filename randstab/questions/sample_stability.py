@@ -1,11 +1,14 @@
 """How far would another sample of this size move the predictions?"""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from randstab.core.arrays import Array
 from randstab.core.cautions import unconverged
 from randstab.core.checks import check_integer, check_number
 from randstab.core.dataset import Dataset
@@ -29,11 +32,24 @@ _TIMES_THE_ROWS = (0.5, 1, 2, 4, 10)
 @dataclass(frozen=True, eq=False, repr=False)
 class SampleStability(Answer):
     _data: Dataset
-    _changes: Forecast
     _decisions: dict[str, Forecast]
     """By the name of the figure."""
-    _splits: int
-    _of_scores: bool
+    _seen: SampleOutputs
+    _rule: DecisionRule
+    """It reads those outputs as risks or values, unless they are only scores."""
+    _target: float | None = None
+
+    @property
+    def _of_scores(self) -> bool:
+        return self._data.classes is not None and self._rule.link is None
+
+    @cached_property
+    def _values(self) -> SampleOutputs:
+        return self._seen.calibrated() if self._of_scores else self._seen.read_by(self._rule.values)
+
+    @cached_property
+    def _changes(self) -> Forecast:
+        return self._values.changes()
 
     @property
     def change(self) -> Estimate:
@@ -55,18 +71,27 @@ class SampleStability(Answer):
         check_number("change", change, above=0)
         return self._changes.size_for(change, len(self._data.units))
 
+    def _forecast(self, sizes: Iterable[Any]) -> Array:
+        """(sizes, 3): the change, and its limits."""
+        found = map(self._change_at, sizes)
+        return np.array([(one.value, *(one.interval() or (one.value,) * 2)) for one in found])
+
     def to_frame(self) -> pd.DataFrame:
         sizes = [round(times * len(self._data.units)) for times in _TIMES_THE_ROWS]
-        found = map(self._change_at, sizes)
-        lines = [(one.value, *(one.interval() or (one.value,) * 2)) for one in found]
+        columns = ["change", "low", "high"]
         return pd.DataFrame(
-            lines, pd.Index(sizes, name="rows"), ["change", "low", "high"]
+            self._forecast(sizes), pd.Index(sizes, name="rows"), columns
         ).reset_index()
 
+    @property
+    def _thing(self) -> str:
+        return "a prediction" if self._data.classes is None else "a risk"
+
+    def _show(self, change: float) -> str:
+        return plain(change) if self._data.classes is None else words.points(change)
+
     def how_far(self) -> str:
-        is_value = self._data.classes is None
-        thing, show = ("a prediction", plain) if is_value else ("a risk", words.points)
-        moves = f"moves {thing} by {words.with_interval(self.change, show)}"
+        moves = f"moves {self._thing} by {words.with_interval(self.change, self._show)}"
         if self.decisions is None:
             return f"Another sample of this size {moves}."
         share = words.with_interval(self.decisions, words.percent)
@@ -76,44 +101,51 @@ class SampleStability(Answer):
         unit = self._data.unit_name
         if not self.change.value:
             return ""
-        needed = self.rows_needed(self.change.value / 2)
+        target, aim = self.change.value / 2, "halve the change between samples"
+        if self._target is not None:
+            target, aim = self._target, f"bring the change to {self._show(self._target)}"
+            if self.change.value <= target:
+                return f"That is already within {self._show(target)}."
+        needed = self.rows_needed(target)
         if needed is None and self._changes.hardly_falls:
-            return f"It showed no sign of steadying with more {unit}s."
+            return f"More {unit}s are not expected to steady it: the change hardly falls with them."
         if needed is None or needed > _TIMES_THE_ROWS[-1] * len(self._data.units):
-            return f"To halve the change between samples would take over ten times the {unit}s."
-        return (
-            f"About {float(f'{needed:.2g}'):,.0f} {unit}s would halve the change between samples."
+            return f"To {aim} would take over ten times the {unit}s."
+        return f"About {float(f'{needed:.2g}'):,.0f} {unit}s would {aim}."
+
+    def _chart(self) -> Chart:
+        unit, size = self._data.unit_name, len(self._data.units)
+        sizes = np.geomspace(size * _TIMES_THE_ROWS[0], size * _TIMES_THE_ROWS[-1], 41)
+        change, low, high = self._forecast(sizes).T
+        series = [
+            Series("forecast, with 95% limits", sizes, change, style="line", low=low, high=high),
+            Series("this table", np.array([size]), np.array([self.change.value]), style="points"),
+            *([] if self._target is None else [Series.level("target", self._target)]),
+        ]
+        return Chart(
+            "The change between samples, with more rows",
+            f"{unit}s in a sample",
+            f"mean change in {self._thing}",
+            tuple(series),
+            log_x=True,
         )
 
     def report(self) -> Result:
-        table, unit = self.to_frame(), self._data.unit_name
-        sizes = table["rows"].to_numpy()
-        series = [Series("forecast", sizes, table["change"].to_numpy())]
-        series += [
-            Series("95% limits", sizes, table[end].to_numpy(), style="faint line")
-            for end in ("low", "high")
-        ]
-        thing = "a prediction" if self._data.classes is None else "a risk"
+        unit = self._data.unit_name
         method = (
-            f"Over {self._splits} splits, models of disjoint sets of "
+            f"Over {len(self._seen.tested)} splits, models of disjoint sets of "
             f"{self._changes.anchor_size:,} {unit}s predicted others. The change falls as the "
             f"{unit}s to the power {plain(-self._changes.rate)}, which carries it to other sizes; "
             "that rate may itself change, so far forecasts are rough."
         )
         scores = ["The learner gives scores, which were made risks by Platt's sigmoid."]
+        needed = {} if self._target is None else {"rows_needed": self.rows_needed(self._target)}
         return self._result(
             "sample_stability",
             [f"{self.how_far()} {self._with_more_rows()}", method, *scores * self._of_scores],
-            tables={"forecast": Table("The change between samples of each size", table)},
-            charts={
-                "forecast": Chart(
-                    "The change between samples",
-                    f"{unit}s in a sample",
-                    f"mean change in {thing}",
-                    tuple(series),
-                    log_x=True,
-                )
-            },
+            tables={"forecast": Table("The change between samples of each size", self.to_frame())},
+            charts={"forecast": self._chart()},
+            findings=needed,
         )
 
 
@@ -122,6 +154,7 @@ def sample_stability(
     algorithm: Any,
     data: Dataset,
     *,
+    target: float | None = None,
     threshold: float | None = None,
     calibrate: bool = False,
     draws: int = 5,
@@ -140,6 +173,9 @@ def sample_stability(
     ----------
     data : Dataset
         The whole table, of at least 10 rows or groups. With groups, every size counts groups.
+    target : float, optional
+        A mean change that you could accept, such as 0.05 for a risk. The report then gives the
+        rows for it, and otherwise those that would halve the change.
     draws : int, default=5
         How many times each row is predicted. Each time costs 120 fits.
 
@@ -165,11 +201,13 @@ def sample_stability(
     """
     check_integer("draws", draws)
     check_number("effort", effort, above=0)
+    if target is not None:
+        check_number("target", target, above=0)
     decider = decider_of(algorithm, data, threshold, calibrate)
     splits = Splits(data, seed, Resources(n_jobs))
     each = FITS_A_SPLIT * fits_a_sample(decider) * nominal_cost(decider.learner, data).sample
     count = np.clip(effort * USUAL_WORK // each, FEWEST_SPLITS, FOLDS * draws)
-    return between_samples(decider, splits, int(count))
+    return replace(between_samples(decider, splits, int(count)), _target=target)
 
 
 def fits_a_sample(decider: Decider) -> int:
@@ -179,19 +217,17 @@ def fits_a_sample(decider: Decider) -> int:
 
 def between_samples(decider: Decider, splits: Splits, count: int) -> SampleStability:
     data, rule = splits.data, decider.rule
-    own = of_values = SampleOutputs.of(decider.learner, splits, count)
-    of_scores = data.classes is not None and rule.link is None and decider.of_risks is None
+    own = seen = SampleOutputs.of(decider.learner, splits, count)
+    reading = rule
     if decider.risks_apart and decider.of_risks is not None:
-        of_values = SampleOutputs.of(decider.of_risks, splits, count)
-        changes = of_values.read_by(DecisionRule(data.coding, "probabilities").values).changes()
-    else:
-        changes = (own.calibrated() if of_scores else own.read_by(rule.values)).changes()
+        seen = SampleOutputs.of(decider.of_risks, splits, count)
+        reading = DecisionRule(data.coding, "probabilities")
     decisions = {}
     if data.classes is not None:
         decisions["sample_decisions"] = own.read_by(rule.decide).disagreements()
     if rule.prevalence is not None:
         decided = own.read_by(lambda outputs: rule.decide(outputs, rule.prevalence))
         decisions["sample_decisions_at_prevalence"] = decided.disagreements()
-    stalled = unconverged(own.converged and of_values.converged, "in some samples")
+    stalled = unconverged(own.converged and seen.converged, "in some samples")
     facts = about(decider.learner, data, *stalled)
-    return SampleStability(data, changes, decisions, count, of_scores, **facts)
+    return SampleStability(data, decisions, seen, reading, **facts)

@@ -1,8 +1,9 @@
 """Figures in terms that a person can picture."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from randstab.core.dataset import Dataset
+from randstab.core.errors import listing
 from randstab.core.estimate import Estimate
 from randstab.core.losses import Loss
 from randstab.core.rounding import plain
@@ -32,6 +33,13 @@ def points(share: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    """As in "a, b and c"."""
+    if len(names) > most:
+        return listing(names, most)
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def with_interval(estimate: Estimate, show: Callable[[float], str] = plain) -> str:

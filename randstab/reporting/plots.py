@@ -2,16 +2,20 @@
 
 import io
 import warnings
+from collections.abc import Collection
 from itertools import cycle
 from textwrap import fill, wrap
+from typing import Any
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator, NullFormatter, NullLocator
 
-from randstab.core.result import Chart
+from randstab.core.result import Chart, Series
 from randstab.core.rounding import plain
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; markers differ too.
@@ -19,6 +23,15 @@ _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#
 _MARKERS = "os^DvPX*"
 _LABEL, _NAME = 46, 36
 """Letters in a line of an axis's label, and of a dot's name."""
+_FOR_PRINT: Any = {"svg.fonttype": "none", "svg.hashsalt": "randstab", "pdf.fonttype": 42}
+"""Text stays text, in fonts that journals accept, and a chart always gives the same file."""
+_SAVING: dict[str, dict[str, Any]] = {
+    "png": {},
+    "svg": {"dpi": 300, "metadata": {"Date": None}},
+    "pdf": {"dpi": 300, "metadata": {"CreationDate": None}},
+}
+_MOST_VECTORS = 3000
+"""A larger cloud goes into a vector file as pixels."""
 
 
 def draw(chart: Chart, ax: Axes) -> None:
@@ -44,26 +57,36 @@ def _draw_dots(chart: Chart, ax: Axes) -> None:
             ax.errorbar(
                 series.x, series.y, xerr=series.stderr, fmt=marker, color=colour, label=label
             )
+            if series.low is not None and series.high is not None:
+                ax.hlines(series.y, series.low, series.high, color=colour)
 
 
 def _draw_curves(chart: Chart, ax: Axes) -> None:
     dashes = cycle(["--", ":", "-."])
     for series, colour, marker in zip(chart.series, cycle(_COLOURS), cycle(_MARKERS)):
         label = _literal(series.label)
-        if series.x is None:
+        if series.style == "upright":
+            ax.axvline(series.y[0], color="0.25", linestyle="--", label=label)
+        elif series.x is None:
             ax.axhline(series.y[0], color="0.25", linestyle=next(dashes), label=label)
             if series.stderr is not None and np.isfinite(error := series.stderr[0]):
                 ax.axhspan(series.y[0] - error, series.y[0] + error, color="0.5", alpha=0.15, lw=0)
         elif series.faint:
             look = "." if series.style == "faint points" else "-"
-            ax.plot(series.x, series.y, look, color=colour, label=label, alpha=0.3, ms=2, lw=0.6)
-        elif series.style == "line" or (chart.kind == "line" and len(series.x) > 40):
+            thin: Any = {
+                "alpha": 0.3,
+                "ms": 2,
+                "lw": 0.6,
+                "rasterized": len(series.x) > _MOST_VECTORS,
+            }
+            ax.plot(series.x, series.y, look, color=colour, label=label, **thin)
+        elif _is_a_plain_line(chart, series):
             ax.plot(series.x, series.y, color=colour, label=label)
             if series.stderr is not None:
                 low, high = series.y - series.stderr, series.y + series.stderr
                 ax.fill_between(series.x, low, high, color=colour, alpha=0.25, lw=0)
         else:
-            cloud = chart.kind == "scatter" and len(series.x) > 40
+            cloud = len(series.x) > 40
             ax.errorbar(
                 series.x,
                 series.y,
@@ -71,12 +94,33 @@ def _draw_curves(chart: Chart, ax: Axes) -> None:
                 color=colour,
                 label=label,
                 marker=marker,
-                linestyle="-" if chart.kind == "line" else "",
+                linestyle="-" if _is_joined(chart, series) else "",
                 markersize=3 if cloud else 5,
                 capsize=0 if cloud else 3,
                 elinewidth=0.4 if cloud else 1,
                 alpha=0.6 if cloud else 1,
+                rasterized=len(series.x) > _MOST_VECTORS,
             )
+        _draw_limits(chart, series, colour, ax)
+
+
+def _is_a_plain_line(chart: Chart, series: Series) -> bool:
+    return series.style == "line" or (_is_joined(chart, series) and len(series.y) > 40)
+
+
+def _is_joined(chart: Chart, series: Series) -> bool:
+    return series.style == "line" or (chart.kind == "line" and series.style != "points")
+
+
+def _draw_limits(chart: Chart, series: Series, colour: str, ax: Axes) -> None:
+    if series.x is None or series.low is None or series.high is None:
+        return
+    if _is_joined(chart, series):
+        ax.fill_between(series.x, series.low, series.high, color=colour, alpha=0.2, lw=0)
+    else:
+        faint = len(series.x) > 40
+        look: Any = {"alpha": 0.25 if faint else 1, "lw": 0.8, "zorder": 1}
+        ax.vlines(series.x, series.low, series.high, color=colour, **look)
 
 
 def _label(chart: Chart, ax: Axes) -> None:
@@ -136,13 +180,17 @@ def figure_of(chart: Chart) -> Figure:
     return figure
 
 
-def png(chart: Chart) -> bytes:
-    figure = figure_of(chart)
-    picture = io.BytesIO()
-    with warnings.catch_warnings():
+def pictures_of(chart: Chart, kinds: Collection[str] = tuple(_SAVING)) -> dict[str, bytes]:
+    """By the ending of the file's name."""
+    figure, pictures = figure_of(chart), {}
+    with warnings.catch_warnings(), rc_context(_FOR_PRINT):
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure.savefig(picture, format="png")
-    return picture.getvalue()
+        ConstrainedLayoutEngine().execute(figure)
+        figure.set_layout_engine(None)  # or each file would lay it out again
+        for kind in kinds:
+            figure.savefig(picture := io.BytesIO(), format=kind, **_SAVING[kind])
+            pictures[kind] = picture.getvalue()
+    return pictures
 
 
 def _literal(text: str) -> str:

@@ -1,15 +1,18 @@
 """A report as the user holds it: it prints, plots, shows in notebooks and writes itself out."""
 
 import os
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from randstab.core.checks import as_path, check_choice, check_flag
-from randstab.core.errors import ResourceError
+from randstab.core.errors import ResourceError, describe
 from randstab.core.result import ResultData
 from randstab.reporting.page import body, page
-from randstab.runtime.files import write_atomically
+from randstab.runtime.files import write_atomically, write_csv
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,6 +61,9 @@ class Result(ResultData):
         If the study tried several settings, each one's `values` and `figures`, for TensorBoard.
     points : tuple of Point, optional
         The `figures` at each `step` along an `axis`, such as training, for TensorBoard's curves.
+    models : dict, optional
+        Fitted estimators, which a run's folder and `save` store as pickles. `rs.load_result` never
+        reads those.
 
     Examples
     --------
@@ -157,17 +163,81 @@ class Result(ResultData):
         """
         from randstab.reporting.board import write_events
 
-        try:
+        with _writing_to(folder):
             write_events(as_path("folder", folder), self, self._pictures())
-        except OSError as error:
-            raise ResourceError(
-                f"Cannot write to {folder}: {error.strerror or error}. Choose another folder."
-            ) from error
+
+    def save(
+        self, folder: str | os.PathLike[str], *, ids: bool = False, overwrite: bool = False
+    ) -> None:
+        """Write the page, each chart as PNG, SVG and PDF, and each table as CSV.
+
+        A fitted model, if the result has one, goes in as a pickle.
+
+        Parameters
+        ----------
+        folder : str or path
+            It is made if need be.
+        ids : bool, default=False
+            As in `to_html`. The CSV files always hold the ids.
+        overwrite : bool, default=False
+            Whether files of those names may be replaced. If not, one that is there is an error.
+
+        Examples
+        --------
+        >>> import os
+        >>> rs.stability_study(rs.SVM(), *rs.load("iris").split()).save("paper")
+        >>> sorted(os.listdir("paper"))[:4]
+        ['fragile_rows.csv', 'influence.pdf', 'influence.png', 'influence.svg']
+        """
+        check_flag("ids", ids)
+        check_flag("overwrite", overwrite)
+        folder, files = as_path("folder", folder), self._files()
+        pictures = {name: files[f"{name}.png"] for name in self.charts}
+        files["report.html"] = page(self, pictures, ids).encode()
+        tables = {f"{name}.csv": table.frame for name, table in self.tables.items()}
+        for path in () if overwrite else (folder / name for name in [*files, *tables]):
+            if path.exists():
+                raise ResourceError(f"{path} exists. Choose another folder, or set overwrite=True.")
+        with _writing_to(folder):
+            for name, content in files.items():
+                write_atomically(folder / name, content)
+            for name, frame in tables.items():
+                write_csv(folder / name, frame)
+
+    def _files(self) -> dict[str, bytes]:
+        """The charts in each format, and the models, by the names of their files."""
+        from randstab.reporting.plots import pictures_of
+
+        return {
+            f"{name}.{kind}": picture
+            for name, chart in self.charts.items()
+            for kind, picture in pictures_of(chart).items()
+        } | {f"{name}.pkl": _pickled(model) for name, model in self.models.items()}
 
     def _pictures(self) -> dict[str, bytes]:
-        from randstab.reporting.plots import png
+        from randstab.reporting.plots import pictures_of
 
-        return {name: png(chart) for name, chart in self.charts.items()}
+        return {name: pictures_of(chart, ["png"])["png"] for name, chart in self.charts.items()}
 
     def _repr_html_(self) -> str:
         return body(self, self._pictures())
+
+
+@contextmanager
+def _writing_to(folder: object) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ResourceError(
+            f"Cannot write to {folder}: {error.strerror or error}. Choose another folder."
+        ) from error
+
+
+def _pickled(model: Any) -> bytes:
+    try:
+        return pickle.dumps(model)
+    except (pickle.PicklingError, AttributeError, TypeError) as error:
+        raise ResourceError(
+            f"The model cannot be saved. {describe(error)}. Define its functions and classes at "
+            "the top level of a module."
+        ) from error

@@ -14,12 +14,11 @@ import pandas as pd
 
 from randstab.core.estimate import Estimate
 from randstab.core.result import ResultData
-from randstab.runtime.files import write_atomically
+from randstab.runtime.files import write_atomically, write_csv
 
 FORMAT_VERSION = 2
 RESULT_FILE, FIGURES_FILE = "result.json", "figures.json"
 _PACKAGES = ("randstab", "numpy", "scipy", "pandas", "scikit-learn", "torch", "numba", "hydra-core")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
 def write_result(folder: Path, result: ResultData) -> None:
@@ -82,18 +81,6 @@ def _kind(column: pd.Series) -> str:
 def write_json(path: Path, document: Mapping[str, Any], indent: int | None = 2) -> None:
     text = json.dumps(_strict(document), indent=indent, ensure_ascii=False, allow_nan=False)
     write_atomically(path, text + "\n")
-
-
-def write_csv(path: Path, frame: pd.DataFrame) -> None:
-    safe = frame.rename(columns=_inert)
-    for name in safe.columns[[kind.kind == "O" for kind in safe.dtypes]]:
-        safe[name] = safe[name].map(_inert)
-    write_atomically(path, safe.to_csv(index=False, lineterminator="\n"))
-
-
-def _inert(value: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
 
 
 def _strict(value: Any) -> Any:

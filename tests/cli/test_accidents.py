@@ -13,7 +13,7 @@ from samples import sample
 import randstab as rs
 from randstab.cli import writing
 from randstab.core.result import Chart, Series
-from randstab.reporting.plots import png
+from randstab.reporting.plots import pictures_of
 
 pytestmark = pytest.mark.slow
 
@@ -143,8 +143,8 @@ def test_a_run_loads_back_whole(study, monkeypatch):
             check_dtype=False,
             check_exact=True,
         )
-    assert [png(chart) for chart in loaded.charts.values()] == [
-        png(chart) for chart in made.charts.values()
+    assert [pictures_of(chart) for chart in loaded.charts.values()] == [
+        pictures_of(chart) for chart in made.charts.values()
     ]
 
 
@@ -171,7 +171,7 @@ def test_a_plot_takes_text_that_looks_like_mathematics():
     chart = Chart(
         names[0], names[0], "", (Series(names[0], [1, 2, 3], [0, 1, 2]),) * 2, "dots", names=names
     )
-    assert png(chart).startswith(b"\x89PNG")
+    assert pictures_of(chart)["png"].startswith(b"\x89PNG")
 
 
 def test_a_run_replaces_only_its_own_files():

@@ -135,6 +135,16 @@ class SampleOutputs:
         coding = self.splits.data.coding
         return self._forecast(lambda first, second: output_change(coding, first, second))
 
+    def changes_among(self, chosen: Array) -> Forecast | None:
+        """On the rows of this mask, at the rate of all. None if none of them was predicted."""
+        coding = self.splits.data.coding
+        masks = [1.0 * chosen[self.splits.rows(units).rows] for units in self.tested]
+        if not any(mask.any() for mask in masks):
+            return None
+        moves = (output_change(coding, *outputs[0]).mean(0) for outputs in self.outputs)
+        total = self._mean([mask * one for mask, one in zip(masks, moves, strict=True)])
+        return replace(self.changes(), anchor=total / self._mean(masks))
+
     def disagreements(self) -> Forecast:
         return self._forecast(lambda first, second: (first != second) * 1.0)
 

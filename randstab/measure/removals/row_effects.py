@@ -101,6 +101,33 @@ class RowEffects:
 
         return self._over_pairs(self._between_draws(self.data.coding, one_hot), SHARE)
 
+    def among(self, chosen: Sequence[Array]) -> tuple[Estimate, Estimate] | None:
+        """`size` and `seed_size` on some of the predicted rows: a mask of each part's."""
+        pairs = zip(self.parts, chosen, strict=True)
+        kept = np.concatenate([part.changes.test.unit_means(mask) > 0 for part, mask in pairs])
+        if not kept.any():
+            return None
+
+        def of_chosen(values: Callable[[Part], Array]) -> Array:
+            each = [
+                part.changes.test.unit_means(values(part) * mask)
+                / np.maximum(part.changes.test.unit_means(mask), 1e-300)
+                for part, mask in zip(self.parts, chosen, strict=True)
+            ]
+            return _side_by_side(each)[:, kept]
+
+        size, coding = self.size, self.data.coding
+        assert size.by_test is not None
+        assert size.by_removal is not None
+        by_test = of_chosen(lambda part: part.moves.size.absolute.by_row / len(part.changes.units))
+        # The removals' own spread is known only over all the rows, and is taken to be alike.
+        by_removal = size.by_removal * by_test.mean() / (size.by_test.mean() or 1)
+        apart = of_chosen(lambda p: mean_distances(coding, self.rule.values(p.changes.on_test)))
+        return (
+            replace(size, by_test=by_test, by_removal=by_removal).estimate(),
+            self._over_pairs(apart, self._terms(apart.max())),
+        )
+
     def _terms(self, largest: float) -> Terms:
         if self.rule.link is None:
             return self.parts[0].changes.output_terms(np.array(largest))

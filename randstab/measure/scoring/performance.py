@@ -66,6 +66,13 @@ class Performance:
         pairs = zip(self.repeats, other.repeats, strict=True)
         return replace(self, repeats=[replace(own, risks=more.risks) for own, more in pairs])
 
+    def among(self, rows: Rows) -> "Performance":
+        def part(one: Predictions) -> Predictions:
+            risks = None if one.risks is None else one.risks[rows]
+            return Predictions(one.outputs[rows], one.folds[rows], one.decisions[rows], risks)
+
+        return Performance(self.data.take(rows), list(map(part, self.repeats)), self.converged)
+
     def scored(self, scorer: Scorer) -> list[Score]:
         return [scorer(one, self.data.targets) for one in self.repeats]
 
@@ -126,6 +133,8 @@ class Performance:
             )
             found["calibration_slope"] = self.estimate(slope, -inf, inf, _FOR_THE_SLOPE)
             found["calibration_intercept"] = self.estimate(intercept, -inf, inf)
+            ratio = _of_risks(scores.observed_to_expected)
+            found["observed_to_expected"] = self.estimate(ratio, most=inf)
         if not coding.multiclass:
             found |= self.rates(lambda p: p.decisions)
         return found | {"error_rate": self.estimate(error_rate)}
@@ -134,7 +143,15 @@ class Performance:
         return {
             "sensitivity": self.estimate(lambda p, y: scores.mean(decide(p) == y, y > 0, 1)),
             "specificity": self.estimate(lambda p, y: scores.mean(decide(p) == y, y < 0, 1)),
+            "ppv": self.estimate(lambda p, y: scores.mean(y > 0, decide(p) > 0, 1)),
+            "npv": self.estimate(lambda p, y: scores.mean(y < 0, decide(p) < 0, 1)),
         }
+
+    def benefit_of(self, decide: Callable[[Predictions], Array], threshold: float) -> Estimate:
+        """The net benefit of these decisions, to one who would act at that risk."""
+        return self.estimate(
+            lambda p, y: scores.benefit_of_treating(decide(p) > 0, y > 0, threshold), -math.inf
+        )
 
     def net_benefit(self, threshold: float) -> Estimate:
         scorer = _of_risks(lambda risks, events: scores.net_benefit(risks, events, threshold))

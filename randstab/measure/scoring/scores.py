@@ -95,8 +95,25 @@ def _logistic(design: Array, offset: Array, events: Array) -> Score:
 
 def net_benefit(risks: Array, events: Array, threshold: float) -> Score:
     """The benefit of treating rows whose risk reaches the threshold (Vickers and Elkin 2006)."""
-    gains = np.where(events, 1.0, -threshold / (1 - threshold))
-    return mean(reaches(risks, threshold) * gains)
+    return benefit_of_treating(reaches(risks, threshold), events, threshold)
+
+
+def benefit_of_treating(treated: Array, events: Array, threshold: float) -> Score:
+    return mean(treated * np.where(events, 1.0, -threshold / (1 - threshold)))
+
+
+def observed_to_expected(risks: Array, events: Array) -> Score:
+    """The events over the sum of the risks."""
+    if not (expected := float(risks.sum())) > 0:
+        return Score.undefined(len(risks))
+    value = float(events.sum()) / expected
+    return Score(value, (events - value * risks) / expected, 1 / expected)
+
+
+def weighted_mean(terms: Array, weights: Array) -> Score:
+    shares = weights / weights.sum()
+    value = float(shares @ terms)
+    return Score(value, shares * (terms - value), float(shares.max() * np.ptp(terms)))
 
 
 def unexplained(predictions: Array, targets: Array) -> Score:
