@@ -53,11 +53,8 @@ def _trial(table: str, name: str, tables: int, seed: int) -> Arrays:
     data = _SIMULATED[table](100 * rows, rng) if table in _SIMULATED else real_table(table)
     learner, changes, lines = _learner(name, data), [], []
     for number in range(_PAIRS):
-        *pair, rest = disjoint_samples(data, [_TIMES * rows] * 2, rng)
-        values = (
-            _values(learner, one, rest.take(slice(1000)), 2 * number + n)
-            for n, one in enumerate(pair)
-        )
+        *pair, new, _ = disjoint_samples(data, [_TIMES * rows] * 2 + [_NEW_ROWS], rng)
+        values = (_values(learner, one, new, 2 * number + n) for n, one in enumerate(pair))
         changes += [np.abs(a - b).mean() for a, b in combinations(values, 2)]
     for number in range(tables):
         own, new, *others, _ = disjoint_samples(data, [rows, _NEW_ROWS, *[rows] * 4], rng)
@@ -81,12 +78,12 @@ def _trial(table: str, name: str, tables: int, seed: int) -> Arrays:
 
 
 def other_samples(
-    *, tables: Any, learners: Any, repeats: int = 8, seed: int = 0, n_jobs: int = 1
+    *, tables: Any, kinds: Any, repeats: int = 8, seed: int = 0, n_jobs: int = 1
 ) -> Result:
     tasks = [
         Task(partial(_trial, table, learner, repeats, seed))
         for table in as_list("tables", tables)
-        for learner in as_list("learners", learners)
+        for learner in as_list("kinds", kinds)
     ]
     trials = gathered("Tables", tasks, Resources(n_jobs))
     ways = dict.fromkeys(("error", "ratio"), "median")

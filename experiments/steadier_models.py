@@ -30,11 +30,11 @@ _OTHER_SAMPLES, _FRESH_ROWS = 6, 3000
 
 
 def _learner(name: str) -> Any:
-    check_choice("Each of learners", name, ("tree", "logistic", "xgboost", "lightgbm"))
+    check_choice("Each of kinds", name, ("tree", "logistic", "xgboost", "lightgbm"))
     if name in ("tree", "logistic"):
         return DecisionTreeClassifier() if name == "tree" else LogisticRegression(max_iter=1000)
     if not find_spec(name):
-        raise ParameterError(f"{name} is not installed. Install it, or leave it out of learners.")
+        raise ParameterError(f"{name} is not installed. Install it, or leave it out of kinds.")
     library = __import__(name)
     if name == "xgboost":
         return library.XGBClassifier(n_jobs=1)
@@ -77,11 +77,11 @@ def _trial(learner: str, table: str, rows: int, number: int, seed: int) -> Array
 
 
 def steadier_models(
-    *, learners: Any, tables: Any, rows: int = 600, repeats: int = 1, seed: int = 0, n_jobs: int = 1
+    *, kinds: Any, tables: Any, rows: int = 600, repeats: int = 1, seed: int = 0, n_jobs: int = 1
 ) -> Result:
     tasks = [
         Task(partial(_trial, learner, table, rows, number, seed))
-        for learner in as_list("learners", learners)
+        for learner in as_list("kinds", kinds)
         for table in as_list("tables", tables)
         for number in range(repeats)
     ]

@@ -11,6 +11,7 @@ import pandas as pd
 from randstab.adapters.convert import as_algorithm
 from randstab.adapters.nesting import leaves
 from randstab.core.algorithm import RandomizedAlgorithm
+from randstab.core.cautions import Code
 from randstab.core.checks import as_list, check_integer, check_number
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import ParameterError
@@ -19,7 +20,7 @@ from randstab.core.losses import LossLike
 from randstab.core.result import Chart, Series, Table, settings_in
 from randstab.core.rounding import plain, signed
 from randstab.ensembles.bagging import Bagging
-from randstab.measure.every_row.contrasts import BETTER, SAME, SAME_RATIO, Field
+from randstab.measure.every_row.contrasts import SAME, SAME_RATIO, Field
 from randstab.measure.every_row.cross_chosen import cross_chosen
 from randstab.questions import words
 from randstab.questions.answer import Answer
@@ -194,10 +195,10 @@ def stabilize(
     """Finds a steadier form of a learner that is no less accurate, and fits it on every row.
 
     It tries subagging, and stronger values of the learner's own regularising settings, through
-    `rs.compare`. A candidate *qualifies* if its loss is no higher, or the same, and it measurably
-    cuts the change between samples, by a fifth or more. Unless it is more accurate, it must also
-    be steadier for the spread of its predictions. Of those that are tied with the most accurate,
-    the steadiest is taken. If none qualifies, the learner stays as it is.
+    `rs.compare`. A candidate *qualifies* if it cuts the change between samples by a fifth or more,
+    at a loss that is no higher, or the same. Unless its loss is lower by enough to matter, the cut
+    must be measurable, also for the spread of its predictions. Of those that are tied with the most
+    accurate, the steadiest is taken. If none qualifies, the learner stays as it is.
 
     Parameters
     ----------
@@ -268,7 +269,7 @@ def stabilize(
         found,
         Field({"before": before, "after": after}, field.margin),
         path=found.path,
-        warnings=found.warnings,
+        warnings=tuple(one for one in found.warnings if one.code != Code.NOISE_FLOOR),
     )
 
 
@@ -312,12 +313,12 @@ def _qualified(field: Field) -> list[str]:
 
     def qualifies(name: str) -> bool:
         loss, change = (field.contrast(name, measure) for measure in ("loss", "sample"))
-        return (
-            (loss.estimate.value <= 0 or loss.verdict == SAME)
-            and change.estimate.value <= 1 / SAME_RATIO
-            and is_lower(name, relative=False)
-            and (loss.verdict == BETTER or is_lower(name, relative=True))
-        )
+        if change.estimate.value > 1 / SAME_RATIO:
+            return False
+        if loss.estimate.value < -field.margin:
+            return True
+        is_as_accurate = loss.estimate.value <= 0 or loss.verdict == SAME
+        return is_as_accurate and is_lower(name, relative=False) and is_lower(name, relative=True)
 
     return [name for name in list(field.profiles)[1:] if qualifies(name)]
 

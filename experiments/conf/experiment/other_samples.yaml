@@ -8,11 +8,11 @@ study:
   _target_: experiments.other_samples.other_samples
   takes: nothing
   tables: [fading, wavy, uneven values, flchain, abalone, concrete, odd digits]
-  learners: [linear, tree, forest, neighbours]
+  kinds: [linear, tree, forest, neighbours]
   repeats: 8
   seed: ${seed}
   n_jobs: ${n_jobs}
   when_quick:
     tables: [wavy]
-    learners: [linear]
+    kinds: [linear]
     repeats: 1

@@ -7,13 +7,13 @@ study:
   name: steadier_models
   _target_: experiments.steadier_models.steadier_models
   takes: nothing
-  learners: [tree, logistic, xgboost, lightgbm]
+  kinds: [tree, logistic, xgboost, lightgbm]
   tables: [flchain, fading, wavy]
   rows: 600
   repeats: 1
   seed: ${seed}
   n_jobs: ${n_jobs}
   when_quick:
-    learners: [logistic]
+    kinds: [logistic]
     tables: [fading]
     rows: 60
