@@ -15,7 +15,7 @@ from randstab.core.checks import check_integer
 from randstab.core.coding import Coding
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.errors import FitError, describe
-from randstab.core.features import from_tensor
+from randstab.core.inputs import from_tensor
 from randstab.core.model import FunctionModel, Model, trivial_model
 from randstab.core.refit_path import RefitPath
 from randstab.learners.class_order import from_sorted, sorted_targets

@@ -17,18 +17,18 @@ from randstab.core.errors import DataError, ParameterError, listing, suggestion
 from randstab.core.features import (
     as_features,
     as_numbers,
-    from_tensor,
     join_rows,
     like,
     require_columns,
     take_rows,
 )
+from randstab.core.inputs import Inputs, from_tensor, holds_inputs, packed
 from randstab.core.leaks import first_leak
 from randstab.core.randomness import generator, mix, stratified_order
-from randstab.core.torch_dataset import is_torch_dataset, read_pairs
+from randstab.core.torch_dataset import is_torch_dataset, read_items
 
 _PER_ROW = ("y", "targets", "ids", "keys", "tags", "groups", "positions")
-_WHOLE = ("X", "coding", "keep", "leak", "stratified")
+_WHOLE = ("X", "coding", "keep", "leak", "stratified", "_inputs")
 
 
 class Dataset:
@@ -46,13 +46,14 @@ class Dataset:
 
     Parameters
     ----------
-    X : array, DataFrame, sparse matrix, tensor or torch.utils.data.Dataset
+    X : array, DataFrame, sparse matrix, tensor, dict of tensors or torch.utils.data.Dataset
         The features, of shape (rows, columns). Built-in learners take finite numbers; for text and
         gaps, wrap them in `rs.Preprocessed`. For `rs.TorchModule`, each row may have any shape,
-        such as an image's. A map-style torch Dataset of (input, label) pairs is read once, into
-        memory.
-    y : array, optional
-        One label or value a row, with no gaps. Leave it out only for a torch Dataset.
+        such as an image's, or be several named tensors, such as ids and a mask. A map-style torch
+        Dataset is read once, into memory. Its items are tuples that end in the label, or dicts.
+    y : array or str, optional
+        One label or value a row, with no gaps. For a torch Dataset leave it out, or give the key of
+        the label if that is not "label", "labels", "target", "targets" or "y".
     groups : array, optional
         Each row's group. Rows of one group, such as a patient, are removed, bagged and split
         together.
@@ -110,6 +111,8 @@ class Dataset:
     """Why the table that these rows are from cannot be measured honestly."""
     stratified: bool = False
     """Whether the rows were picked by their classes, and so are not independent draws."""
+    _inputs: Inputs | None = None
+    """The form of rows that came from a torch Dataset, or as several tensors."""
     _aside: Mapping[Any, Callable[[], pd.Series]] = MappingProxyType({})
     """Columns that are no predictors, indexed by tag. They are never sent to a worker."""
 
@@ -128,7 +131,10 @@ class Dataset:
     ) -> None:
         refuse_weights(sample_weight)
         if is_torch_dataset(X):
-            X, y = read_pairs(X, y)
+            X, y, self._inputs = read_items(X, y)
+        elif holds_inputs(X):
+            X, parts = packed(X)
+            self._inputs = Inputs(parts)
         if y is None:
             raise DataError("y is missing. Give one label or value for each row of X.")
         X = as_features(X, copy=True)
@@ -441,7 +447,7 @@ class Dataset:
 
     def with_features(self, X: Features) -> "Dataset":
         """The same rows, described by other columns."""
-        return self._with(X=X)
+        return self._with(X=X, _inputs=None)
 
     def with_targets(self, targets: Array) -> "Dataset":
         """The same rows, labelled anew with targets of the same coding."""
@@ -475,7 +481,13 @@ class Dataset:
 
     def conform(self, other: "Dataset", name: str) -> "Dataset":
         """`other` with this data's column order and coding of labels."""
-        X = like(require_dataset(name, other).X, self.X, name)
+        forms = [one._inputs for one in (self, require_dataset(name, other))]
+        layouts = {
+            tuple((p.key, p.shape) for p in one.parts) for one in forms if one and one.are_packed
+        }
+        if len(layouts) > 1:
+            raise DataError(f"{name} has other inputs than the training rows. Give both the same.")
+        X = like(other.X, self.X, name)
         if X is other.X and other.coding is self.coding:
             return other
         return other._with(X=X, targets=self.coding.encode(other.y), coding=self.coding)

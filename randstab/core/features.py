@@ -10,18 +10,17 @@ from scipy import sparse
 
 from randstab.core.arrays import Array, Features, Rows
 from randstab.core.errors import DataError, listing
+from randstab.core.inputs import from_tensor, holds_inputs, packed
 
 FLATTEN = "Flatten the rows with X.reshape(len(X), -1), or use rs.TorchModule."
 _PREPROCESS = "wrap the learner in rs.Preprocessed (data.preprocess=refit), which prepares columns"
 
 
-def from_tensor(values: Any) -> Any:
-    return values.detach().cpu().numpy() if hasattr(values, "detach") else values
-
-
 def as_features(X: Any, *, copy: bool = False) -> Features:
     if isinstance(X, pd.Series):
         X = X.to_frame()
+    elif holds_inputs(X):
+        X = packed(X)[0]
     if isinstance(X, pd.DataFrame):
         return X.copy() if copy else X
     if sparse.issparse(X):

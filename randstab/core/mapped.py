@@ -37,6 +37,11 @@ class MappedModel(Model):
         self.transform = maps.inputs
         self._inherit_status(model)
 
+    @property
+    def module(self) -> Any:
+        """Of a network within. It takes what `transform` gives."""
+        return getattr(self.model, "module")  # noqa: B009
+
     def decision_function(self, X: Any) -> Array:
         coding = getattr(self.model, "coding", self.coding)  # it may know fewer classes
         return self.maps.outputs(outputs_of(self.model, self.transform(as_features(X)), coding))

@@ -12,7 +12,8 @@ from randstab.core.arrays import Array, Features, Rows, RowSets
 from randstab.core.coding import Coding
 from randstab.core.dataset import Dataset
 from randstab.core.errors import FitError, RandstabError, describe
-from randstab.core.features import as_features, from_tensor, join_rows, take_rows
+from randstab.core.features import as_features, join_rows, take_rows
+from randstab.core.inputs import from_tensor
 
 
 class Model(ABC):

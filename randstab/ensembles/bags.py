@@ -8,7 +8,7 @@ from randstab.adapters.seeding import global_seed
 from randstab.core.arrays import Array, Rows
 from randstab.core.dataset import Dataset
 from randstab.core.errors import FitError, ParameterError, TooFewRows, describe
-from randstab.core.features import from_tensor
+from randstab.core.inputs import from_tensor
 from randstab.core.randomness import stratified_order
 
 

@@ -15,7 +15,8 @@ from randstab.core.checks import check_choice, check_integer, check_number
 from randstab.core.dataset import Dataset, new_rows_like, require_dataset
 from randstab.core.errors import DataError, FitError, ParameterError
 from randstab.core.estimate import Estimate
-from randstab.core.features import flattened, from_tensor, take_rows
+from randstab.core.features import flattened, take_rows
+from randstab.core.inputs import from_tensor
 from randstab.core.model import Model, ModelList, ModelStack
 from randstab.core.result import Table
 from randstab.measure.probes import Probes

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from randstab.core.algorithm import RandomizedAlgorithm
-from randstab.core.features import from_tensor
+from randstab.core.inputs import from_tensor
 
 
 def fingerprint(value: Any) -> str:

@@ -1,19 +1,27 @@
 """An nn.Module as a function of one weight vector, and what is safe to do with it."""
 
+import random
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.autograd.graph import saved_tensors_hooks
 from torch.func import functional_call, vmap
 
+from randstab.adapters.pytorch.caller import Caller, Work
 from randstab.adapters.pytorch.meaning import OutputMeaning
-from randstab.adapters.pytorch.row_dropout import RowDropout
-from randstab.core.coding import Coding
+from randstab.adapters.pytorch.row_dropout import RowAxis, RowDropout, row_axes_of
+from randstab.adapters.pytorch.user_loss import some_targets
 from randstab.core.errors import ParameterError
+
+Step: TypeAlias = tuple[Callable[..., Tensor], Tensor]
+"""A function of a batch's goals, the module and its inputs; and each model's goals."""
 
 
 class FlatModule:
@@ -26,11 +34,16 @@ class FlatModule:
         other_randomness: bool
         fewest_rows: int
         stackable: bool
+        row_axes: list[RowAxis | None]
+        counts_calls: bool
+        """Whether a call changes a plain attribute, on which a later one might depend."""
 
-    def __init__(self, module: nn.Module, coding: Coding, sample: Tensor) -> None:
+    def __init__(self, module: Caller, sample: Tensor) -> None:
         self.module = module
-        self.coding = coding
-        self.row_shape = tuple(sample.shape[1:])
+        self.coding = module.coding
+        self.row_axes: list[RowAxis | None] | None = None
+        """Of each dropout, once they are known."""
+        self._first_axes: list[RowAxis | None] | None = None
         self.tokens = not sample.is_floating_point()
         self.meaning = OutputMeaning()
         self._held = [part for part in module.modules() if not part.training]
@@ -58,35 +71,41 @@ class FlatModule:
         """1 for the entries of matrices, 0 for biases and scales."""
         return torch.cat([p.new_full((p.numel(),), p.ndim > 1) for p in self._trained.values()])
 
-    def __call__(self, weights: Tensor, X: Tensor) -> Tensor:
-        """(rows, outputs), as the module gives them. Two classes may have one output or two."""
-        parts = zip(self._trained.items(), weights.split(self._sizes), strict=True)
-        values = {name: part.view(p.shape) for (name, p), part in parts}
-        outputs = functional_call(self.module, values, (X.clone(),))
-        if not isinstance(outputs, Tensor):
-            raise ParameterError(
-                f"The module returns a {type(outputs).__name__}. Make it return one tensor."
-            )
-        outputs, needed = outputs.reshape(X.shape[0], -1), self.coding.n_outputs
-        if outputs.shape[1] != needed and not (outputs.shape[1] == 2 and self.coding.binary):
-            raise ParameterError(
-                f"The module gives {outputs.shape[1]} outputs a row, but this target needs "
-                f"{needed}. Change its last layer."
-            )
-        return outputs
+    def _named(self, parts: Sequence[Tensor]) -> dict[str, Tensor]:
+        pairs = zip(self._trained.items(), parts, strict=True)
+        return {
+            name: part if part.shape == p.shape else part.view(p.shape) for (name, p), part in pairs
+        }
 
-    def stacked(self, weights: Tensor, X: Tensor, *masks: Tensor) -> Tensor:
-        """(models, rows, outputs), each model on its own rows.
+    def with_parameters(self, parts: Sequence[Tensor], *arguments: Any) -> Any:
+        return functional_call(self.module, self._named(parts), arguments)
+
+    def __call__(self, weights: Tensor, X: Tensor, work: Work | None = None) -> Tensor:
+        """(rows, outputs), as the module gives them; or what `work` makes of it and its inputs."""
+        return self.with_parameters(weights.split(self._sizes), X, work)
+
+    def trained(self, weights: Tensor) -> nn.Module:
+        """A copy of the user's module with these weights."""
+        copy = deepcopy(self.module)
+        for name, values in self._named(weights.split(self._sizes)).items():
+            copy.get_parameter(name).data.copy_(values)
+        return copy.whole().eval()
+
+    def stacked(
+        self, weights: Tensor, X: Tensor, *masks: Tensor, step: Step | None = None
+    ) -> Tensor:
+        """(models, rows, outputs), each model on its own rows; or each one's loss by its `step`.
 
         `masks`, for dropout, are the salts and each model's places among them.
         """
-        one: Any = partial(self._dropping, masks[0]) if masks else self
-        own = weights, X, *masks[1:]
-        return one(*(part[0] for part in own))[None] if len(weights) == 1 else vmap(one)(*own)
 
-    def _dropping(self, salts: Tensor, weights: Tensor, X: Tensor, places: Tensor) -> Tensor:
-        with RowDropout(salts, places):
-            return self(weights, X)
+        def one(weights: Tensor, X: Tensor, *more: Tensor) -> Tensor:
+            dropout = RowDropout(masks[0], more[0], self.row_axes) if masks else nullcontext()
+            with dropout:
+                return self(weights, X, step and partial(step[0], more[-1]))
+
+        own = weights, X, *masks[1:], *(step[1:] if step else ())
+        return one(*(part[0] for part in own))[None] if len(weights) == 1 else vmap(one)(*own)
 
     def predicts_together(self, sample: Tensor) -> bool:
         """Whether, out of training, it treats rows apart and draws nothing."""
@@ -100,45 +119,109 @@ class FlatModule:
             return False
         return torch.allclose(apart, whole, rtol=1e-4, atol=1e-6)
 
-    def behaviour(self, sample: Tensor) -> Behaviour:
-        """How it behaves in training mode. Finding that out spoils its running statistics."""
+    def behaviour(self, sample: Tensor, own_step: Any = None) -> Behaviour:
+        """How it behaves in training mode. Finding that out spoils its running statistics.
+
+        With its `own_step`, that is what is watched.
+        """
         self.train()
         sample = torch.cat([sample, sample])
         places = torch.arange(len(sample), device=sample.device)
         if not self.tokens:
-            sample = sample + places.view(-1, *[1] * (sample.ndim - 1)) / 10
+            shifts = places.view(-1, *[1] * (sample.ndim - 1)) / 10
+            sample = sample + shifts * self.module.is_continuous(sample)
         weights, buffers = self.weights(), deepcopy(list(self.module.buffers()))
+        attributes = self._plain_attributes()
+        goals = own_step and own_step.goals(some_targets(self.coding, len(sample)), weights)
+        work = own_step and partial(own_step, goals)
 
         def attempt(rows: slice, models: int = 1) -> Tensor | None:
             masks = places, places[rows].repeat(models, 1)
             inputs = torch.stack([sample[rows]] * models)
             try:
-                return self.stacked(weights.repeat(models, 1), inputs, *masks)[0]
+                step = own_step and (own_step, torch.stack([goals[rows]] * models))
+                return self.stacked(weights.repeat(models, 1), inputs, *masks, step=step)[0]
             except Exception:  # vmap refuses control flow on values and more, each its own way
                 return None
 
+        def treats_rows_apart() -> bool:
+            whole, alone = attempt(slice(None)), attempt(slice(-1, None))
+            if whole is None or alone is None or own_step:  # a step sees no row but its batch's
+                return whole is not None and alone is not None
+            return torch.allclose(alone, whole[-1:], rtol=1e-4, atol=1e-6)
+
+        with torch.no_grad():
+            self._find_row_axes(sample, treats_rows_apart, own_step)
         kept: list[int] = []
+        draws = generators_state()
         with (
             torch.enable_grad(),
             saved_tensors_hooks(lambda saved: kept.append(saved.numel()), lambda saved: saved),
-            RowDropout(places, places) as dropout,
+            RowDropout(places, places, self.row_axes) as dropout,
         ):
-            whole = self(weights.clone().requires_grad_(), sample).detach()
+            whole = self(weights.clone().requires_grad_(), sample, work).detach()
         with torch.no_grad():
-            again, alone = attempt(slice(None)), attempt(slice(-1, None))
+            again = attempt(slice(None))
             repeats = again is not None and torch.allclose(whole, again, rtol=1e-5, atol=1e-7)
+            repeats &= draws == generators_state()  # a rare branch need not show in the outputs
             stackable = (
                 repeats
                 and all(map(torch.equal, buffers, self.module.buffers()))
-                and alone is not None
-                and torch.allclose(alone, whole[-1:], rtol=1e-4, atol=1e-6)
+                and treats_rows_apart()
                 and attempt(slice(None), models=2) is not None
             )
+            takes_one_row = stackable or attempt(slice(-1, None)) is not None
         return self.Behaviour(
             len(weights),
             max(sum(kept) - len(weights), 0) // len(sample),
             dropout.calls > 0,
             not repeats,
-            2 if alone is None else 1,
+            1 if takes_one_row else 2,
             stackable,
+            self.row_axes or [],
+            attributes != self._plain_attributes(),
         )
+
+    def _plain_attributes(self) -> list[Any]:
+        values = (value for part in self.module.modules() for value in vars(part).values())
+        return [
+            len(one) if isinstance(one, list) else one
+            for one in values
+            if isinstance(one, int | float | list)
+        ]
+
+    def _find_row_axes(
+        self, sample: Tensor, treats_rows_apart: Callable[[], bool], own_step: Any
+    ) -> None:
+        """An axis that also runs over heads or tokens may hold the rows in either order."""
+
+        def shapes(rows: Tensor) -> list[tuple[int, ...]]:
+            places = torch.arange(len(rows), device=rows.device)
+            with RowDropout(places, places) as dropout:
+                if own_step:
+                    own_step.on(self, self.weights(), rows, some_targets(self.coding, len(rows)))
+                else:
+                    self(self.weights(), rows)
+            return dropout.shapes
+
+        seen = shapes(sample)
+        axes = row_axes_of(seen, shapes(torch.cat([sample, sample])), len(sample)) if seen else []
+        if own_step and axes == self._first_axes:  # forward's own call has settled their order
+            return
+        self._first_axes = axes
+        shared = [
+            one and shape[one.axis] > len(sample) for one, shape in zip(axes, seen, strict=False)
+        ]
+        for rows_last in (False, True) if any(shared) and not own_step else ():
+            pairs = zip(axes, shared, strict=True)
+            self.row_axes = [one and RowAxis(one.axis, rows_last and bool(s)) for one, s in pairs]
+            if treats_rows_apart():
+                return
+        self.row_axes = [
+            None if is_shared else one for one, is_shared in zip(axes, shared, strict=True)
+        ]
+
+
+def generators_state() -> tuple[Any, ...]:
+    state: Any = np.random.get_state()
+    return random.getstate(), state[1].tobytes(), state[2], torch.get_rng_state().numpy().tobytes()

@@ -12,13 +12,13 @@ from randstab.core.errors import ParameterError
 
 def reset(module: nn.Module) -> None:
     """Call every part's `reset_parameters`: children first, as at construction."""
-
-    def reset_part(part: nn.Module) -> None:
-        method = getattr(part, "reset_parameters", getattr(part, "_reset_parameters", None))
-        if method is not None:
-            method()
-
-    module.apply(reset_part)
+    for part in module.children():
+        weights = list(part.parameters())
+        if not weights or any(one.requires_grad for one in weights):  # or else it is frozen
+            reset(part)
+    method = getattr(module, "reset_parameters", getattr(module, "_reset_parameters", None))
+    if method is not None:
+        method()
 
 
 def tensors_of(module: nn.Module) -> dict[str, Tensor]:

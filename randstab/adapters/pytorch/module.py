@@ -1,26 +1,28 @@
 """A user's nn.Module, or a factory of them, as a randomized algorithm."""
 
-import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any
+from typing import Any, cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from randstab.adapters.pytorch.backbone import Backbone, Head, backbone_of
+from randstab.adapters.pytorch.caller import Caller
 from randstab.adapters.pytorch.flat_module import FlatModule
-from randstab.adapters.pytorch.freshness import changed_weights, loaded_weights, mark_fresh
-from randstab.adapters.pytorch.initialisation import reinitialize, require_redrawable
-from randstab.adapters.pytorch.modes import start_training
+from randstab.adapters.pytorch.initialisation import reinitialize
 from randstab.adapters.pytorch.module_stack import ModuleStack
 from randstab.adapters.pytorch.probe import ModuleProbe
-from randstab.adapters.pytorch.sequential import Sequential
+from randstab.adapters.pytorch.recipe import OwnOptimizer, OwnStep, Progress, has_recipe
+from randstab.adapters.pytorch.sequential import Sequential, may_be_a_perceptron
+from randstab.adapters.pytorch.source import ModuleSource, accepted, training_copy
 from randstab.adapters.pytorch.stack_training import StackLoss, State, stopped_early
 from randstab.adapters.pytorch.torch_optimizer import TorchOptimizer, optimizer_factory
+from randstab.adapters.pytorch.traced_loss import TracedLoss
 from randstab.adapters.pytorch.user_loss import is_likelihood
 from randstab.adapters.seeding import global_seed, prediction_seed
 from randstab.core.algorithm import RandomizedAlgorithm
@@ -34,11 +36,13 @@ from randstab.core.randomness import Streams, stream
 from randstab.core.refit_path import RefitPath, looping
 from randstab.learners.devices import in_batches, within_gpu_memory
 from randstab.learners.joined import joined
-from randstab.learners.networks.mlp import snapshots
+from randstab.learners.networks.mlp import MLPStack, snapshots
 from randstab.learners.networks.network import LOSSES, OPTIMIZERS, Network, network_parameters
 from randstab.learners.networks.perceptrons import Perceptrons
 from randstab.learners.networks.schedule import NetworkDraw, jobs_by_draw
 
+_BACKBONES: WeakKeyDictionary[Any, dict[Any, Any]] = WeakKeyDictionary()
+"""For each module or factory, by the form of the rows."""
 _Parted = Sequence[tuple[Rows, Rows]]
 """For each model, the rows that it trains on, and those that early stopping holds back."""
 
@@ -62,8 +66,9 @@ class TorchModule(Network):
         A module, which is copied; or a function that builds one from no arguments or from
         `(n_features, n_outputs)`. It needs one output for values, one or two for two classes, and
         one a class for more. A classifier may end in a sigmoid, a softmax or a log-softmax,
-        also in `eval()` alone. A module with its own `training_step` or `configure_optimizers`, as
-        in Lightning, is refused.
+        also in `eval()` alone. `forward` may take several inputs, and return something with
+        `logits`. A Lightning module is trained by its own `training_step` and
+        `configure_optimizers`: give only `epochs` and `batch_size`.
     optimizer : str, class or callable, default="adam"
         The name or class of a `torch.optim` optimiser, which gets `learning_rate` and `momentum`;
         a function from a list of parameters to an optimiser; or "cg", for conjugate gradient on
@@ -105,15 +110,16 @@ class TorchModule(Network):
     -----
     r is the initial weights, the batch order, the dropout masks and the rows held back. A removed
     row leaves a hole in its batch, and every other row keeps its batch and its masks. Noise other
-    than `nn.Dropout` and `nn.Dropout1d` to `nn.Dropout3d` is seeded by r, but not tied to the rows.
+    than dropout, which includes attention's, is seeded by r, but not tied to the rows.
 
     Frozen parts always keep their weights, and start from their own buffers. A part in `eval()`
-    stays there if it is frozen, or is a single layer that you put there by itself.
+    stays there if it is frozen, or is a single layer that you put there by itself. Frozen
+    parts whose outputs depend on the row alone are run once, and only the rest is refitted.
 
     Refits train together where that gives the same models, up to rounding. BatchNorm, control flow
     on values, L-BFGS and the like make them a loop; `refit_path` says which, and why.
 
-    The model has `predict` and `decision_function`, and does not expose the trained module. Its
+    The model has `predict` and `decision_function`; and `module`, a trained copy of yours. Its
     outputs are probabilities (2p - 1 for two classes) under "log" and PyTorch's cross-entropy and
     likelihood losses, and scores under any other.
 
@@ -161,25 +167,27 @@ class TorchModule(Network):
                 )
         if isinstance(self.module, nn.Module):
             with _as_fit_error():
-                object.__setattr__(self, "module", self._accepted(self.module))
+                object.__setattr__(
+                    self, "module", accepted(self.module, self.pretrained, self._keeps_weights)
+                )
+        if has_recipe(self.module):
+            self._require_no_other_recipe()
+
+    def _require_no_other_recipe(self) -> None:
+        names = ("optimizer", "learning_rate", "momentum", "alpha", "loss", "scheduler")
+        if given := [name for name in names if getattr(self, name) != getattr(TorchModule, name)]:
+            raise ParameterError(
+                f"The module's own training_step and configure_optimizers decide {listing(given)}. "
+                "Leave that out, and give only epochs and batch_size."
+            )
 
     @property
     def _keeps_weights(self) -> bool:
         return bool(self.pretrained) or not self.reinitialize
 
-    def _accepted(self, module: nn.Module) -> nn.Module:
-        """Our copy of an instance. On the CPU, r draws the same weights everywhere."""
-        _refuse_own_recipe(module)
-        copy = deepcopy(module).cpu()
-        if self._keeps_weights:
-            return copy
-        changed = changed_weights(module)
-        if changed and self.pretrained is None:
-            raise _undeclared_weights(changed)
-        require_redrawable(copy, fresh=not changed)
-        if not changed:
-            mark_fresh(copy)
-        return copy
+    @property
+    def _source(self) -> ModuleSource:
+        return ModuleSource(self.module, self.pretrained, self._keeps_weights)
 
     def _check_optimizer_and_loss(self) -> None:
         if self.optimizer != "cg":
@@ -199,7 +207,7 @@ class TorchModule(Network):
     def _identity(self) -> Any:
         module = self.module
         if isinstance(module, nn.Module) and not self._keeps_weights:  # they do not count
-            module = _training_copy(module)
+            module = training_copy(module)
             with global_seed(0):
                 reinitialize(module)
         return self.hyperparameters() | {"module": module}
@@ -212,11 +220,11 @@ class TorchModule(Network):
         return setting.replace("learning_rate", "lr") in given
 
     def probabilistic(self) -> RandomizedAlgorithm | None:
-        return self if is_likelihood(self.loss) else None
+        return self if is_likelihood(self.loss) or self._source.has_a_likelihood() else None
 
     @property
     def stack_size(self) -> int:
-        return 1024 if self._may_use_a_gpu else 64
+        return 1024 if self._may_use_a_gpu else 256
 
     def draw(self, data: Dataset, seed: int) -> NetworkDraw:
         r = super().draw(data, seed)
@@ -236,13 +244,21 @@ class TorchModule(Network):
                 True, "the module is a perceptron, so they train together as rs.MLP's do"
             )
         probe = learner._probe(data, 0)
-        if not (obstacle := self._obstacle(probe)):
-            return RefitPath(True, "they train together, under vmap")
-        return RefitPath(False, obstacle)
+        once = "the frozen parts run once; " * isinstance(probe.flat.module, Head)
+        if obstacle := self._obstacle(probe):
+            return RefitPath(False, once + obstacle)
+        return RefitPath(True, f"{once}they train together, as one stack")
 
     def _obstacle(self, probe: ModuleProbe) -> str:
-        optimizer = self._torch_optimizer(probe.flat.parameters())
-        return probe.obstacle or (optimizer.obstacle if optimizer else "")
+        with self._seeded(0):
+            optimizer = self._optimizer_of(probe.flat, probe)
+            return probe.obstacle or (optimizer.obstacle if optimizer else "")
+
+    def _optimizer_of(self, flat: FlatModule, probe: ModuleProbe) -> TorchOptimizer | None:
+        if not isinstance(probe.loss, OwnStep):
+            return self._torch_optimizer(flat.parameters())
+        own = OwnOptimizer(flat, probe.sample)
+        return TorchOptimizer(own.optimizer, None, None, flat.parameters())
 
     def _torch_optimizer(self, parameters: Sequence[Tensor]) -> TorchOptimizer | None:
         if self.optimizer in OPTIMIZERS and self.scheduler is None:
@@ -276,9 +292,10 @@ class TorchModule(Network):
         for draw, jobs in jobs_by_draw(draws).items():
             probe = self._probe(data, draw.seed)
             rows = min(max(len(samples[job]) for job in jobs), self.batch_size or len(data))
-            per_row = data.n_features + probe.behaviour.activations
-            entries = rows * per_row + probe.behaviour.weights
+            entries = rows * probe.entries_a_row + probe.behaviour.weights
             obstacle = self._obstacle(probe)
+            if not obstacle and self._compiles(data, probe):  # a program holds a block of rows
+                entries = rows + probe.behaviour.weights
             together = 1 if obstacle else max(1, self._most_entries // (2 * entries))
             in_batches(jobs, together, partial(train, draw, probe, obstacle))
         return [
@@ -286,10 +303,17 @@ class TorchModule(Network):
             for stop in range(len(stops))
         ]
 
+    def _compiles(self, data: Dataset, probe: ModuleProbe) -> bool:
+        probe.flat.train()
+        with self._seeded(0):
+            signs = data.coding.columns(data.targets[: len(probe.sample)])
+            return TracedLoss.of(probe.flat, probe, probe.sample, signs) is not None
+
     @within_gpu_memory()
     def _sequential(self, data: Dataset, seed: int) -> Sequential | None:
         """The module as a perceptron, if it is one and all its refits can train together."""
-        if self.early_stopping:
+        is_other = isinstance(self.module, nn.Module) and not may_be_a_perceptron(self.module)
+        if self.early_stopping or is_other or (data._inputs and data._inputs.are_packed):
             return None
         with self._seeded(stream(seed, "init")):
             found = Sequential.of(self._module_for(data), self.loss, data.X.shape[1:], data.coding)
@@ -322,7 +346,10 @@ class TorchModule(Network):
             weights = perceptrons.train(
                 samples, draws, torch.stack([starts[r] for r in draws]), stops
             )
-        return snapshots(first.layers, data, samples, weights)
+        path = snapshots(first.layers, data, samples, weights)
+        for snapshot in path:
+            cast(MLPStack, snapshot.models).as_module = first.trained
+        return path
 
     @contextmanager
     def _seeded(self, seed: int) -> Iterator[None]:
@@ -333,45 +360,42 @@ class TorchModule(Network):
 
     @within_gpu_memory()
     def _probe(self, data: Dataset, seed: int) -> ModuleProbe:
-        sample = as_shaped_numbers(take_rows(data.X, slice(8)), data.X.shape[1:])
+        sample = self.tensor(as_shaped_numbers(take_rows(data.X, slice(8)), data.X.shape[1:]))
+        backbone = self._backbone(data, seed, sample)
         with self._seeded(stream(seed, "init")):
-            return ModuleProbe.of(partial(self._build, data), self.tensor(sample), self.loss)
+            rows = sample if backbone is None else backbone.features(sample)
+            return ModuleProbe.of(partial(self._build, data, backbone), rows, self.loss)
 
-    def _build(self, data: Dataset, sample: Tensor) -> FlatModule:
-        return FlatModule(self._module_for(data), data.coding, sample)
+    def _backbone(self, data: Dataset, seed: int, sample: Tensor) -> Backbone | None:
+        """The module's frozen parts, if they can run once for all. They outlast this fit."""
+        is_instance = isinstance(self.module, nn.Module)
+        form = data.X.shape[1:], data._inputs, data.coding.n_outputs, self.dtype, self.device
+        known = _BACKBONES.setdefault(self.module, {})
+        with self._seeded(stream(seed, "init")):
+            if form in known and (found := known[form]) is None:
+                return None
+            if form not in known or not (
+                is_instance or found.serves(self._caller(data), sample[:2])
+            ):
+                found = backbone_of(partial(self._build, data, None), sample)
+                known[form] = found
+        return found if found and found.fits(len(data)) else None
+
+    def _caller(self, data: Dataset) -> Caller:
+        module = self._module_for(data)
+        if has_recipe(module):
+            self._require_no_other_recipe()
+            Progress().attach(module)
+        return Caller(module, data._inputs, data.coding)
+
+    def _build(self, data: Dataset, backbone: Backbone | None, sample: Tensor) -> FlatModule:
+        caller = self._caller(data)
+        return FlatModule(caller if backbone is None else Head(backbone, caller), sample)
 
     def _module_for(self, data: Dataset) -> nn.Module:
         """A module to train, with its weights drawn from the global generator."""
-        if isinstance(self.module, nn.Module):
-            module = _training_copy(self.module)
-            redrawn = not self._keeps_weights
-        else:
-            shape = data.n_features, data.coding.n_outputs
-            redrawn = not self._keeps_weights and self._factory_loads(shape)
-            module = _training_copy(self._from_factory(shape))  # the user may keep parts of it
-        if redrawn:
-            reinitialize(module)
+        module = self._source.built((data.n_features, data.coding.n_outputs))
         return module.to(self.device, getattr(torch, self.dtype))
-
-    def _from_factory(self, shape: tuple[int, int]) -> nn.Module:
-        module = self.module(*shape) if _needs_arguments(self.module) else self.module()
-        if not isinstance(module, nn.Module):
-            raise ParameterError(
-                f"The factory returned a {type(module).__name__}, not an nn.Module. A learner "
-                "that is a plain function takes three arguments: (X, y, rng)."
-            )
-        _refuse_own_recipe(module)
-        return module
-
-    def _factory_loads(self, shape: tuple[int, int]) -> bool:
-        """Whether the factory loads weights. It is refused unless `pretrained` was given."""
-        if not (loaded := loaded_weights(partial(self._from_factory, shape))):
-            return False
-        if self.pretrained is None:
-            raise _undeclared_weights(loaded)
-        with global_seed(0):
-            require_redrawable(self._from_factory(shape), fresh=False)
-        return True
 
     def _train(
         self,
@@ -383,19 +407,26 @@ class TorchModule(Network):
         stops: Sequence[int],
     ) -> list[State]:
         samples, held_back = zip(*parted, strict=True)
+        X = probe.flat.module.prepared(X)
         X = X.long() if probe.flat.tokens else X
         seed = probe.seed_of_noise(draw.seed)
-        flat = self._build(data, X[:2])
-        flat.meaning = probe.meaning
-        stack = StackLoss(flat, probe, X, probe.goals(data), seed)
+        flat = self._build(data, getattr(probe.flat.module, "backbone", None), X[:2])
+        flat.meaning, flat.row_axes = probe.meaning, probe.behaviour.row_axes
+        per_epoch, total = draw.batches_per_epoch(self.batch_size), self.steps_with(draw)
+        progress = Progress(-(-total // per_epoch), total, per_epoch)
+        if isinstance(probe.loss, OwnStep):
+            progress.attach(flat.module.module)
+        flat.train()
+        traced = TracedLoss.of(flat, probe, X, data.coding.columns(data.targets))
+        stack = StackLoss(flat, probe, X, probe.goals(data), seed, traced, progress)
         draws = [draw] * len(samples)
         objective_on = stack.objectives_of(data, samples)
         objectives = self._objectives(data, samples, draws, objective_on, flat.penalised())
         start = flat.weights().repeat(len(samples), 1)
+        start = start if traced is None else start.T.contiguous().T  # as the program reads them
         validation = stack.validation(held_back)
-        stops = [min(stop, self.steps_with(draw)) for stop in stops]
-        per_epoch = draw.batches_per_epoch(self.batch_size)
-        optimizer = self._torch_optimizer(flat.parameters())
+        stops = [min(stop, total) for stop in stops]
+        optimizer = self._optimizer_of(flat, probe)
 
         def descend(steps: Sequence[int]) -> Iterator[Tensor]:
             if optimizer is None:
@@ -404,7 +435,6 @@ class TorchModule(Network):
                 start, stack.each_step(objectives), steps, per_epoch, validation
             )
 
-        flat.train()
         # With a plain seed, what the module draws in training follows on from its weights.
         with global_seed(seed) if isinstance(draw.seed, Streams) else nullcontext():
             if validation is not None:
@@ -419,9 +449,7 @@ class TorchModule(Network):
         seed = prediction_seed(probe.seed_of_noise(draw.seed))
         present = np.array([data.coding.present(data.targets[rows]) for rows, _ in parted])
         flat.module.eval()
-        stack = ModuleStack(
-            flat, seed, weights, present, data.n_features + probe.behaviour.activations
-        )
+        stack = ModuleStack(flat, data.X.shape[1:], seed, weights, present, probe.entries_a_row)
         together = probe.predicts_together and len(stack) > 1
         return Snapshot(stack if together else ModelList(data, list(stack)), weights)
 
@@ -443,40 +471,3 @@ def _as_fit_error() -> Iterator[None]:
         raise
     except Exception as error:
         raise FitError(f"The module failed to train. {describe(error)}") from error
-
-
-def _training_copy(module: nn.Module) -> nn.Module:
-    copy = deepcopy(module)
-    start_training(copy)
-    return copy
-
-
-def _refuse_own_recipe(module: nn.Module) -> None:
-    own = [name for name in ("training_step", "configure_optimizers") if hasattr(module, name)]
-    if own:
-        raise ParameterError(
-            f"{type(module).__name__} has a training recipe of its own ({listing(own)}), as a "
-            "Lightning module does. randstab does not run it, and would measure another model. "
-            "Give the network inside it with the same recipe, as rs.TorchModule(network, "
-            "optimizer=..., loss=..., epochs=..., batch_size=...), or give a function of "
-            "(X, y, rng) that builds and trains it."
-        )
-
-
-def _undeclared_weights(names: Sequence[str]) -> ParameterError:
-    return ParameterError(
-        f"The module's weights may have been trained, loaded or set: {listing(names, most=3)} "
-        "cannot be taken for a default initialisation. They may be a starting point, or a leak of "
-        "these rows, so say which. With rs.TorchModule(module, pretrained=True) they were learned "
-        "on other rows or set on purpose, and every fit starts from them. With pretrained=False "
-        "they are drawn anew, by the layers' reset_parameters(). To draw them by a scheme of your "
-        "own, pass a function that builds the module."
-    )
-
-
-def _needs_arguments(factory: Any) -> bool:
-    try:
-        inspect.signature(factory).bind()
-    except TypeError:
-        return True
-    return False

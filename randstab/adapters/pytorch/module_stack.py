@@ -5,22 +5,23 @@ from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.func import vmap
 
 from randstab.adapters.pytorch.flat_module import FlatModule
+from randstab.adapters.pytorch.recipe import detach
 from randstab.adapters.seeding import global_seed
 from randstab.core.arrays import Array, Features, Rows
 from randstab.core.features import as_shaped_numbers
-from randstab.core.model import FunctionModel, Model, ModelStack
+from randstab.core.model import Model, ModelStack
 from randstab.learners.devices import within_gpu_memory
-from randstab.learners.networks.network import network_outputs
+from randstab.learners.networks.network import NetworkModel, network_outputs
 
 _MOST_ENTRIES = 2**20
 
 
-def _inputs(flat: FlatModule, weights: Tensor, X: Features) -> Tensor:
-    inputs = torch.tensor(as_shaped_numbers(X, flat.row_shape)).to(weights)
+def _inputs(flat: FlatModule, shape: tuple[int, ...], weights: Tensor, X: Features) -> Tensor:
+    inputs = flat.module.prepared(torch.tensor(as_shaped_numbers(X, shape)).to(weights))
     return inputs.long() if flat.tokens else inputs
 
 
@@ -29,13 +30,9 @@ def _read(flat: FlatModule, outputs: Tensor, present: Array) -> Array:
     return network_outputs(raw, present, flat.coding, "log" if flat.meaning.logits else "squared")
 
 
-def _outputs_of_one(
-    flat: FlatModule, seed: int, weights: Tensor, present: Array, X: Features
-) -> Array:
-    with within_gpu_memory(), global_seed(seed), torch.no_grad():
-        inputs = _inputs(flat, weights, X)
-        blocks = inputs.split(max(1, _MOST_ENTRIES // inputs.shape[1:].numel()))
-        return _read(flat, torch.cat([flat(weights, block) for block in blocks]), present)
+def _trained(flat: FlatModule, weights: Tensor) -> nn.Module:
+    detach(module := flat.trained(weights))
+    return module
 
 
 @dataclass(eq=False)
@@ -43,6 +40,7 @@ class ModuleStack(ModelStack):
     """Copies of a module that predict together. It must treat rows apart, and draw nothing."""
 
     flat: FlatModule
+    row_shape: tuple[int, ...]
     seed: int
     weights: Tensor
     present: Array
@@ -56,8 +54,15 @@ class ModuleStack(ModelStack):
         return len(self.weights)
 
     def __getitem__(self, index: int) -> Model:
-        own = self.weights[index], self.present[index]
-        return FunctionModel(self.coding, partial(_outputs_of_one, self.flat, self.seed, *own))
+        weights = self.weights[index]
+        outputs = partial(self._outputs_of_one, weights, self.present[index])
+        return NetworkModel(self.coding, outputs, partial(_trained, self.flat, weights))
+
+    def _outputs_of_one(self, weights: Tensor, present: Array, X: Features) -> Array:
+        with within_gpu_memory(), global_seed(self.seed), torch.no_grad():
+            inputs = _inputs(self.flat, self.row_shape, weights, X)
+            blocks = inputs.split(max(1, _MOST_ENTRIES // inputs.shape[1:].numel()))
+            return _read(self.flat, torch.cat([self.flat(weights, one) for one in blocks]), present)
 
     def _together(self, entries: int) -> int:
         return max(1, (32 if self.weights.is_cuda else 1) * _MOST_ENTRIES // entries)
@@ -65,7 +70,7 @@ class ModuleStack(ModelStack):
     @within_gpu_memory()
     @torch.no_grad()
     def decision_function(self, X: Features) -> Array:
-        inputs = _inputs(self.flat, self.weights, X)
+        inputs = _inputs(self.flat, self.row_shape, self.weights, X)
         if len(inputs) == 0:
             return np.empty((len(self), 0, *self.coding.output_shape))
         parts = []
@@ -77,7 +82,7 @@ class ModuleStack(ModelStack):
     @within_gpu_memory()
     @torch.no_grad()
     def paired(self, X: Features, model_of_row: Rows) -> Array:
-        inputs = _inputs(self.flat, self.weights, X)
+        inputs = _inputs(self.flat, self.row_shape, self.weights, X)
         if len(inputs) == 0:
             return np.empty((0, *self.coding.output_shape))
         size = self._together(self.entries + self.weights.shape[1])

@@ -3,16 +3,21 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from randstab.adapters.pytorch.flat_module import FlatModule
 from randstab.adapters.pytorch.meaning import SCORES, OutputMeaning, meaning_of
+from randstab.adapters.pytorch.recipe import OwnStep, has_recipe, seems_a_likelihood
 from randstab.adapters.pytorch.user_loss import UserLoss, is_likelihood
 from randstab.core.dataset import Dataset
-from randstab.core.errors import RandstabError
+from randstab.core.errors import ParameterError, RandstabError
 from randstab.core.randomness import stream
+
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,46 +30,57 @@ class ModuleProbe:
     meaning: OutputMeaning
     """Of its outputs in eval(), where it may add a sigmoid or a softmax."""
     training_meaning: OutputMeaning
-    loss: str | UserLoss
+    loss: str | UserLoss | OwnStep
     outputs: Tensor
     """On those rows."""
     predicts_together: bool
+    sample: Tensor
 
     @classmethod
     def of(
         cls, build: Callable[[Tensor], FlatModule], sample: Tensor, loss: object
     ) -> "ModuleProbe":
         """`build` takes a few rows, as the module will be given them."""
-        try:
-            flat, outputs = _built(build, sample)
-        except RandstabError:
-            raise
-        except Exception:
-            if not torch.equal(sample, sample.round()):
-                raise
-            try:  # whole numbers may be tokens, for an embedding
-                flat, outputs = _built(build, sample := sample.long())
-            except Exception as error:
-                raise (error.__context__ or error) from None
-        behaviour = flat.behaviour(sample)
-        together = flat.predicts_together(sample)
-        meaning, in_training = _meanings(flat, torch.cat([sample, sample]), is_likelihood(loss))
-        if isinstance(loss, str):
-            return cls(flat, behaviour, meaning, in_training, loss, outputs, together)
+        (flat, outputs), sample = as_it_takes(partial(_built, build), sample)
+        doubled, own = torch.cat([sample, sample]), flat.module.module
+        behaviour, together = flat.behaviour(sample), flat.predicts_together(sample)
+        logits = seems_a_likelihood(own) if has_recipe(own) else is_likelihood(loss)
+        meaning, in_training = _meanings(flat, doubled, logits)
+        if has_recipe(own):
+            with torch.enable_grad():
+                loss = OwnStep.tried(flat, doubled, logits)
+            _require_a_boundary(flat, loss, meaning, outputs)
+            behaviour = flat.behaviour(sample, loss)
+        if isinstance(loss, str | OwnStep):
+            return cls(flat, behaviour, meaning, in_training, loss, outputs, together, sample)
         with torch.enable_grad():
             user_loss = UserLoss.tried(loss, flat.coding, in_training, outputs)
         if meaning.scale == in_training.scale:  # the loss may have shown what they mean
             meaning = user_loss.meaning
-        return cls(flat, behaviour, meaning, user_loss.meaning, user_loss, outputs, together)
+        return cls(
+            flat, behaviour, meaning, user_loss.meaning, user_loss, outputs, together, sample
+        )
 
     @property
     def obstacle(self) -> str:
         """Why the models cannot train together, if they cannot."""
         if not self.behaviour.stackable:
             return "the module keeps state, draws, or mixes its rows"
-        if isinstance(self.loss, UserLoss) and not self.loss.maps(self.outputs):
-            return "the loss cannot run under vmap"
+        if isinstance(self.loss, UserLoss) and not self.loss.repeats(self.outputs):
+            return "the loss keeps state, or draws"
         return ""
+
+    @property
+    def is_traceable(self) -> bool:
+        """Whether one row at one step shows all that the module does."""
+        behaviour = self.behaviour
+        return behaviour.stackable and not (
+            behaviour.counts_calls or isinstance(self.loss, OwnStep)
+        )
+
+    @property
+    def entries_a_row(self) -> int:
+        return self.sample[0].numel() + self.behaviour.activations
 
     def seed_of_noise(self, seed: int) -> int:
         """Dropout's stream serves whatever else the module draws, too."""
@@ -72,9 +88,35 @@ class ModuleProbe:
         return stream(seed, "dropout") if draws else int(seed)
 
     def goals(self, data: Dataset) -> Tensor:
-        if isinstance(self.loss, UserLoss):
+        if not isinstance(self.loss, str):
             return self.loss.goals(data.targets, self.outputs)
         return torch.tensor(data.coding.columns(data.targets)).to(self.outputs)
+
+
+def as_it_takes(attempt: Callable[[Tensor], Found], sample: Tensor) -> tuple[Found, Tensor]:
+    """Whole numbers may be tokens, for an embedding."""
+    try:
+        return attempt(sample), sample
+    except RandstabError:
+        raise
+    except Exception:
+        if not torch.equal(sample, sample.round()):
+            raise
+        try:
+            return attempt(sample.long()), sample.long()
+        except Exception as error:
+            raise (error.__context__ or error) from None
+
+
+def _require_a_boundary(
+    flat: FlatModule, step: OwnStep, meaning: OutputMeaning, outputs: Tensor
+) -> None:
+    is_score = flat.coding.binary and outputs.shape[1] == 1 and meaning == OutputMeaning()
+    if is_score and step.goals(np.array([-1.0]), outputs).item() >= 0:
+        raise ParameterError(
+            "The module has one output, and its training_step is no cross-entropy, so where the "
+            "classes part cannot be told. End forward in a sigmoid, or give it two outputs."
+        )
 
 
 def _meanings(flat: FlatModule, sample: Tensor, logits: bool) -> list[OutputMeaning]:

@@ -1,6 +1,7 @@
 """A Sequential of linear layers and usual activations is our perceptron, with other weights."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -31,6 +32,7 @@ _FUNCTIONS: dict[Any, type] = {
 
 @dataclass(frozen=True, eq=False)
 class Sequential:
+    module: nn.Module
     layers: Layers
     parameters: list[Tensor]
 
@@ -59,9 +61,9 @@ class Sequential:
         inputs = tuple(one.weight.shape[1] for one in linear)
         if list(map(id, parameters)) != list(map(id, own)) or widths[:-1] != inputs:
             return None
-        if (objective := _objective(loss, ending, widths[-1], coding)) is None:
+        if (objective := own_objective(loss, ending, widths[-1], coding)) is None:
             return None
-        return cls(Layers(widths, tuple(filter(None, activations)), *objective), parameters)
+        return cls(module, Layers(widths, tuple(filter(None, activations)), *objective), parameters)
 
     @property
     def order(self) -> Tensor:
@@ -72,6 +74,12 @@ class Sequential:
 
     def weights(self) -> Tensor:
         return torch.cat([p.detach().flatten() for p in self.parameters])[self.order]
+
+    def trained(self, weights: Tensor) -> nn.Module:
+        module = deepcopy(self.module).eval()
+        own = weights[self.order.argsort().to(weights.device)]
+        nn.utils.vector_to_parameters(own, module.parameters())
+        return module
 
     def descend(
         self,
@@ -96,6 +104,12 @@ class Sequential:
         return (reached[:, order] for reached in path)
 
 
+def may_be_a_perceptron(module: nn.Module) -> bool:
+    """A quick look, which saves copying a large module."""
+    is_trained = all(weights.requires_grad for weights in module.parameters())
+    return is_trained and type(module) in (nn.Sequential, nn.Linear)
+
+
 def _parts(module: nn.Module) -> Iterator[Any]:
     if type(module) is nn.Sequential:
         for part in module:
@@ -116,7 +130,7 @@ def _activation(part: nn.Module) -> Activation | None:
     return None
 
 
-def _objective(loss: Any, ending: Any, outputs: int, coding: Coding) -> tuple[str, float] | None:
+def own_objective(loss: Any, ending: Any, outputs: int, coding: Coding) -> tuple[str, float] | None:
     """Our loss and its scale that equal the user's, if one does."""
     kind = loss if isinstance(loss, str) else _plain_loss(loss)
     if outputs != coding.n_outputs and not (outputs == 2 and coding.binary):

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn, optim
 from torch.optim import lr_scheduler
 
-from randstab.core.errors import ParameterError, describe, listing, suggestion
+from randstab.adapters.pytorch.recipe import OwnOptimizer
+from randstab.core.errors import ParameterError, RandstabError, describe, listing, suggestion
 from randstab.learners.networks.network import OPTIMIZERS
 from randstab.learners.networks.optimizers import Objective, in_steps
 
@@ -60,17 +61,20 @@ class TorchOptimizer:
     ) -> None:
         self.parameters = [nn.Parameter(one.detach().clone()) for one in like]
         self.optimizer = _made("optimizer", factory, list(self.parameters), "step", _HOW_TO_GIVE)
-        held = [p for group in getattr(self.optimizer, "param_groups", []) for p in group["params"]]
+        groups = getattr(self.optimizer, "param_groups", [])
+        held = [p for group in groups for p in group["params"] if p.requires_grad]
         if not held or not set(held) <= set(self.parameters):
             raise ParameterError(
                 "The optimizer must be made for the parameters that its function is given, not "
                 f"for those of your own module. {_HOW_TO_GIVE}"
             )
         self._plain = type(self.optimizer) in _ENTRY_BY_ENTRY and not (
-            "step" in vars(self.optimizer)
+            _has_own_step(self.optimizer)
             or self.optimizer._optimizer_step_pre_hooks
             or self.optimizer._optimizer_step_post_hooks
         )
+        if isinstance(own := getattr(factory, "__self__", None), OwnOptimizer):
+            scheduler, interval = own.schedule and own.scheduler, own.interval
         self.scheduler = scheduler and _made(
             "scheduler",
             scheduler,
@@ -149,9 +153,17 @@ class TorchOptimizer:
         return losses.sum()
 
 
+def _has_own_step(optimizer: Any) -> bool:
+    """A scheduler wraps `step` too, but only to count its calls."""
+    step = vars(optimizer).get("step")
+    return step is not None and not hasattr(step, "_wrapped_by_lr_sched")
+
+
 def _made(name: str, factory: Any, argument: Any, method: str, remedy: str) -> Any:
     try:
         made = factory(argument)
+    except RandstabError:
+        raise
     except Exception as error:
         raise ParameterError(f"Cannot make the {name}. {describe(error)}. {remedy}") from error
     if not hasattr(made, method):

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from randstab.core.coding import Coding
 from randstab.core.errors import ParameterError, describe
 
 _LIKELIHOODS = (nn.CrossEntropyLoss, nn.NLLLoss, nn.BCEWithLogitsLoss, nn.BCELoss)
-_LIKELIHOOD_FUNCTIONS = (
+LIKELIHOOD_FUNCTIONS = (
     functional.cross_entropy,
     functional.nll_loss,
     functional.binary_cross_entropy_with_logits,
@@ -29,7 +30,7 @@ _COLUMNS, _FLAT, _POSITIONS = "shaped like the outputs", "one number a row", "cl
 
 def is_likelihood(loss: Any) -> bool:
     """Whether a network that is trained with it gives probabilities."""
-    return loss == "log" or isinstance(loss, _LIKELIHOODS) or loss in _LIKELIHOOD_FUNCTIONS
+    return loss == "log" or isinstance(loss, _LIKELIHOODS) or loss in LIKELIHOOD_FUNCTIONS
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,7 @@ class UserLoss:
     targets_are: str
     signed: bool = False
     """Whether classes are -1 and +1, as a hinge takes them, and not 0 and 1."""
+    by_vmap: bool = True
 
     @classmethod
     def tried(
@@ -56,17 +58,19 @@ class UserLoss:
         rows, width = like.shape[1] + 6, like.shape[1]
         rng = torch.Generator().manual_seed(0)
         outputs = (0.1 + 0.8 * torch.rand(rows, width, generator=rng)).to(like)
-        targets = _some_targets(coding, rows)
+        targets = some_targets(coding, rows)
         faults = []
-        for form in _forms(coding, width):
-            user_loss = cls(function, coding, meaning, form)
+        signs = (False, True) if coding.binary and width == 1 else (False,)
+        for signed, form in product(signs, _forms(coding, width)):
+            user_loss = cls(function, coding, meaning, form, signed)
             try:
                 with warnings.catch_warnings(action="ignore"):
                     first, second = (
                         user_loss._of(outputs, one) for one in (targets, np.sort(targets))
                     )
-                    if not torch.isclose(first, second, rtol=1e-5, atol=0):
-                        return user_loss._for_one_output(like) if width == 1 else user_loss
+                    if first.isfinite() and not torch.isclose(first, second, rtol=1e-5, atol=0):
+                        user_loss = user_loss._for_one_output(like) if width == 1 else user_loss
+                        return replace(user_loss, by_vmap=user_loss._maps(like))
                 faults.append("Its value does not depend on which target goes with which row")
             except Exception as error:
                 faults.append(describe(error).rstrip("."))
@@ -82,10 +86,13 @@ class UserLoss:
             return self
         if self.meaning.scale != SCORES:
             return self
-        low, zero, high = (
-            float(self._of(like.new_full((2, 1), value), -np.ones(2))) for value in (-3, 0, 3)
-        )
-        if low == zero == high:
+        targets = np.array([1.0, -1.0])
+
+        def with_second(value: float) -> float:
+            return float(self._of(like.new_tensor([[0.5], [value]]), targets))
+
+        low, zero, high = map(with_second, (-3, 0, 3))
+        if self.signed or low == zero == high:
             return replace(self, signed=True)
         aims_at_zero = low > zero
         return replace(self, meaning=OutputMeaning(PROBABILITIES)) if aims_at_zero else self
@@ -122,23 +129,39 @@ class UserLoss:
         self, outputs: Tensor, goals: Tensor, counts: Tensor, sizes: Sequence[int]
     ) -> Tensor:
         """Each model's loss on its first `counts` rows. `sizes` lists the counts above 0."""
-        if len(outputs) == 1:
-            return self(outputs[0, : sizes[0]], goals[0, : sizes[0]])[None]
+        if len(outputs) == 1 or not self.by_vmap:
+            each = zip(outputs.unbind(), goals, counts.tolist(), strict=True)
+            return torch.stack(
+                [self(own[:n], to[:n]) if n else own[:0].sum() for own, to, n in each]
+            )
         losses = outputs.new_zeros(len(outputs))
         for size in sizes:
-            losses = torch.where(
-                counts == size, vmap(self)(outputs[:, :size], goals[:, :size]), losses
-            )
+            # On another model's number of rows a loss may be NaN, which must reach no gradient.
+            own = torch.where((counts == size)[:, None, None], outputs, outputs.detach())
+            losses = torch.where(counts == size, vmap(self)(own[:, :size], goals[:, :size]), losses)
         return losses
 
-    def maps(self, like: Tensor) -> bool:
-        goals = self.goals(_some_targets(self.coding, 4), like)
-        outputs = like.new_full((2, 4, like.shape[1]), 0.5)
+    def _trial(self, like: Tensor) -> Tensor:
+        goals = self.goals(some_targets(self.coding, 4), like)
+        outputs = torch.linspace(0.2, 0.8, 4).to(like)[:, None].expand(2, 4, like.shape[1])
+        return self.stacked(
+            outputs, torch.stack([goals, goals]), torch.full((2,), 4).to(like.device), [4]
+        )
+
+    def _maps(self, like: Tensor) -> bool:
         try:
-            self.stacked(outputs, torch.stack([goals, goals]), like.new_full((2,), 4), [4])
+            self._trial(like)
         except Exception:  # vmap refuses in many ways
             return False
         return True
+
+    def repeats(self, like: Tensor) -> bool:
+        """Whether it neither draws nor keeps state, so that models may share it."""
+        before = torch.get_rng_state()
+        first, second = self._trial(like)
+        return torch.equal(before, torch.get_rng_state()) and torch.allclose(
+            first, second, 0, 0, True
+        )
 
 
 def _forms(coding: Coding, width: int) -> Iterator[str]:
@@ -147,7 +170,7 @@ def _forms(coding: Coding, width: int) -> Iterator[str]:
         yield _POSITIONS
 
 
-def _some_targets(coding: Coding, rows: int) -> Array:
+def some_targets(coding: Coding, rows: int) -> Array:
     """Out of order."""
     if coding.classes is None:
         return np.linspace(2, 0.5, rows)

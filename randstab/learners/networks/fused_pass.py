@@ -10,38 +10,27 @@ import numpy as np
 
 from randstab.core.arrays import Array, Rows
 from randstab.learners.compiled import compiled_loop
+from randstab.learners.networks.fused_activations import (
+    TANH,
+    TERMS,
+    activated,
+    described,
+    exp,
+    tanh,
+)
 from randstab.learners.networks.lanes import (
     LANES,
     if_above,
     load,
     load_one,
     logarithm,
-    power_of_two,
-    rounded,
     spread,
     store,
     total,
 )
-from randstab.learners.networks.layers import Activation, Layers
+from randstab.learners.networks.layers import Layers
 
-_TANH, _LOGISTIC, _RELU, _ELU, _GATED = range(5)
-_KINDS = {"tanh": _TANH, "logistic": _LOGISTIC, "relu": _RELU, "elu": _ELU}
-_GATES = {
-    "silu": (1.0,),
-    "gelu by tanh": (1.5957691216, 0.0713548163),
-    # A minimax fit of the normal distribution's log-odds; the activation is within 1e-7.
-    "gelu": (
-        1.5957691,
-        0.0726675389,
-        -6.56932235e-5,
-        -1.10625006e-4,
-        7.95649396e-6,
-        -2.67987904e-7,
-        3.63580081e-9,
-    ),
-}
-"""Each is x logistic(x P(x^2)), with these coefficients of P."""
-_TERMS, _BLOCKS_AT_ONCE = 7, 512 // LANES
+_BLOCKS_AT_ONCE = 512 // LANES
 _WIDTH, _WEIGHTS, _VALUES, _SLOPES, _KIND = range(5)
 
 
@@ -77,25 +66,19 @@ def aligned_zeros(*shape: int) -> Array:
 def net_for(layers: Layers, most_rows: int) -> Net:
     widths = layers.widths
     plan = np.zeros((len(widths) + 1, 5), np.int64)
-    constants = np.zeros((len(widths), _TERMS), np.float32)
+    constants = np.zeros((len(widths), TERMS), np.float32)
     weights = slots = 0
     for layer, width in enumerate(widths[1:], start=1):
         plan[layer, :_KIND] = width, weights, slots * LANES, (slots + width + 1) * LANES
         weights, slots = weights + width * (widths[layer - 1] + 1), slots + 2 * width + 1
     plan[0, _WIDTH], plan[-1, _WEIGHTS], plan[-1, _VALUES] = widths[0], weights, slots * LANES
     for layer, activation in enumerate(layers.activations, start=1):
-        plan[layer, _KIND], own = _described(activation)
+        plan[layer, _KIND], own = described(activation)
         constants[layer, : len(own)] = own
     rows = aligned_zeros((widths[0] + 1 + widths[-1]) * LANES * (1 + most_rows // LANES))
     units = aligned_zeros(_BLOCKS_AT_ONCE * slots * LANES)
     units[:] = 1
     return Net(plan, constants, rows, units, layers.loss == "log", layers.scale)
-
-
-def _described(activation: Activation) -> tuple[int, tuple[float, ...]]:
-    if activation.name in _GATES:
-        return _GATED, _GATES[activation.name]
-    return _KINDS[activation.name], (activation.parameter,)
 
 
 @compiled_loop
@@ -111,52 +94,6 @@ def take_rows(net: Net, table: Array, rows: Rows) -> None:
 
 
 @compiled_loop
-def _within(x: Any, limit: float) -> Any:
-    """NaN stays."""
-    x = if_above(x, limit, limit, x)
-    return if_above(-limit, x, -limit, x)
-
-
-@compiled_loop
-def _tanh(x: Any) -> Any:
-    """A minimax ratio of polynomials, exact but for rounding."""
-    x = _within(x, 8.5)
-    s = x * x
-    above = 1 + s * (0.134158538 + s * (0.00353707179 + s * (2.12992693e-5 + s * 1.43328549e-8)))
-    below = 1 + s * (0.467491801 + s * (0.0260344656 + s * (3.35376117e-4 + s * 8.17182117e-7)))
-    return x * above / below
-
-
-@compiled_loop
-def _exp(x: Any) -> Any:
-    x = _within(x, 50.0)  # further out, products would soon be denormal, and slow
-    twos = rounded(x * 1.442695041)
-    r = x - twos * 0.693359375 + twos * 2.12194440e-4
-    series = 1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720 + r * (1 / 5040)))))
-    return (1 + r + r * r * series) * power_of_two(twos)
-
-
-@compiled_loop
-def _activated(x: Any, kind: int, constants: Array) -> tuple[Any, Any]:
-    """The value and the slope, of any but tanh."""
-    if kind == _RELU:
-        slope = if_above(x, 0, 1, constants[0])
-        return x * slope, slope
-    if kind == _ELU:
-        rising = constants[0] * _exp(x)
-        return if_above(x, 0, x, rising - constants[0]), if_above(x, 0, 1, rising)
-    near, odds, steepness = _within(x, 50.0), spread(0), spread(0)
-    for term in range(_TERMS - 1 if kind == _GATED else -1, -1, -1):
-        odds = odds * (near * near) + constants[term]
-        steepness = steepness * (near * near) + (2 * term + 1) * constants[term]
-    gate = 1 / (1 + _exp(0 - (odds * near if kind == _GATED else x)))
-    slope = gate * (1 - gate)
-    if kind == _LOGISTIC:
-        return gate, slope
-    return x * gate, gate + x * if_above(gate, 1e-20, slope, 0) * steepness
-
-
-@compiled_loop
 def _activate(net: Net, layer: int, blocks: int) -> None:
     """Turns sums into values, and writes the activation's slope."""
     plan, units, room = net.plan, net.units, net.plan[-1, _VALUES]
@@ -164,11 +101,11 @@ def _activate(net: Net, layer: int, blocks: int) -> None:
     values, apart = plan[layer, _VALUES], plan[layer, _SLOPES] - plan[layer, _VALUES]
     for block in range(blocks):
         for at in range(values + block * room, values + block * room + span, LANES):
-            if kind == _TANH:
-                value = _tanh(load(units, at))
+            if kind == TANH:
+                value = tanh(load(units, at))
                 slope = 1 - value * value
             else:
-                value, slope = _activated(load(units, at), kind, constants)
+                value, slope = activated(load(units, at), kind, constants)
             store(units, at, value)
             store(units, at + apart, slope)
 
@@ -233,7 +170,7 @@ def _losses(net: Net, raw: int, slopes: int, goals: int, share: Any, wanted: boo
         goal = load(net.rows, goals)
         wrong = 0 - goal * load(units, raw)
         losses = if_above(wrong, 0, wrong, 0)
-        small = _exp(wrong - 2 * losses)
+        small = exp(wrong - 2 * losses)
         mass = 1 + small
         store(units, slopes, share * (0 - goal) * if_above(wrong, 0, 1, small) / mass)
     else:
@@ -241,7 +178,7 @@ def _losses(net: Net, raw: int, slopes: int, goals: int, share: Any, wanted: boo
         for at in range(0, count * LANES, LANES):
             top = if_above(top, load(units, raw + at), top, load(units, raw + at))
         for at in range(0, count * LANES, LANES):
-            store(units, slopes + at, _exp(load(units, raw + at) - top))
+            store(units, slopes + at, exp(load(units, raw + at) - top))
             mass += load(units, slopes + at)
         for at in range(0, count * LANES, LANES):
             right = 0.5 * (load(net.rows, goals + at) + 1)

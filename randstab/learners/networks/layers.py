@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
+
+_MODULES = {"tanh": nn.Tanh, "logistic": nn.Sigmoid, "relu": nn.ReLU}
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,18 @@ class Layers:
         for matrix in self.matrices(ones):
             matrix[:, :, -1] = 0
         return ones
+
+    def as_module(self, weights: Tensor) -> nn.Module:
+        """For the activations of `MLP`."""
+        parts: list[nn.Module] = []
+        for layer, (matrix,) in enumerate(self.matrices(weights[None])):
+            if layer:
+                parts.append(_MODULES[self.activations[layer - 1].name]())
+            linear = nn.Linear(matrix.shape[1] - 1, len(matrix), device="meta")
+            linear.weight = nn.Parameter(matrix[:, :-1].clone())
+            linear.bias = nn.Parameter(matrix[:, -1].clone())
+            parts.append(linear)
+        return nn.Sequential(*parts).eval()
 
     def forward(self, weights: Tensor, inputs: Tensor) -> tuple[list[Tensor], list[Tensor]]:
         """Each layer's inputs, and its sums. 2-D inputs are shared by all the models."""

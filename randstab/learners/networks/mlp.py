@@ -1,13 +1,14 @@
 """A multilayer perceptron whose refits train together, as one stack."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from randstab.core.algorithm import Traits
 from randstab.core.arrays import Array, Features, Rows
@@ -25,6 +26,7 @@ from randstab.learners.networks.network import (
     LOSSES,
     OPTIMIZERS,
     Network,
+    NetworkModel,
     network_outputs,
     network_parameters,
 )
@@ -75,8 +77,8 @@ class MLP(Network):
     refit trains from the start, and many train as one stack. Training amplifies rounding, so a
     refit equals a lone fit only closely.
 
-    The model has `predict` and `decision_function`, and does not expose its weights.
-    `rs.training_curve` follows how far a removal moves them.
+    The model has `predict` and `decision_function`; and `module`, the trained network as an
+    `nn.Sequential`.
 
     Examples
     --------
@@ -218,9 +220,27 @@ class MLPStack(ModelStack):
         self.layers, self.coding, self.row_shape = layers, coding, row_shape
         self.weights, self._present = weights, present
         self._scales = scales
+        self.as_module: Callable[[Tensor], nn.Module] = layers.as_module
 
     def __len__(self) -> int:
         return len(self.weights)
+
+    def __getitem__(self, index: int) -> Model:
+        index = range(len(self))[index]
+        return NetworkModel(
+            self.coding, partial(self._of_model, index), partial(self._module, index)
+        )
+
+    def _module(self, index: int) -> nn.Module:
+        weights = self.weights[index].clone()
+        if self._scales is not None:  # so that it predicts in the target's own unit
+            (mean, deviation), (last,) = (
+                self._scales[index],
+                self.layers.matrices(weights[None])[-1],
+            )
+            last *= deviation
+            last[:, -1] += mean
+        return self.as_module(weights)
 
     def _raw(self, weights: Tensor, inputs: Tensor) -> Tensor:
         # In float64, so that a model's outputs do not depend on what it is evaluated with.

@@ -5,14 +5,14 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
 import torch
 from scipy.special import softmax
-from torch import Tensor
+from torch import Tensor, nn
 
 from randstab.core.algorithm import Job, RandomizedAlgorithm, as_draw
 from randstab.core.arrays import Array, Rows, as_rows
@@ -21,8 +21,8 @@ from randstab.core.coding import Coding, demote_lost_classes
 from randstab.core.dataset import Dataset, require_dataset
 from randstab.core.docstrings import shared_parameters
 from randstab.core.errors import ParameterError
-from randstab.core.mapped import MappedStack, Maps
-from randstab.core.model import Model, ModelStack, Snapshot
+from randstab.core.mapped import MappedModel, MappedStack, Maps
+from randstab.core.model import FunctionModel, Model, ModelStack, Snapshot
 from randstab.core.randomness import derive_seed
 from randstab.learners.class_order import from_sorted, with_sorted_classes
 from randstab.learners.devices import checked_device, chosen_device, within_gpu_memory
@@ -98,7 +98,10 @@ class Network(RandomizedAlgorithm):
         return NetworkDraw(derive_seed(seed, "r"), np.sort(require_dataset("data", data).tags))
 
     def fit(self, data: Dataset, r: Any) -> Model:
-        return self.fit_many(data, [(np.arange(len(require_dataset("data", data))), r)])[0]
+        stack = self.fit_many(data, [(np.arange(len(require_dataset("data", data))), r)])
+        return (
+            MappedModel(stack.maps, stack.stack[0]) if isinstance(stack, MappedStack) else stack[0]
+        )
 
     def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
         return self.fit_along(data, jobs, [sys.maxsize])[0].models
@@ -222,6 +225,17 @@ class Network(RandomizedAlgorithm):
         if self.optimizer == "adam":
             return adam(weights, objectives, stops, self._rate)
         return sgd(weights, objectives, stops, self._rate, self.momentum)
+
+
+class NetworkModel(FunctionModel):
+    def __init__(self, coding: Coding, function: Any, build: Callable[[], nn.Module]) -> None:
+        super().__init__(coding, function)
+        self._build = build
+
+    @cached_property
+    def module(self) -> nn.Module:
+        """A copy of the trained network, in eval()."""
+        return self._build()
 
 
 def network_outputs(raw: Array, present: Array, coding: Coding, loss: str) -> Array:

@@ -109,10 +109,9 @@ class OtherSamples:
         """
         coding, values = self.rule.coding, self.rule.values(halves.outputs)
         factor = halves.share**self.rate
-        decided, of_halves = own, values
+        of_classes = own, values
         if coding.multiclass:
             chosen, rows = own.argmax(-1), np.arange(len(own))
-            decided, of_halves = (coding.margins(one, chosen) for one in (own, values))
             own, values = own[rows, chosen], values[..., rows, chosen]
         moves, tail = factor * (values[0] - values[1]), (1 - _LEVEL) / 2
         if self.has_log_odds:
@@ -129,12 +128,22 @@ class OtherSamples:
         low, high = self._possible(np.min(ends, (0, 1))), self._possible(np.max(ends, (0, 1)))
         flips = np.full(len(own), np.nan)
         if coding.multiclass:
-            moves_of_margin = factor * (of_halves[0] - of_halves[1])
-            flips = (_reflected(decided, moves_of_margin, -1 if self.is_risk else None) < 0).mean(0)
+            flips = self._other_classes(*of_classes, factor)
         elif coding.binary:
             cut = self.is_risk / 2 + _ROUNDING if threshold is None else threshold - _ROUNDING
             flips = ((guesses[0] > cut) != (own > cut)).mean(0)
         return Ranges(np.minimum(low, own), np.maximum(high, own), np.abs(moves).mean(0), flips)
+
+    def _other_classes(self, own: Array, values: Array, factor: float) -> Array:
+        """How often another class would win."""
+        chosen = own.argmax(-1)
+        if self.has_log_odds:
+            own, values = (np.log(np.maximum(one, _ROUNDING)) for one in (own, values))
+            others = _reflected(own, factor * (values[0] - values[1]), None)
+            return (others.argmax(-1) != chosen).mean(0)
+        own, values = (self.rule.coding.margins(one, chosen) for one in (own, values))
+        least = -1 if self.is_risk else None
+        return (_reflected(own, factor * (values[0] - values[1]), least) < 0).mean(0)
 
     def _possible(self, values: Array) -> Array:
         if (levels := self.levels) is not None:
