@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from experiments.ida_runs import as_arrays, gathered
-from experiments.trials.populations import fading, wavy
+from experiments.trials.populations import Population, fading, wavy
 from experiments.trials.real_tables import disjoint_samples, real_table
 from randstab.core.checks import as_list, check_choice
 from randstab.core.dataset import Dataset
@@ -25,7 +25,7 @@ from randstab.refit.resources import Resources
 from randstab.refit.tasks import Arrays, Task
 from randstab.reporting.result import Result
 
-_POPULATIONS = {"fading": fading, "wavy": partial(wavy, strength=1.5)}
+_POPULATIONS: dict[str, Population] = {"fading": fading, "wavy": partial(wavy, strength=1.5)}
 _OTHER_SAMPLES, _FRESH_ROWS = 6, 3000
 
 
@@ -59,7 +59,7 @@ def _trial(learner: str, table: str, rows: int, number: int, seed: int) -> Array
     found = stabilize(given, own, seed=number)
     line = {"learner": learner, "table": table, "choice": found.choice, "changed": found.changed}
     for side, model in (("before", given), ("after", found.estimator)):
-        risks = []
+        risks: list[Any] = []
         for sample in others:
             np.random.seed(len(risks))  # for a learner whose random_state is None
             fitted = clone(model)

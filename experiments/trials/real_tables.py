@@ -3,6 +3,7 @@
 import os
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from randstab.core.dataset import Dataset
 from randstab.core.errors import DataError
 from randstab.data.load import load
 
-_FILES = {
+_FILES: dict[str, tuple[str, dict[str, Any]]] = {
     "flchain": ("clinical/flchain.csv", {"index_col": 0}),
     "concrete": ("regression/concrete.csv", {}),
     "abalone": ("regression/abalone.data", {"header": None}),

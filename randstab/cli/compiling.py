@@ -31,7 +31,10 @@ def _learners(family: str) -> list[object]:
     if family == "kernel":
         return [rs.SVM(), rs.KernelRidge(), rs.Bagging(rs.SVM(), 3, max_samples=0.5)]
     if family == "networks":
-        return [rs.MLP(steps=2), rs.MLP(steps=2, optimizer="cg")]
+        from torch import nn
+
+        traced = rs.TorchModule(nn.Sequential(nn.LayerNorm(2), nn.Linear(2, 1)), steps=2)
+        return [rs.MLP(steps=2), rs.MLP(steps=2, optimizer="cg"), traced]
     from sklearn import ensemble, linear_model, neighbors
 
     return {

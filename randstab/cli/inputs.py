@@ -80,6 +80,7 @@ class Inputs:
             "train_rows": len(self.train),
             "test_rows": len(self.test),
             "sha256": hashlib.sha256(hashes.tobytes()).hexdigest(),
+            "test_sha256": hashlib.sha256(np.sort(self.test.tags).tobytes()).hexdigest(),
         }
 
 

@@ -46,6 +46,7 @@ SUMMARY_FILE, _MEANS_FILE, _REPORT_FILE, _CHARTS = (
     "report.html",
     "charts",
 )
+_DIFFERENCES_FILE, _CURVES = "differences.csv", "means"
 RESOURCE_KEYS = ("n_jobs", "engine", "overwrite", "objective", "report_ids", "silence")
 """Settings that do not change a job's numbers."""
 _held = ExitStack()
@@ -150,7 +151,9 @@ class Sweep(Callback):
             if same and any(outcome["exit_code"] for outcome, _ in jobs):
                 (folder / SUMMARY_FILE).unlink(missing_ok=True)  # its failed jobs run again
             refuse_to_overwrite(folder, overwrite)
-            for path in (folder / name for name in (_MEANS_FILE, _REPORT_FILE, _CHARTS)):
+            for path in (
+                folder / name for name in (_MEANS_FILE, _DIFFERENCES_FILE, _REPORT_FILE, _CHARTS)
+            ):
                 if path.exists() and not (folder / SWEEP_FILE).exists():
                     raise ResourceError(
                         f"The sweep would replace your {path}. Move it, or set another "
@@ -159,6 +162,7 @@ class Sweep(Callback):
             for _, job_folder in jobs:
                 (job_folder / OUTCOME_FILE).unlink()
             _clear_charts(folder)
+            (folder / _DIFFERENCES_FILE).unlink(missing_ok=True)
             command = {"arguments": sys.argv[1:], "typed_in": str(Path.cwd())}
             write_json(folder / SWEEP_FILE, {"swept": _swept_keys(config)} | command)
             if searching:  # Hydra's own sweeper writes it, and Optuna's does not
@@ -193,6 +197,8 @@ def _with_choice(result: Result, objective: str, sweeper: Any) -> Result:
 
 def summarise(config: DictConfig) -> int:
     """Prints and writes what the jobs add up to. Returns the sweep's exit code."""
+    from randstab.reporting.board import write_means
+
     folder = Path(config.hydra.sweep.dir)
     jobs = read_jobs(folder)
     result = sweep_result(jobs)
@@ -213,6 +219,9 @@ def summarise(config: DictConfig) -> int:
         write_atomically(folder / _CHARTS / name, picture)
     write_atomically(folder / _REPORT_FILE, page(result, pictures))
     write_csv(folder / _MEANS_FILE, result.tables["means"].frame)
+    if "differences" in result.tables:
+        write_csv(folder / _DIFFERENCES_FILE, result.tables["differences"].frame)
+    write_means(folder / _CURVES, result, pictures)
     write_csv(folder / SUMMARY_FILE, jobs_table(jobs))
 
     print_result(replace(result, warnings=(), sections=()))

@@ -130,6 +130,8 @@ class Dataset:
         sample_weight: None = None,
     ) -> None:
         refuse_weights(sample_weight)
+        if is_torch_dataset(getattr(X, "dataset", None)) and not is_torch_dataset(X):
+            raise DataError("Give the DataLoader's dataset, and its batch_size to rs.TorchModule.")
         if is_torch_dataset(X):
             X, y, self._inputs = read_items(X, y)
         elif holds_inputs(X):

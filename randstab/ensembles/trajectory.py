@@ -1,16 +1,20 @@
-"""A network, or a bagged one, at several moments of one pass of training."""
+"""A network, a forest or a boosted model, at several moments of one pass of training."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from randstab.adapters.estimator import Estimator
+from randstab.adapters.estimators.rounds import rounds_of
+from randstab.adapters.nesting import unwrapped
 from randstab.adapters.preprocessed import Preprocessed
-from randstab.core.algorithm import Draw, Job, RandomizedAlgorithm
+from randstab.core.algorithm import Draw, Job, RandomizedAlgorithm, Refitter
 from randstab.core.arrays import Array, RowSets
 from randstab.core.dataset import Dataset
 from randstab.core.errors import ParameterError
 from randstab.core.model import Snapshot
+from randstab.core.rounds import ModelAfter, StackAfter
 from randstab.ensembles.averaged import AveragedModel, AveragedStack, Substitutes
 from randstab.ensembles.bag_refitter import BagRefitter, Members
 from randstab.ensembles.bagging import Bagging
@@ -44,7 +48,8 @@ def as_members(algorithm: RandomizedAlgorithm, data: Dataset, r: Draw) -> BagRef
     if not isinstance(network, TrainsInSteps):
         raise ParameterError(
             f"{type(network).__name__} is not trained in steps that can be watched here. "
-            "Give an MLP or a TorchModule: alone, in Preprocessed, or either of those in Bagging."
+            "Give an MLP, a TorchModule, a forest or gradient boosting: alone, behind "
+            "preprocessing, or either of those in Bagging."
         )
     return members
 
@@ -91,3 +96,23 @@ class Trajectory:
         for stack, sums in zip(stacks, squares, strict=True):
             stack.distances = np.sqrt(sums / len(self.members.bags))
         return stacks
+
+
+def total_rounds(algorithm: RandomizedAlgorithm) -> int | None:
+    """Of a forest or a boosted model; None for any other learner."""
+    *wrappers, last = unwrapped(algorithm)
+    is_plain = all(isinstance(one, Preprocessed | Bagging) for one in wrappers)
+    return rounds_of(last.estimator) if is_plain and isinstance(last, Estimator) else None
+
+
+class Rounds:
+    """As a `Trajectory`. Each refit grows all its trees once, and predicts by the first ones."""
+
+    def __init__(self, refitter: Refitter, stops: Sequence[int]) -> None:
+        self.refitter, self.stops, self.data = refitter, stops, refitter.data
+        self.models = [ModelAfter(refitter.full, stop) for stop in stops]
+        self.chunk_size = refitter.chunk_size
+
+    def without(self, removed: RowSets) -> list[StackAfter]:
+        stack = self.refitter.without(removed)
+        return [StackAfter(stack, stop) for stop in self.stops]

@@ -1,4 +1,4 @@
-"""Stability along the training of a network, from one pass."""
+"""Stability along training, or along the growth of trees, from one pass."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,14 @@ from randstab.core.errors import ParameterError
 from randstab.core.estimate import Estimate
 from randstab.core.losses import LossLike, make_loss
 from randstab.core.result import Chart, Point, Series, Table, line_of, points_along
-from randstab.ensembles.trajectory import CoupledStack, Trajectory, as_members, total_steps
+from randstab.ensembles.trajectory import (
+    CoupledStack,
+    Rounds,
+    Trajectory,
+    as_members,
+    total_rounds,
+    total_steps,
+)
 from randstab.measure.removals.changes import ChangeReducers, Changes, FullFits, Plan
 from randstab.measure.removals.figures import movement_in_loss, movement_in_outputs, train_error
 from randstab.measure.removals.loo_error import on_training_rows
@@ -39,6 +46,7 @@ from randstab.reporting.result import Result
 from randstab.runtime.progress import publish
 
 _USUAL_POINTS = 20
+_OF_TREES = "A step is a forest's tree, or a round of boosting."
 _CHARTS = {
     "stability": (
         "mean change in the loss",
@@ -72,7 +80,8 @@ class TrainingCurve(Answer):
     def _charts(self) -> dict[str, Chart]:
         table, charts = self.to_frame(), {}
         for name, (label, figures) in _CHARTS.items():
-            shown = [one for one in figures if one in table]
+            if not (shown := [one for one in figures if one in table]):
+                continue
             series = tuple(
                 Series(
                     _LABELS.get(one, one.replace("_", " ")),
@@ -120,6 +129,9 @@ class TrainingCurve(Answer):
         def course(name: str) -> str:
             return f"from {figure(early[name])} to {figure(late[name])}"
 
+        other, what = "output_hypothesis_stability", "outputs"
+        if "weight_distance" in late:
+            other, what = "weight_distance", "weights"
         shown = ("step", *(name for name in late if name != "output_hypothesis_stability"))
         return self._result(
             "training_curve",
@@ -128,7 +140,7 @@ class TrainingCurve(Answer):
                 f"{unit}s, for {self.draws} draws of r.",
                 f"Between the steps {self.steps[0]} and {self.steps[-1]}, removing one {unit} goes "
                 f"{course('hypothesis_stability')} in its effect on the loss, and "
-                f"{course('weight_distance')} in its effect on the weights.",
+                f"{course(other)} in its effect on the {what}.",
                 f"The training error goes {course('train_error')}, and the test error "
                 f"{course('test_error')}. Choosing a step by the test error would make it "
                 "optimistic.",
@@ -156,15 +168,16 @@ def training_curve(
     n_jobs: int = 1,
     memory_budget: float = DEFAULT_MEMORY_BUDGET,
 ) -> TrainingCurve:
-    """Shows how stability and error change as a network trains.
+    """Shows how stability and error change as a network trains, or as trees are added.
 
     Each refit is trained once, and looked at on the way. A point equals `rs.stability` of the
-    same network stopped at that step. Choosing a step by the test error makes that optimistic.
+    same learner stopped at that step. Choosing a step by the test error makes that optimistic.
 
     Parameters
     ----------
-    algorithm : MLP, TorchModule or torch.nn.Module
-        A network, alone or in `rs.Bagging`.
+    algorithm : learner
+        A network; or a forest or gradient boosting, of scikit-learn, XGBoost or LightGBM, for which
+        a step is a tree or a round. It may be behind preprocessing, and in `rs.Bagging`.
     every : int, optional
         Steps between points; the last step is always one. By default there are about 20.
 
@@ -174,10 +187,10 @@ def training_curve(
         The figures are for this training set.
 
         - `to_frame()`: a DataFrame with a line for each `step`. It has `hypothesis_stability`,
-          `pointwise_stability`, `output_hypothesis_stability`, `weight_distance` (Euclidean,
-          between the networks trained with and without a row), `train_error` and `test_error`,
-          each with its `_stderr`. Where the bound of Hardt, Recht and Singer (2016) applies it
-          adds `distance_bound` and, under the log loss, `sgd_bound`.
+          `pointwise_stability`, `output_hypothesis_stability`, `weight_distance` (for
+          networks: Euclidean, between those trained with and without a row), `train_error` and
+          `test_error`, each with its `_stderr`. Where the bound of Hardt, Recht and Singer (2016)
+          applies it adds `distance_bound` and, under the log loss, `sgd_bound`.
         - `steps`, `figures`: the same as a list of steps, and for each a dict of `rs.Estimate`.
         - `metrics()`: that dict for the last step.
         - `about_bound`: a sentence on what the bound says here, or why there is none. It needs a
@@ -201,9 +214,8 @@ def training_curve(
     )
     problem = Problem.seeded(algorithm, train, test.X, seed, draws)
     with in_sequence():
-        members = [as_members(algorithm, train, r) for r in problem.draws]
-        steps = _steps(max(map(total_steps, members)), every)
-        trajectories = [Trajectory(one, steps) for one in members]
+        trajectories = _trajectories(problem, every)
+        steps = trajectories[0].stops
         on_train, on_test = (
             np.array(
                 [[finite_outputs(model, X, train) for model in t.models] for t in trajectories]
@@ -211,11 +223,13 @@ def training_curve(
             for X in (train.X, test.X)
         )
     units = plan.units_of(train)
-    bounds, about_bound = sgd_bounds(
-        algorithm, trajectories[0].models[-1], train, test, loss, steps
-    )
+    has_weights = isinstance(trajectories[0], Trajectory)
+    bounds, about_bound = [dict[str, Estimate]()] * len(steps), _OF_TREES
+    if has_weights:
+        last_model = trajectories[0].models[-1]
+        bounds, about_bound = sgd_bounds(algorithm, last_model, train, test, loss, steps)
     reducers = ChangeReducers(test, loss)
-    distances = _Distances()
+    distances = [_Distances()] * has_weights
 
     def changes_at(stage: int, outcome: Outcome) -> Changes:
         full = FullFits(algorithm, plan, train, test, loss, on_train[:, stage], on_test[:, stage])
@@ -223,7 +237,8 @@ def training_curve(
 
     def figures_in(outcomes: Sequence[Outcome]) -> list[dict[str, Estimate]]:
         return [
-            _figures(changes_at(stage, outcome), outcome[distances].distances) | bounds[stage]
+            _figures(changes_at(stage, outcome), *(outcome[one].distances for one in distances))
+            | bounds[stage]
             for stage, outcome in enumerate(outcomes)
         ]
 
@@ -231,7 +246,7 @@ def training_curve(
         return curve_points(_frame(steps, figures_in(outcomes)))
 
     chunks = staged_removals(trajectories, on_test, units)
-    for outcomes in refit_in_stages(problem, chunks, [*reducers, distances], resources):
+    for outcomes in refit_in_stages(problem, chunks, [*reducers, *distances], resources):
         publish(partial(points_in, outcomes))
     last = changes_at(-1, outcomes[-1])
     moves = movement_in_loss(last), movement_in_outputs(last)
@@ -256,6 +271,14 @@ def _frame(steps: Sequence[int], figures: Sequence[dict[str, Estimate]]) -> pd.D
     return pd.DataFrame({"step": n, **line_of(one)} for n, one in zip(steps, figures, strict=True))
 
 
+def _trajectories(problem: Problem, every: int | None) -> list[Trajectory] | list[Rounds]:
+    if (rounds := total_rounds(problem.algorithm)) is not None:
+        return [Rounds(refitter, _steps(rounds, every)) for refitter in problem.refitters]
+    members = [as_members(problem.algorithm, problem.train, r) for r in problem.draws]
+    steps = _steps(max(map(total_steps, members)), every)
+    return [Trajectory(one, steps) for one in members]
+
+
 def _steps(total: int, every: int | None) -> list[int]:
     if total == 0:
         raise ParameterError("The network takes no step. Raise steps or epochs.")
@@ -278,14 +301,19 @@ class _Distances(Reducer[_DistanceRecord]):
         return _DistanceRecord(refits.models.distances)
 
 
-def _figures(changes: Changes, distances: Array) -> dict[str, Estimate]:
+def _figures(changes: Changes, distances: Array | None = None) -> dict[str, Estimate]:
     pointwise, moves = changes.pointwise_in_loss(), changes.in_outputs
     in_outputs = changes.means_of(moves.absolute, changes.output_terms(moves.largest))
+    of_weights = {}
+    if distances is not None:
+        of_weights["weight_distance"] = changes.means(
+            Terms.like(distances), None, distances
+        ).estimate()
     return {
         "hypothesis_stability": changes.hypothesis_stability(),
         "pointwise_stability": on_training_rows(changes, pointwise, changes.loss_terms(pointwise)),
         "output_hypothesis_stability": in_outputs.estimate(),
-        "weight_distance": changes.means(Terms.like(distances), None, distances).estimate(),
+        **of_weights,
         "train_error": train_error(changes),
         "test_error": changes.test_error().estimate(),
     }

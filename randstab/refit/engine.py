@@ -110,7 +110,8 @@ def refit_in_stages(
 def _reduce_stages(
     X: Features, reducers: Sequence[Reducer[Any]], memory_budget: float, chunk: StagedChunk
 ) -> Arrays:
-    stages = [_reduce(X, reducers, memory_budget, stage) for stage in chunk.stages()]
+    with making_refits(len(chunk.units)):
+        stages = [_records(X, reducers, memory_budget, stage) for stage in chunk.stages()]
     return {name: np.array([stage[name] for stage in stages]) for name in stages[0]}
 
 
@@ -124,12 +125,18 @@ def _merges(reducers: Sequence[Reducer[Any]]) -> dict[str, Merge]:
 def _reduce(
     X: Features, reducers: Sequence[Reducer[Any]], memory_budget: float, chunk: Chunk
 ) -> Arrays:
+    with making_refits(len(chunk.held_out)):
+        return _records(X, reducers, memory_budget, chunk)
+
+
+def _records(
+    X: Features, reducers: Sequence[Reducer[Any]], memory_budget: float, chunk: Chunk
+) -> Arrays:
     rules = {name: merge.blocks for name, merge in _merges(reducers).items()}
     merged = Merged(rules)
-    with making_refits(len(chunk.held_out)):
-        for refits in chunk.evaluated(X, memory_budget):
-            arrays = {"converged": refits.models.converged}
-            for number, reducer in enumerate(reducers):
-                arrays |= to_arrays(reducer.reduce(refits), str(number))
-            merged.add(arrays)
+    for refits in chunk.evaluated(X, memory_budget):
+        arrays = {"converged": refits.models.converged}
+        for number, reducer in enumerate(reducers):
+            arrays |= to_arrays(reducer.reduce(refits), str(number))
+        merged.add(arrays)
     return {name: merged[name] for name in rules}

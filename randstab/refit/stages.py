@@ -7,7 +7,7 @@ from typing import Any
 from randstab.core.arrays import Array, Rows
 from randstab.core.dataset import Dataset
 from randstab.core.model import ModelStack
-from randstab.ensembles.trajectory import Trajectory
+from randstab.ensembles.trajectory import Rounds, Trajectory
 from randstab.refit.chunks import Chunk, chunks_of
 
 
@@ -33,7 +33,7 @@ class _Stage(Chunk):
 
 @dataclass(frozen=True, eq=False)
 class StagedChunk:
-    trajectory: Trajectory
+    trajectory: Trajectory | Rounds
     full: Array
     """(stages, rows): the full model's outputs on X."""
     units: Rows
@@ -46,7 +46,7 @@ class StagedChunk:
 
 
 def staged_removals(
-    trajectories: Sequence[Trajectory], outputs: Array, units: Rows
+    trajectories: Sequence[Trajectory | Rounds], outputs: Array, units: Rows
 ) -> list[list[StagedChunk]]:
     """Each chunk once for each draw. There are several, so that a first curve comes early."""
     size = min(trajectories[0].chunk_size, max(8, -(-len(units) // 4)))

@@ -36,6 +36,19 @@ def write_events(folder: Path, result: ResultData, pictures: Mapping[str, bytes]
         runs[name] = [event_at(row), event_at(scalars("metrics", setting.figures))]
     if not result.settings:  # or else the job's own settings are not what its figures are of
         runs[""].append(event_at(_hparams_row(job, trial)))
+    return _written(folder, runs)
+
+
+def write_means(folder: Path, sweep: ResultData, pictures: Mapping[str, bytes]) -> None:
+    """A sweep's curves, each line as a run below `folder`; and its charts and summary."""
+    for stale in folder.rglob(EVENT_FILES):
+        stale.unlink()
+    runs = curve_events(sweep.points)
+    runs[""] += map(event_at, _overview(sweep, pictures))
+    _written(folder, runs)
+
+
+def _written(folder: Path, runs: Mapping[str, list[Event]]) -> list[Path]:
     for name, events in runs.items():
         earlier = list((folder / name).glob(EVENT_FILES))
         path = folder / name / event_file()

@@ -1,6 +1,7 @@
 """Charts as pictures."""
 
 import io
+import logging
 import warnings
 from collections.abc import Collection
 from itertools import cycle
@@ -32,6 +33,8 @@ _SAVING: dict[str, dict[str, Any]] = {
 }
 _MOST_VECTORS = 3000
 """A larger cloud goes into a vector file as pixels."""
+
+logging.getLogger("fontTools").setLevel(logging.WARNING)  # it tells of every font that it embeds
 
 
 def draw(chart: Chart, ax: Axes) -> None:

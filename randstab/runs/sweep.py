@@ -10,9 +10,10 @@ import pandas as pd
 
 from randstab.core.cautions import Caution, Code
 from randstab.core.estimate import Estimate, Limits
-from randstab.core.result import Chart, Section, Series, Table
+from randstab.core.result import Chart, Point, ResultData, Section, Series, Table
 from randstab.core.rounding import plain, span
 from randstab.reporting.result import Result
+from randstab.runs.choice import Choice, Repeats, choice_among
 from randstab.storage.sweep_folder import SweptJob
 
 SEEDS = ("seed", "data.seed", "data.split")
@@ -24,14 +25,19 @@ _HEADLINE = (
     "hypothesis_stability",
     "seed_sensitivity",
 )
-_MOST_LINES, _MOST_SHOWN = 8, 5
+_MOST_LINES, _MOST_SHOWN, _MOST_DIFFERENCES = 8, 5, 40
+_OF_THE_LEARNER = ("algorithm", "ensemble", "data.preprocess", "data.impute")
 
 
 @dataclass(frozen=True, eq=False)
 class _Repeats:
     settings: dict[str, Any]
-    jobs: int
+    results: Repeats
     metrics: dict[str, Estimate]
+
+    @property
+    def jobs(self) -> int:
+        return len(self.results)
 
     def name(self, keys: Sequence[str]) -> str:
         return ", ".join(f"{key}={self.settings[key]}" for key in keys) or "all jobs"
@@ -41,15 +47,15 @@ def sweep_result(jobs: Sequence[SweptJob]) -> Result:
     every = dict.fromkeys(key for job in jobs for key in job.settings)
     swept = [key for key in every if len({repr(job.settings.get(key)) for job in jobs}) > 1]
     seeds, keys = [k for k in swept if k in SEEDS], [k for k in swept if k not in SEEDS]
-    by_setting: dict[tuple[Any, ...], list[dict[str, Estimate]]] = {}
+    by_setting: dict[tuple[Any, ...], dict[tuple[Any, ...], ResultData]] = {}
     for job in jobs:
         if job.result is not None:
             setting = tuple(job.settings.get(key) for key in keys)
-            by_setting.setdefault(setting, []).append(job.result.metrics)
+            repeats = by_setting.setdefault(setting, {})
+            own_seeds = tuple(job.settings.get(key) for key in seeds)
+            repeats[(*own_seeds, job.number) if own_seeds in repeats else own_seeds] = job.result
     groups = [
-        _Repeats(
-            dict(zip(keys, values, strict=True)), len(found), _means(found) if seeds else found[0]
-        )
+        _Repeats(dict(zip(keys, values, strict=True)), found, _means(found, bool(seeds)))
         for values, found in by_setting.items()
     ]
     metrics = list(dict.fromkeys(name for group in groups for name in group.metrics))
@@ -71,14 +77,55 @@ def sweep_result(jobs: Sequence[SweptJob]) -> Result:
         for name, chart in _charts(metric, keys, groups, tuple(seeds))
     }
     finished = sum(group.jobs for group in groups)
+    tables = {"sweep": Table("Sweep", brief), "means": Table("Every figure", means, head=0)}
+    sentences = [f"{finished} of {len(jobs)} jobs finished.", *([about] if finished else [])]
+    if choices := _choices(keys, groups, jobs):
+        title = "Against the best: differences in the error, ratios of the stabilities"
+        table = pd.concat([one.table for one in choices], ignore_index=True)
+        tables["differences"] = Table(title, table, tuple(table.columns[:-2]), _MOST_DIFFERENCES)
+        sentences += [*(one.sentence for one in choices), choices[0].method]
     return Result(
         "sweep",
-        (f"{finished} of {len(jobs)} jobs finished.", *([about] if finished else [])),
-        tables={"sweep": Table("Sweep", brief), "means": Table("Every figure", means, head=0)},
+        tuple(sentences),
+        tables=tables,
         charts=charts,
-        sections=(Section("Means" if seeds else "Jobs", (), ("sweep",)),),
+        findings={"choices": [one.chosen for one in choices]},
+        sections=(Section("Means" if seeds else "Jobs", (), ("sweep", "differences")),),
         warnings=tuple(_warnings(jobs)),
+        points=tuple(point for key in keys for point in _points(key, keys, groups)),
     )
+
+
+def _choices(
+    keys: Sequence[str], groups: Sequence[_Repeats], jobs: Sequence[SweptJob]
+) -> list[Choice]:
+    """One among the learners of each table, loss and study."""
+    if len(_scales(jobs)) > 1:
+        return []
+    problem = [key for key in keys if not key.startswith(_OF_THE_LEARNER)]
+    rivals: dict[str, dict[str, Repeats]] = {}
+    for one in groups:
+        rivals.setdefault(one.name(problem), {})[one.name(keys)] = one.results
+    return list(filter(None, map(choice_among, rivals.values())))
+
+
+def _points(key: str, keys: Sequence[str], groups: Sequence[_Repeats]) -> Iterator[Point]:
+    """A curve and its limits for each value of the other keys, if this one's can be steps."""
+    steps = [one.settings[key] for one in groups]
+    if not all(_is_number(step) and step == int(step) and 0 <= step < 2**53 for step in steps):
+        return
+    others = [other for other in keys if other != key]
+    is_grid = len({one.name(others) for one in groups}) < len(groups)
+    for one, step in zip(groups, steps, strict=True) if is_grid else ():
+        figures = {name: m for name, m in one.metrics.items() if np.isfinite(m.value)}
+        ends = {name: m.interval() or (m.value,) * 2 for name, m in figures.items()}
+        lines = {
+            "mean": {name: m.value for name, m in figures.items()},
+            "low": {name: pair[0] for name, pair in ends.items()},
+            "high": {name: pair[1] for name, pair in ends.items()},
+        }
+        for line, values in lines.items():
+            yield Point(key, f"{one.name(others)} {line}" if others else line, int(step), values)
 
 
 def chosen_sentence(means: pd.DataFrame, metric: str, highest: bool) -> str:
@@ -90,7 +137,10 @@ def chosen_sentence(means: pd.DataFrame, metric: str, highest: bool) -> str:
     return f"The {end} {metric} is {plain(means[metric][line], 3)}, with {setting}."
 
 
-def _means(repeats: Sequence[dict[str, Estimate]]) -> dict[str, Estimate]:
+def _means(results: Repeats, over_seeds: bool) -> dict[str, Estimate]:
+    repeats = [one.metrics for one in results.values()]
+    if not over_seeds:
+        return repeats[0]
     names = dict.fromkeys(name for metrics in repeats for name in metrics)
     return {name: _mean([one[name] for one in repeats if name in one]) for name in names}
 
@@ -130,7 +180,7 @@ def _brief(mean: Estimate | None) -> str:
 def _charts(
     metric: str, keys: Sequence[str], groups: Sequence[_Repeats], seeds: tuple[str, ...]
 ) -> Iterator[tuple[str, Chart]]:
-    """A metric over the numeric key with most values, or over each if the points form no lines."""
+    """A metric over each numeric key. That with most values gives its chart the plain name."""
     groups = [
         one for one in groups if metric in one.metrics and np.isfinite(one.metrics[metric].value)
     ]
@@ -153,30 +203,33 @@ def _charts(
         )
         return
     widest = max(numeric, key=lambda key: len({one.settings[key] for one in groups}))
-    others = [key for key in keys if key != widest]
-    lines = {one.name(others) for one in groups}
-    joined = len(lines) <= _MOST_LINES and (len(lines) < len(groups) or not others)
-    for key in [widest] if joined else numeric:
+    for key in numeric:
+        others = [other for other in keys if other != key]
+        lines = {one.name(others) for one in groups}
+        joined = len(lines) <= _MOST_LINES and (len(lines) < len(groups) or not others)
         parts: dict[str, list[_Repeats]] = {}
         for one in sorted(groups, key=lambda one: one.settings[key]):
             parts.setdefault(one.name(others) if joined else "a setting", []).append(one)
-        series = tuple(
-            Series(name, np.array([one.settings[key] for one in part]), *_figures(metric, part))
-            for name, part in parts.items()
-        )
+        series = tuple(_curve(name, key, metric, part) for name, part in parts.items())
         x = [one.settings[key] for one in groups]
         yield (
-            (metric if joined else f"{metric}_over_{key}"),
+            (metric if joined and key == widest else f"{metric}_over_{key}"),
             Chart(
                 f"{label.capitalize()} over {key}",
                 key,
-                label,
+                f"{label}, with 95% limits",
                 series,
                 "line" if joined else "scatter",
                 log_x=min(x) > 0 and max(x) >= 50 * min(x),
                 covers=covers,
             ),
         )
+
+
+def _curve(name: str, key: str, metric: str, groups: Sequence[_Repeats]) -> Series:
+    figures = [one.metrics[metric] for one in groups]
+    y, low, high = np.array([(m.value, *(m.interval() or (m.value,) * 2)) for m in figures]).T
+    return Series(name, np.array([one.settings[key] for one in groups]), y, low=low, high=high)
 
 
 def _is_number(value: Any) -> bool:
@@ -192,10 +245,13 @@ def _figures(metric: str, groups: Sequence[_Repeats]) -> tuple[np.ndarray, np.nd
     return values, errors
 
 
+def _scales(jobs: Sequence[SweptJob]) -> list[str]:
+    found = (job.result.findings.get("output_scale") for job in jobs if job.result is not None)
+    return list(dict.fromkeys(filter(None, found)))
+
+
 def _warnings(jobs: Sequence[SweptJob]) -> Iterator[Caution]:
-    results = [job.result for job in jobs if job.result is not None]
-    scales = dict.fromkeys(filter(None, (one.findings.get("output_scale") for one in results)))
-    if len(scales) > 1:
+    if len(scales := _scales(jobs)) > 1:
         yield (
             Caution(
                 Code.MIXED_SCALES,

@@ -98,13 +98,28 @@ def conjugate_gradient(bench: Bench) -> None:
 
         return minimize(objective, start, jac=True, method="CG", options={"maxiter": STEPS}).fun
 
+    def by_torch(row: int) -> float:
+        kept, network = train.without(row), _network(start)
+        X, y = (torch.tensor(one, dtype=torch.float32) for one in (kept.X, kept.targets))
+
+        def objective(weights: Any) -> tuple[float, Any]:
+            nn.utils.vector_to_parameters(torch.tensor(weights).float(), network.parameters())
+            network.zero_grad()
+            (loss := nn.functional.mse_loss(network(X)[:, 0], y) / 2).backward()
+            gradient = torch.cat([one.grad.flatten() for one in network.parameters()])
+            return loss.item(), gradient.double().numpy()
+
+        first = nn.utils.parameters_to_vector(network.parameters()).detach().double().numpy()
+        return minimize(objective, first, jac=True, method="CG", options={"maxiter": STEPS}).fun
+
     mlp = rs.MLP(10, optimizer="cg", steps=STEPS)
     seconds, _ = ours(mlp, train, test.X)
-    theirs, rows, losses = bench.loop(by_scipy, len(train))
     misfit = (rs.leave_one_out(mlp, train, train.X).outputs - train.targets) ** 2 / 2
-    mine = ((misfit.sum(1) - misfit.diagonal()) / (len(train) - 1))[rows].mean()
-    more = f"; training loss {mine:.4f} against {losses.mean():.4f}"
-    report("MLP", seconds, theirs, agree(mine, losses.mean(), 0.05 * losses.mean()), more)
+    for label, step in (("MLP against PyTorch", by_torch), ("MLP against NumPy", by_scipy)):
+        theirs, rows, losses = bench.loop(step, len(train))
+        mine = ((misfit.sum(1) - misfit.diagonal()) / (len(train) - 1))[rows].mean()
+        more = f"; training loss {mine:.4f} against {losses.mean():.4f}"
+        report(label, seconds, theirs, agree(mine, losses.mean(), 0.05 * losses.mean()), more)
 
 
 def _behind_steps(bench: Bench, name: str) -> None:

@@ -163,9 +163,10 @@ class OwnRecipe(nn.Linear):
 
 
 @pytest.mark.parametrize("module", [OwnRecipe(3, 1), OwnRecipe], ids=["instance", "factory"])
-def test_a_module_with_its_own_recipe_is_refused(module):
-    with pytest.raises(rs.ParameterError, match=r"training_step.*Lightning.*optimizer=\.\.\."):
-        rs.as_algorithm(module).fit(VALUES, 0)
+def test_a_module_with_its_own_recipe_is_trained_by_it_without_lightning(module):
+    same = rs.TorchModule(nn.Linear, optimizer="sgd", learning_rate=0.1, loss=nn.L1Loss())
+    found, expected = (one.fit(VALUES, 0) for one in (rs.as_algorithm(module), same))
+    assert_allclose(found.predict(VALUES.X), expected.predict(VALUES.X), atol=1e-5)
 
 
 def relabelled(data):

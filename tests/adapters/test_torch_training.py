@@ -348,7 +348,7 @@ def fitted(module=None, data=BINARY, **settings):
         (fitted(loss=lambda out, y: (out - y).square().mean().item()), "returns a float"),
         (fitted(loss=lambda out, y: (out.detach() - y).square().mean()), "no gradient"),
         (fitted(data=sample("regression"), loss=nn.CrossEntropyLoss()), "loss cannot be used"),
-        (fitted(nn.GRU(3, 1)), "returns a tuple"),
+        (fitted(nn.GRU(3, 4)), "returns a tuple"),
         (fitted(epochs=3), "steps and epochs"),
         (
             lambda: fitted(convolutional, IMAGES)().predict(np.ones((2, 50))),

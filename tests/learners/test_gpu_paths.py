@@ -106,6 +106,22 @@ def test_a_kernel_that_is_wrong_or_absent_gives_way_with_one_warning(
     assert launches == [2]
 
 
+@pytest.mark.parametrize("fault", ["wrong", "raises"])
+def test_a_kernel_that_fails_only_in_a_later_launch_gives_no_number(fault, launches, monkeypatch):
+    launch = TritonPerceptrons._launch
+
+    def later(*arguments):
+        if len(arguments[2]) > 2 and fault == "raises":
+            raise RuntimeError("it does not compile for these sizes")
+        return launch(*arguments) * (1.1 if len(arguments[2]) > 2 else 1)
+
+    monkeypatch.setattr(TritonPerceptrons, "_launch", later)
+    data, mlp = sample(), rs.MLP(3, optimizer="sgd", steps=5)
+    with pytest.warns(UserWarning, match="without the fused GPU kernel"):
+        found = path_of(mlp, data)
+    assert_allclose(found, path_of(mlp.with_params(dtype="float64"), data), atol=1e-5)
+
+
 def test_a_card_too_small_for_a_block_gets_a_smaller_one(launches, monkeypatch):
     launch = TritonPerceptrons._launch
 

@@ -13,6 +13,7 @@ from sklearn.preprocessing import scale
 from torch import nn
 
 import randstab as rs
+from randstab.adapters.pytorch.caller import Caller
 from randstab.adapters.pytorch.flat_module import FlatModule
 from randstab.learners.networks.fused_training import FusedPerceptrons
 from randstab.learners.networks.graphs import Replays
@@ -295,7 +296,7 @@ class Noisy(nn.Linear):
 def test_modules_are_stacked_only_where_that_is_sound(module, stackable, tied):
     data, learner = sample(rows=10), rs.TorchModule(module, steps=3, dtype="float64")
     X = torch.tensor(data.X, dtype=torch.float32)
-    assert FlatModule(module, data.coding, X).behaviour(X).stackable == stackable
+    assert FlatModule(Caller(module, None, data.coding), X).behaviour(X).stackable == stackable
     assert learner.tied_to_rows(data) == tied
     expected = refit_loop(learner, data, data.X, learner.draw(data, 0))
     assert_allclose(rs.leave_one_out(learner, data, data.X).outputs, expected, atol=1e-9)

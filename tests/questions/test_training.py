@@ -3,10 +3,18 @@
 import numpy as np
 import pytest
 import torch
+from lightgbm import LGBMRegressor
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import sample
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from torch import nn
+from xgboost import XGBClassifier
 
 import randstab as rs
 from randstab.core.randomness import generator, stream
@@ -183,3 +191,47 @@ def test_a_curve_says_when_rounding_or_untied_draws_drown_the_rows_effect():
     for learner in (rs.MLP(10, optimizer="cg", steps=300), untied):
         curve = rs.training_curve(learner, sample(rows=150), TEST, removals=4, draws=1)
         assert "noise floor" in curve.warnings[0]
+
+
+def behind_a_scaler(estimator):
+    return make_pipeline(StandardScaler(), estimator)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("build", "kind"),
+    [
+        (RandomForestClassifier, "binary"),
+        (lambda n: rs.Preprocessed(RandomForestClassifier(n)), "multiclass"),
+        (
+            lambda n: rs.as_algorithm(behind_a_scaler(RandomForestClassifier(n)), fast=False),
+            "binary",
+        ),
+        (lambda n: GradientBoostingClassifier(n_estimators=n, subsample=0.7), "multiclass"),
+        (
+            lambda n: rs.as_algorithm(
+                GradientBoostingClassifier(n_estimators=n, subsample=0.7), fast=False
+            ),
+            "binary",
+        ),
+        (lambda n: rs.Bagging(GradientBoostingClassifier(n_estimators=n), 2), "binary"),
+        (lambda n: HistGradientBoostingClassifier(max_iter=n, min_samples_leaf=3), "binary"),
+        (lambda n: behind_a_scaler(XGBClassifier(n_estimators=n)), "multiclass"),
+        (lambda n: LGBMRegressor(n_estimators=n, min_child_samples=3), "regression"),
+    ],
+)
+def test_a_point_along_the_trees_is_the_stability_of_that_many(build, kind):
+    rows, options = (sample(kind), sample(kind, seed=1)), {"draws": 2, "removals": 40}
+    curve = rs.training_curve(build(5), *rows, every=2, **options)
+    assert curve.steps == [2, 4, 5]
+    assert curve.path.refits == 80
+    for step, figures in zip(curve.steps[:2], curve.figures, strict=False):
+        alone = rs.stability(build(step), *rows, **options).metrics()
+        for name in ("output_hypothesis_stability", "pointwise_stability", "test_error"):
+            assert figures[name].value == pytest.approx(alone[name].value, 1e-6)
+    assert list(curve.report().charts) == ["stability", "error"]
+
+
+def test_boosting_that_rewrites_its_first_trees_is_refused():
+    with pytest.raises(rs.ParameterError, match="not trained in steps that can be watched"):
+        rs.training_curve(LGBMRegressor(boosting_type="dart"), *sample("regression").split())

@@ -1,6 +1,7 @@
 """A fitted estimator as a model."""
 
 from contextlib import nullcontext
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from randstab.adapters.estimators import decisions
 from randstab.adapters.estimators.libraries import InputFormat
+from randstab.adapters.estimators.rounds import after
 from randstab.adapters.seeding import global_seed
 from randstab.core.arrays import Array, Features
 from randstab.core.coding import Coding, demote_lost_classes
@@ -15,6 +17,7 @@ from randstab.core.dataset import Dataset
 from randstab.core.errors import FitError, listing
 from randstab.core.features import like
 from randstab.core.model import FunctionModel
+from randstab.core.rounds import rounds_wanted
 from randstab.learners.class_order import from_sorted, ties_as_sorted, ties_to_first_label
 
 _LOST_PROBABILITY = -1e-12
@@ -47,8 +50,12 @@ class EstimatorModel(FunctionModel):
             decisions.score_each_class(estimator)
 
     def function(self, X: Features) -> Array:
+        model = self
+        if (rounds := rounds_wanted()) is not None:
+            model = copy(self)
+            model.estimator = after(self.estimator, rounds)
         with nullcontext() if self._seed is None else global_seed(self._seed):
-            return self._outputs(like(X, self._template, "X"))
+            return model._outputs(like(X, self._template, "X"))
 
     def _outputs(self, X: Features) -> Array:
         estimator, coding = self.estimator, self.coding

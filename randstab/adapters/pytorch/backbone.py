@@ -202,7 +202,7 @@ class Backbone:
         """What the head takes. Each new row is checked against the whole module."""
         keys = [blake2b(row.tobytes(), digest_size=16).digest() for row in rows.cpu().numpy()]
         new = list({key: n for n, key in enumerate(keys) if key not in self._known}.items())
-        found = {}
+        found: dict[bytes, Tensor] = {}
         for first in range(0, len(new), _BLOCK):
             names, places = zip(*new[first : first + _BLOCK], strict=True)
             outputs, block = self._run(self.whole, rows[[*places, *places[:1] * _BLOCK][:_BLOCK]])

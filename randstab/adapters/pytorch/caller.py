@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor, nn
 
+from randstab.adapters.pytorch.trainer import Progress
 from randstab.core.coding import Coding
 from randstab.core.errors import ParameterError, listing
 from randstab.core.inputs import Inputs
@@ -21,6 +22,7 @@ class Caller(nn.Module):
     def __init__(self, module: nn.Module, inputs: Inputs | None, coding: Coding) -> None:
         super().__init__()
         self.module, self.inputs, self.coding = module, inputs, coding
+        self.progress = Progress()
         self._keys = _taken_by_name(module, inputs)
 
     def whole(self) -> nn.Module:
@@ -51,6 +53,7 @@ class Caller(nn.Module):
     def forward(self, X: Tensor, work: Work | None = None) -> Any:
         given = self.unpacked(X)
         if work is not None:
+            self.progress.attach(self.module)
             return work(self.module, given)
         if self._keys:
             returned = self.module(**{key: given[key] for key in self._keys})

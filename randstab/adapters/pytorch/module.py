@@ -17,12 +17,13 @@ from randstab.adapters.pytorch.flat_module import FlatModule
 from randstab.adapters.pytorch.initialisation import reinitialize
 from randstab.adapters.pytorch.module_stack import ModuleStack
 from randstab.adapters.pytorch.probe import ModuleProbe
-from randstab.adapters.pytorch.recipe import OwnOptimizer, OwnStep, Progress, has_recipe
+from randstab.adapters.pytorch.recipe import OwnOptimizer, OwnStep, has_recipe
 from randstab.adapters.pytorch.sequential import Sequential, may_be_a_perceptron
 from randstab.adapters.pytorch.source import ModuleSource, accepted, training_copy
 from randstab.adapters.pytorch.stack_training import StackLoss, State, stopped_early
 from randstab.adapters.pytorch.torch_optimizer import TorchOptimizer, optimizer_factory
 from randstab.adapters.pytorch.traced_loss import TracedLoss
+from randstab.adapters.pytorch.trainer import Progress
 from randstab.adapters.pytorch.user_loss import is_likelihood
 from randstab.adapters.seeding import global_seed, prediction_seed
 from randstab.core.algorithm import RandomizedAlgorithm
@@ -371,21 +372,22 @@ class TorchModule(Network):
         is_instance = isinstance(self.module, nn.Module)
         form = data.X.shape[1:], data._inputs, data.coding.n_outputs, self.dtype, self.device
         known = _BACKBONES.setdefault(self.module, {})
+
+        def build(rows: Tensor) -> FlatModule:
+            with global_seed(stream(seed, "init")):
+                return self._build(data, None, rows)
+
         with self._seeded(stream(seed, "init")):
-            if form in known and (found := known[form]) is None:
-                return None
-            if form not in known or not (
-                is_instance or found.serves(self._caller(data), sample[:2])
-            ):
-                found = backbone_of(partial(self._build, data, None), sample)
-                known[form] = found
+            found = known.get(form)
+            is_stale = found and not (is_instance or found.serves(self._caller(data), sample[:2]))
+            if form not in known or is_stale:
+                found = known[form] = backbone_of(build, sample)
         return found if found and found.fits(len(data)) else None
 
     def _caller(self, data: Dataset) -> Caller:
         module = self._module_for(data)
         if has_recipe(module):
             self._require_no_other_recipe()
-            Progress().attach(module)
         return Caller(module, data._inputs, data.coding)
 
     def _build(self, data: Dataset, backbone: Backbone | None, sample: Tensor) -> FlatModule:
@@ -413,12 +415,10 @@ class TorchModule(Network):
         flat = self._build(data, getattr(probe.flat.module, "backbone", None), X[:2])
         flat.meaning, flat.row_axes = probe.meaning, probe.behaviour.row_axes
         per_epoch, total = draw.batches_per_epoch(self.batch_size), self.steps_with(draw)
-        progress = Progress(-(-total // per_epoch), total, per_epoch)
-        if isinstance(probe.loss, OwnStep):
-            progress.attach(flat.module.module)
+        flat.module.progress = Progress(-(-total // per_epoch), total, per_epoch)
         flat.train()
         traced = TracedLoss.of(flat, probe, X, data.coding.columns(data.targets))
-        stack = StackLoss(flat, probe, X, probe.goals(data), seed, traced, progress)
+        stack = StackLoss(flat, probe, X, probe.goals(data), seed, traced)
         draws = [draw] * len(samples)
         objective_on = stack.objectives_of(data, samples)
         objectives = self._objectives(data, samples, draws, objective_on, flat.penalised())

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.func import vmap
 
 from randstab.adapters.pytorch.flat_module import FlatModule
-from randstab.adapters.pytorch.recipe import detach
+from randstab.adapters.pytorch.trainer import detach
 from randstab.adapters.seeding import global_seed
 from randstab.core.arrays import Array, Features, Rows
 from randstab.core.features import as_shaped_numbers

@@ -44,7 +44,9 @@ class ModuleProbe:
         (flat, outputs), sample = as_it_takes(partial(_built, build), sample)
         doubled, own = torch.cat([sample, sample]), flat.module.module
         behaviour, together = flat.behaviour(sample), flat.predicts_together(sample)
-        logits = seems_a_likelihood(own) if has_recipe(own) else is_likelihood(loss)
+        logits = is_likelihood(loss)
+        if has_recipe(own):
+            logits = flat.coding.classes is not None and seems_a_likelihood(own)
         meaning, in_training = _meanings(flat, doubled, logits)
         if has_recipe(own):
             with torch.enable_grad():

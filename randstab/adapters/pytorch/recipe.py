@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from randstab.adapters.pytorch.flat_module import FlatModule
+from randstab.adapters.pytorch.trainer import INSTEAD
 from randstab.adapters.pytorch.user_loss import LIKELIHOOD_FUNCTIONS, is_likelihood, some_targets
 from randstab.core.arrays import Array
 from randstab.core.coding import Coding
@@ -28,23 +29,23 @@ _HOOKS = (
     *("on_before_batch_transfer", "on_after_batch_transfer", "transfer_batch_to_device"),
 )
 """Lightning calls these while it trains, and each can change the model."""
-_INSTEAD = "Or give a function of (X, y, rng) that builds the module and runs your Trainer."
 
 
 def has_recipe(module: Any) -> bool:
     return hasattr(module, "training_step") or hasattr(module, "configure_optimizers")
 
 
-def _own(module: nn.Module) -> dict[str, Any]:
-    """What the user's classes define, and not Lightning's or PyTorch's."""
+def _own_classes(module: nn.Module) -> list[type]:
+    """The user's, and not Lightning's or PyTorch's."""
     libraries = ("torch", "lightning", "pytorch_lightning", "lightning_fabric", "builtins")
-    kinds = [k for k in type(module).__mro__ if k.__module__.partition(".")[0] not in libraries]
-    return {name: value for kind in reversed(kinds) for name, value in vars(kind).items()}
+    return [k for k in type(module).__mro__ if k.__module__.partition(".")[0] not in libraries]
 
 
 def require_runnable(module: nn.Module) -> None:
-    own, name = _own(module), type(module).__name__
-    if lacking := {"training_step", "configure_optimizers", "forward"} - own.keys():
+    own, name = {n for kind in _own_classes(module) for n in vars(kind)}, type(module).__name__
+    if not type(module).forward.__qualname__.startswith(("LightningModule", "_forward")):
+        own.add("forward")
+    if lacking := {"training_step", "configure_optimizers", "forward"} - own:
         raise ParameterError(
             f"{name} has a training recipe of its own, but no {listing(sorted(lacking))}. Define "
             "that: forward makes the predictions."
@@ -52,12 +53,12 @@ def require_runnable(module: nn.Module) -> None:
     if not getattr(module, "automatic_optimization", True):
         raise ParameterError(
             f"{name} steps its optimizers by hand, which cannot be honoured. Let training_step "
-            f"return the loss. {_INSTEAD}"
+            f"return the loss. {INSTEAD}"
         )
     if hooks := [hook for hook in _HOOKS if hook in own]:
         raise ParameterError(
             f"{name} defines {listing(hooks)}, which would not be called. Remove what only logs. "
-            f"{_INSTEAD}"
+            f"{INSTEAD}"
         )
 
 
@@ -67,8 +68,13 @@ def _names_used(module: nn.Module) -> set[str]:
         for inner in code.co_consts:
             yield from names(inner) if isinstance(inner, CodeType) else ()
 
-    codes = (one.__code__ for one in _own(module).values() if hasattr(one, "__code__"))
-    return {name for code in codes for name in names(code)}
+    used: dict[str, set[str]] = {}
+    for kind in reversed(_own_classes(module)):
+        for name, method in vars(kind).items():
+            if hasattr(method, "__code__"):
+                own = set(names(method.__code__))
+                used[name] = own | used.get(name, set()) if "super" in own else own
+    return set().union(*used.values())
 
 
 def seems_a_likelihood(module: nn.Module) -> bool:
@@ -81,43 +87,6 @@ def seems_a_likelihood(module: nn.Module) -> bool:
 
 def reads_the_clock(module: nn.Module) -> bool:
     return bool({"current_epoch", "global_step"} & _names_used(module))
-
-
-@dataclass(eq=False)
-class Progress:
-    """It stands for Lightning's Trainer."""
-
-    max_epochs: int = 1
-    estimated_stepping_batches: int = 1
-    num_training_batches: int = 1
-    global_step: int = 0
-
-    @property
-    def current_epoch(self) -> int:
-        return self.global_step // self.num_training_batches
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        raise ParameterError(
-            f"The module reads trainer.{name}, and there is no Trainer. It may read max_epochs, "
-            f"estimated_stepping_batches, current_epoch and global_step. {_INSTEAD}"
-        )
-
-    def attach(self, module: nn.Module) -> None:
-        """Logging does nothing from here on."""
-        vars(module).update(_trainer=self, log=_nothing, log_dict=_nothing, print=_nothing)
-
-
-def detach(module: nn.Module) -> None:
-    if isinstance(vars(module).get("_trainer"), Progress):
-        vars(module)["_trainer"] = None
-        for name in ("log", "log_dict", "print"):
-            del vars(module)[name]
-
-
-def _nothing(*arguments: Any, **keywords: Any) -> None:
-    pass
 
 
 class _Watch(TorchFunctionMode):
@@ -222,13 +191,13 @@ class OwnOptimizer:
         )
         optimizers, schedules = _parsed(made)
         if len(optimizers) != 1 or len(schedules) > 1:
-            raise ParameterError(f"configure_optimizers must give one optimizer. {_INSTEAD}")
+            raise ParameterError(f"configure_optimizers must give one optimizer. {INSTEAD}")
         for one in schedules:
             self.schedule = dict(one) if isinstance(one, Mapping) else {"scheduler": one}
         watches = isinstance(self.scheduler(None), torch.optim.lr_scheduler.ReduceLROnPlateau)
         if watches or self.schedule.get("frequency", 1) != 1:
             raise ParameterError(
-                f"A scheduler with a monitor or a frequency cannot be honoured. {_INSTEAD}"
+                f"A scheduler with a monitor or a frequency cannot be honoured. {INSTEAD}"
             )
         return optimizers[0]
 

@@ -13,7 +13,7 @@ from torch import Tensor
 from randstab.adapters.pytorch.flat_module import FlatModule
 from randstab.adapters.pytorch.meaning import OutputMeaning
 from randstab.adapters.pytorch.probe import ModuleProbe
-from randstab.adapters.pytorch.recipe import OwnStep, Progress
+from randstab.adapters.pytorch.recipe import OwnStep
 from randstab.adapters.pytorch.row_dropout import salts_of
 from randstab.adapters.pytorch.traced_loss import TracedLoss
 from randstab.adapters.pytorch.user_loss import UserLoss
@@ -42,14 +42,13 @@ class StackLoss:
     """Of the dropout masks, and of whatever else the module draws."""
     traced: TracedLoss | None
     """It is dropped unless its first gradient is the plain path's."""
-    progress: Progress
     step: int = 0
     _is_checked: bool = False
 
     def each_step(self, objectives: Iterator[Objective]) -> Iterator[Objective]:
         """Masks change with the step, but not within it: a line search needs one objective."""
         for step, objective in enumerate(objectives):
-            self.step = self.progress.global_step = step
+            self.step = self.flat.module.progress.global_step = step
             yield objective
 
     def _batch(self, rows: Rows) -> tuple[tuple[int, ...], tuple[Tensor, ...]]:

@@ -82,7 +82,7 @@ class TracedLoss:
         """Each model is on the first `counts` of its `rows`. `of_outputs` gives their losses."""
         factors, places = self.table[:, :0].copy(), rows
         if masks:
-            dropout = RowDropout(*masks)
+            dropout = RowDropout(masks[0], masks[1])
             factors = torch.cat([dropout.factors(*one) for one in self.masks], 1).float().numpy()
             places = masks[1].numpy()
         by_weight = weights.T.contiguous().numpy()

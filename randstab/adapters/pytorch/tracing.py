@@ -100,7 +100,7 @@ def _each(values: Sequence[int], axes: int) -> list[int]:
 def _windows(slots: Rows, size: Any, stride: Any, dilation: Any) -> Rows:
     """(..., positions..., window...), over as many last axes as `size` has."""
     spans = [step * (n - 1) + 1 for n, step in zip(size, dilation, strict=True)]
-    every = sliding_window_view(slots, spans, tuple(range(-len(size), 0)))  # type: ignore[call-overload]
+    every: Any = sliding_window_view(slots, spans, tuple(range(-len(size), 0)))
     return every[(..., *(slice(None, None, step) for step in (*stride, *dilation)))]
 
 
@@ -131,6 +131,9 @@ class _Operations:
     def to_copy(self, x: Tensor, **options: Any) -> Rows:
         is_lossless = options.get("dtype", x.dtype) in (torch.float32, torch.float64)
         return self.slots(x) if is_lossless else self._refuse("a cast")
+
+    def copy(self, into: Tensor, x: Tensor, non_blocking: bool = False) -> Rows:
+        return np.broadcast_to(self.slots(x), into.shape)
 
     def constant_pad_nd(self, x: Tensor, widths: list[int], value: float = 0) -> Rows:
         slots = torch.tensor(self.slots(x))

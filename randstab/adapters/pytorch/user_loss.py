@@ -173,5 +173,5 @@ def _forms(coding: Coding, width: int) -> Iterator[str]:
 def some_targets(coding: Coding, rows: int) -> Array:
     """Out of order."""
     if coding.classes is None:
-        return np.linspace(2, 0.5, rows)
+        return np.linspace(0.95, 0.05, rows)  # among the trial outputs, or L1 would not notice
     return -np.arange(rows) % coding.n_outputs if coding.multiclass else (-1.0) ** np.arange(rows)

@@ -4,7 +4,7 @@ from typing import Any
 
 from randstab.core.arrays import Array
 from randstab.learners.compiled import compiled_loop
-from randstab.learners.networks.lanes import if_above, power_of_two, rounded, zeros_like
+from randstab.learners.networks.lanes import exponent, if_above, power_of_two, rounded, zeros_like
 from randstab.learners.networks.layers import Activation
 
 TANH, _LOGISTIC, _RELU, _ELU, _GATED = range(5)
@@ -57,6 +57,16 @@ def exp(x: Any) -> Any:
     r = x - twos * 0.693359375 + twos * 2.12194440e-4
     series = 1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720 + r * (1 / 5040)))))
     return (1 + r + r * r * series) * power_of_two(twos)
+
+
+@compiled_loop
+def logarithm(x: Any) -> Any:
+    """For a sum of exponentials, which is at least 1."""
+    twos = exponent(x * 1.414213562)
+    near_one = x * power_of_two(0 - twos)
+    z = (near_one - 1) / (near_one + 1)
+    s = z * z
+    return twos * 0.693147181 + z * (2 + s * (2 / 3 + s * (2 / 5 + s * (2 / 7 + s * (2 / 9)))))
 
 
 @compiled_loop

@@ -16,6 +16,7 @@ from randstab.learners.networks.fused_activations import (
     activated,
     described,
     exp,
+    logarithm,
     tanh,
 )
 from randstab.learners.networks.lanes import (
@@ -23,7 +24,6 @@ from randstab.learners.networks.lanes import (
     if_above,
     load,
     load_one,
-    logarithm,
     spread,
     store,
     total,

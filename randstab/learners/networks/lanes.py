@@ -89,6 +89,14 @@ def _power_of_two(builder: Any, whole: Any) -> Any:
     return builder.bitcast(builder.shl(exponents, wholes([23] * width)), whole.type)
 
 
+def _exponent(builder: Any, x: Any) -> Any:
+    """The power of 2 at or below a positive number."""
+    width = x.type.count
+    wholes = ir.VectorType(_WHOLE, width)
+    biased = builder.ashr(builder.bitcast(x, wholes), wholes([23] * width))
+    return builder.sitofp(builder.sub(biased, wholes([127] * width)), x.type)
+
+
 def _sum(builder: Any, x: Any) -> Any:
     return _call(builder, "vector.reduce.fadd", _FLOAT, _FLOAT(-0.0), x, fastmath=("reassoc",))
 
@@ -100,7 +108,7 @@ rounded = _of_one(lambda builder, x: _call(builder, "rint", x.type, x))
 power_of_two = _of_one(_power_of_two)
 total = _of_one(_sum, types.float32)
 spread_narrow = _of_one(lambda builder, x: x, _NARROW)
-logarithm = _of_one(lambda builder, x: _call(builder, "log", x.type, x))
+exponent = _of_one(_exponent)
 
 
 @intrinsic

@@ -22,7 +22,8 @@ ZERO, ONE = 0, 1
 """The slots of those constants."""
 MOST_SLOTS = 60_000
 """Past this, the lanes no longer fit the processor's caches, and PyTorch is as quick."""
-_CACHED_VECTORS, _BLOCKS = 8192, (32, 16, 8, 4)
+_CACHED_VECTORS, _BLOCKS = 10_000, (32, 16, 8)
+_RELU = described(Activation("relu"))
 
 
 class TooLarge(Exception):
@@ -35,7 +36,7 @@ class _Step:
     result: Rows
     operands: tuple[Rows, ...]
     slopes: tuple[Rows, ...] = ()
-    """Where a function leaves the result's slope in each operand."""
+    """Where a function leaves its slope, or a maximum the winner's number."""
     function: tuple[int, tuple[float, ...]] = (0, ())
 
 
@@ -80,13 +81,14 @@ class Writer:
 
     def largest(self, x: Rows) -> Rows:
         """Along the last axis. Of equals, the first takes the slope."""
-        x = self._of_rows(x)
-        result = x[..., 0]
-        for other in np.moveaxis(x, -1, 0)[1:]:
-            slopes = self.new(other.shape), self.new(other.shape)
-            self.steps.append(_Step(kinds.LARGER, self.new(other.shape), (result, other), slopes))
-            result = self.steps[-1].result
-        return result
+        last = self.steps[-1] if self.steps else None
+        if last and last.function == _RELU and np.isin(x, last.result).all():
+            # The order is of no account, and this way there are fewer to rectify.
+            given = last.operands[0].ravel()[x - last.result.flat[0]]
+            return self.function(Activation("relu"), self.largest(given))
+        x, shape = self._of_rows(x), x.shape[:-1]
+        self.steps.append(_Step(kinds.LARGEST, self.new(shape), (x,), (self.new(shape),)))
+        return self.steps[-1].result
 
     def total(self, x: Rows, factor: float = 1.0) -> Rows:
         """Along the last axis. The entries of one step may add to the same result in turn."""
@@ -135,7 +137,7 @@ class _Layout:
         self.writer, self.outputs, roles = writer, outputs, writer.roles
         self.of_rows = roles >= INPUT
         fitting = (n for n in _BLOCKS if 2 * n * self.of_rows.sum() <= _CACHED_VECTORS)
-        self.block = next(fitting, _BLOCKS[-2])
+        self.block = next(fitting, _BLOCKS[-1])
         order = np.argsort(roles, kind="stable")
         sizes = NARROW * np.where(self.of_rows, self.block, 1)[order]
         self.addresses = np.empty(len(roles), np.int64)
@@ -149,7 +151,7 @@ class _Layout:
         """Whether something was written there already, to which further slopes are added."""
 
     def finished(self) -> tuple[Program, Array]:
-        needed, steps = np.zeros(len(self.learns), bool), []
+        needed, steps = np.zeros(len(self.learns), bool), list[_Step]()
         needed[self.outputs] = self.has_slope[self.outputs] = True
         for step in reversed(self.writer.steps):
             if needed[step.result].any():
@@ -208,6 +210,10 @@ class _Layout:
             self._product(result, *operands)
         elif step.kind == kinds.MULTIPLY_ADD:
             self._multiply_add(result, *operands)
+        elif step.kind == kinds.LARGEST:
+            ends = [one[..., None] for one in (step.result, *step.slopes)]
+            table = self.addresses[np.concatenate([*ends, *step.operands], -1)]
+            self._add(step.kind, table, step.result.size, step.operands[0].shape[-1])
         else:
             slots = step.result, *step.slopes, *step.operands
             table = np.stack([self.addresses[one].ravel() for one in slots], -1)
@@ -217,9 +223,14 @@ class _Layout:
         if not self.learns[step.result].any():
             return
         back = self._slopes(step.result)
-        if step.slopes:
-            for operand, slope in zip(step.operands, step.slopes, strict=True):
-                self._add_slopes(operand, back, self._values(slope))
+        if step.kind == kinds.LARGEST:
+            (rivals,), ends = step.operands, (back[..., 0], self.addresses[step.slopes[0]])
+            own = np.stack([self._slopes(rivals)[..., 0], ~self._are_first(rivals)], -1)
+            table = np.concatenate([np.stack(ends, -1)[..., None, :], own], -2)
+            self._add(kinds.TO_THE_LARGEST, table, step.result.size, rivals.shape[-1])
+            return
+        if step.kind == kinds.FUNCTION:
+            self._add_slopes(step.operands[0], back, self._values(step.slopes[0]))
             return
         added, a, b = step.operands
         outer = added != step.result  # a sum adds to its own result
@@ -231,17 +242,19 @@ class _Layout:
         self._add_product(a, back, self._values(b).swapaxes(1, 2))
         self._add_product(b, self._values(a).swapaxes(1, 2), back)
 
+    def _are_first(self, slots: Rows) -> Array:
+        """Which of these slopes, about to be written in this order, start from nothing."""
+        is_first = np.zeros(slots.shape, bool)
+        is_first.flat[np.unique(slots, return_index=True)[1]] = True
+        is_first &= ~self.has_slope[slots]
+        self.has_slope[slots] = True
+        return is_first
+
     def _add_slopes(self, slots: Rows, a: Rows, b: Rows) -> None:
         kept = self.learns[slots]
-        slots, a, b = slots[kept], a[kept], b[kept]
-        is_first = np.zeros(len(slots), bool)
-        is_first[np.unique(slots, return_index=True)[1]] = True
-        is_first &= ~self.has_slope[slots]
-        result = self._slopes(slots)
-        self._multiply_add(
-            result, np.where(is_first[:, None], self._values(np.array(ZERO)), result), a, b
-        )
-        self.has_slope[slots] = True
+        result, is_first = self._slopes(slots[kept]), self._are_first(slots[kept])
+        added = np.where(is_first[:, None], self._values(np.array(ZERO)), result)
+        self._multiply_add(result, added, a[kept], b[kept])
 
     def _add_product(self, slots: Rows, a: Rows, b: Rows) -> None:
         if not self.learns[slots].any():
@@ -258,7 +271,8 @@ class _Layout:
 
     def _multiply_add(self, *parts: Rows) -> None:
         table = np.stack([part.reshape(-1, 2) for part in parts], -1)
-        self._add(kinds.MULTIPLY_ADD, table, len(table))
+        if len(table):
+            self._add(kinds.MULTIPLY_ADD, table, len(table))
 
     def _product(self, c: Rows, d: Rows, a: Rows, b: Rows) -> None:
         """The block's rows become part of whichever index they belong to."""

@@ -9,18 +9,20 @@ from typing import Any, NamedTuple
 
 from randstab.core.arrays import Array, Rows
 from randstab.learners.compiled import compiled_inline, compiled_inner, compiled_loop
-from randstab.learners.networks.fused_activations import TANH, activated, exp, tanh
+from randstab.learners.networks.fused_activations import TANH, activated, exp, logarithm, tanh
 from randstab.learners.networks.lanes import (
+    LANES,
     NARROW,
     if_above,
+    load,
     load_narrow,
-    logarithm,
     root,
+    spread,
     spread_narrow,
     store,
 )
 
-PRODUCT, MULTIPLY_ADD, LARGER, FUNCTION = range(4)
+PRODUCT, MULTIPLY_ADD, LARGEST, FUNCTION, TO_THE_LARGEST = range(5)
 RECIPROCAL, INVERSE_ROOT, DECAY, LOG = range(-4, 0)
 """Functions besides the activations. DECAY is exp, for arguments up to 0."""
 TILE = 4
@@ -119,16 +121,33 @@ def _multiply_add(memory: Array, table: Rows, count: int, block: int) -> None:
 
 
 @compiled_loop
-def _larger(memory: Array, table: Rows, count: int, block: int) -> None:
-    """A line has the addresses of the result, of the slopes in a and in b, and of a and b."""
+def _largest(memory: Array, table: Rows, count: int, block: int, among: int) -> None:
+    """A line has the addresses of the result, of the winner's number, and of each rival."""
     for entry in range(count):
-        line = table[5 * entry :]
-        for row in range(0, block * NARROW, NARROW):
-            a, b = load_narrow(memory, line[3] + row), load_narrow(memory, line[4] + row)
-            in_b = if_above(b, a, 1, 0)
-            store(memory, line[0] + row, if_above(b, a, b, a) + 0 * b)  # so that NaN stays
-            store(memory, line[1] + row, 1 - in_b)
-            store(memory, line[2] + row, in_b)
+        line = table[(2 + among) * entry :]
+        for row in range(0, block * NARROW, LANES):
+            best, winner, unknown = load(memory, line[2] + row), spread(0), spread(0)
+            for number in range(1, among):
+                rival = load(memory, line[2 + number] + row)
+                winner = if_above(rival, best, number, winner)
+                best, unknown = if_above(rival, best, rival, best), unknown + (rival - rival)
+            store(memory, line[0] + row, best + unknown)  # so that NaN stays
+            store(memory, line[1] + row, winner)
+
+
+@compiled_loop
+def _to_the_largest(memory: Array, table: Rows, count: int, block: int, among: int) -> None:
+    """A line has the addresses of the result's slope and of the winner's number; and then, for
+    each rival, that of its slope, and 1 if that is to be added to.
+    """
+    for entry in range(count):
+        line = table[2 * (1 + among) * entry :]
+        for number in range(among):
+            to, adds = line[2 + 2 * number], line[3 + 2 * number]
+            for row in range(0, block * NARROW, LANES):
+                apart = load(memory, line[1] + row) - number
+                slope = if_above(apart * apart, 0.5, 0, load(memory, line[0] + row))
+                store(memory, to + row, slope + load(memory, to + row) if adds else slope)
 
 
 @compiled_loop
@@ -136,8 +155,8 @@ def _function(memory: Array, table: Rows, count: int, block: int, kind: int, ter
     """A line has the addresses of the result, of its slope, and of the argument."""
     for entry in range(count):
         result, of_slope, given = table[3 * entry], table[3 * entry + 1], table[3 * entry + 2]
-        for row in range(0, block * NARROW, NARROW):
-            x = load_narrow(memory, given + row)
+        for row in range(0, block * NARROW, LANES):
+            x = load(memory, given + row)
             if kind > TANH:
                 value, slope = activated(x, kind, terms)
             elif kind == TANH:
@@ -166,8 +185,10 @@ def _run(program: Program, memory: Array, first: int, last: int) -> None:
             _product(memory, table, step[2], step[3], step[4], step[5])
         elif step[0] == MULTIPLY_ADD:
             _multiply_add(memory, table, step[2], block)
-        elif step[0] == LARGER:
-            _larger(memory, table, step[2], block)
+        elif step[0] == LARGEST:
+            _largest(memory, table, step[2], block, step[3])
+        elif step[0] == TO_THE_LARGEST:
+            _to_the_largest(memory, table, step[2], block, step[3])
         else:
             _function(memory, table, step[2], block, step[3], program.constants[number])
 

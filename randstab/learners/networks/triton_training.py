@@ -21,6 +21,7 @@ _ACTIVATIONS = tuple(map(Activation, ("tanh", "logistic", "relu")))
 _MOST_IN_REGISTERS, _WIDEST, _CHECKED_STEPS = 4096, 128, 3
 _BLOCKS = 128, 32
 """Rows at a time. The first is for an H100; a wide network then overfills a smaller card."""
+_DIFFERS = "its first steps differ from the plain path's"
 _verdicts: dict[Any, int | None] = {}
 """For each variant of the kernel, the block with which it passed its check, if any."""
 
@@ -28,6 +29,16 @@ _verdicts: dict[Any, int | None] = {}
 def _padded_size(size: int) -> int:
     """The tensor cores take no side under 16."""
     return max(16, 1 << (size - 1).bit_length())
+
+
+def _agree(found: Tensor, expected: Tensor, start: Tensor) -> bool:
+    """Each model's move, to a hundredth. NaN never agrees."""
+    allowed = 0.01 * (expected - start).norm(dim=1) + 1e-6 * start.norm(dim=1)
+    return bool(((found - expected).norm(dim=1) <= allowed).all())
+
+
+def _give_up(why: str) -> None:
+    warn(Caution(Code.SLOW, f"Networks train without the fused GPU kernel, and slower: {why}."))
 
 
 def suits_triton(layers: Layers) -> bool:
@@ -63,8 +74,24 @@ class TritonPerceptrons:
         variant = (*self._constants(batches[1].shape[2], _BLOCKS[0]).items(), start.device)
         if variant not in _verdicts and stops[-1]:
             _verdicts[variant] = self._checked_block(batches, job, plainly)
-        block = _verdicts.get(variant)
-        return plainly(*job) if block is None else self._launch(batches, start, stops, block)
+        if (block := _verdicts.get(variant)) is None:
+            return plainly(*job)
+        # Triton compiles anew for other sizes, so each launch is checked too.
+        early = min(_CHECKED_STEPS, stops[-1])
+        every, ends = sorted({early, *stops}), [0, len(samples) - 1]
+        try:
+            reached = self._launch(batches, start, every, block)
+            own = [samples[n] for n in ends], [draws[n] for n in ends]
+            expected = plainly(*own, start[ends], [early])
+            if _agree(reached[every.index(early), ends], expected[0], start[ends]):
+                return reached[[every.index(stop) for stop in stops]]
+            _give_up(_DIFFERS)
+        except torch.OutOfMemoryError:
+            raise
+        except Exception as error:  # the compiler has errors of many kinds
+            _give_up(f"it failed ({describe(error)})")
+        _verdicts[variant] = None
+        return plainly(*job)
 
     def _checked_block(
         self, batches: tuple[Rows, ...], job: Any, plainly: Callable[..., Tensor]
@@ -85,11 +112,11 @@ class TritonPerceptrons:
             except Exception as error:  # the compiler has errors of many kinds
                 why = f"it failed ({describe(error)})"
                 continue
-            if (found - expected).norm() <= 0.01 * (expected - start).norm() + 1e-6 * start.norm():
+            if _agree(found[0], expected[0], start):
                 return block
-            why = "its first steps differ from the plain path's"
+            why = _DIFFERS
             break
-        warn(Caution(Code.SLOW, f"Networks train without the fused GPU kernel, and slower: {why}."))
+        _give_up(why)
         return None
 
     def _batches(

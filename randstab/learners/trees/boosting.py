@@ -18,6 +18,7 @@ from randstab.core.model import Model, ModelList, ModelStack
 from randstab.core.prepared import PreparedFits, PreparedRows
 from randstab.core.randomness import generator
 from randstab.core.refit_path import looping
+from randstab.core.rounds import rounds_wanted
 from randstab.learners.compiled import compiled_exact, compiled_strict
 from randstab.learners.own_tables import OwnTables
 from randstab.learners.stand_in import Obstacle
@@ -130,7 +131,9 @@ class BoostedModel(Model):
     def decision_function(self, X: Any) -> Array:
         X, outputs = self.boosting.inputs(X, self.columns), len(self.start)
         first, steps = np.zeros(len(X), np.int64), Steps.none(self.columns)
-        roots = (self.roots[k::outputs].repeat(2, axis=1) for k in range(outputs))
+        roots = (
+            self.roots[k::outputs][: rounds_wanted()].repeat(2, axis=1) for k in range(outputs)
+        )
         sums = [sum_paired(self.nodes, steps, own, X, first) for own in roots]
         scores = np.hstack(sums) + self.start
         if not self.boosting.probabilities:

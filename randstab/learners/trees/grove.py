@@ -12,6 +12,7 @@ from randstab.core.coding import Coding
 from randstab.core.dataset import Dataset
 from randstab.core.mapped import MappedStack, Maps
 from randstab.core.model import ModelStack
+from randstab.core.rounds import rounds_wanted
 from randstab.learners.class_weights import alike, class_counts, class_weights, classes_of
 from randstab.learners.compiled import compiled_inner
 from randstab.learners.joined import joined
@@ -97,7 +98,7 @@ class Grove:
                 parts.append((some, self._sums(own, refits.select(some), ties)))
             again[tree] = joined(parts)
         sound = np.delete(roots, list(again), axis=0) if again else roots
-        return _SumsOfTrees(self.data.coding, nodes, sound, refits.steps, list(again.values()))
+        return _SumsOfTrees(self.data.coding, nodes, sound, refits.steps, again)
 
     def _grids(self, removed: RowSets) -> Array:
         """The finest power of 2 in which the sum of all the trees' leaves is exact."""
@@ -185,7 +186,7 @@ def _grow_trees(
 
 
 def _mean(trees: int, sums: Array) -> Array:
-    return sums / trees
+    return sums / min(trees, rounds_wanted() or trees)
 
 
 @dataclass(eq=False)
@@ -197,7 +198,8 @@ class _SumsOfTrees(ModelStack):
     roots: Rows
     """(trees, 1 + models), with the full forest's first."""
     steps: Steps
-    others: list[ModelStack]
+    others: dict[int, ModelStack]
+    """By the number of the tree."""
 
     def __len__(self) -> int:
         return self.roots.shape[1] - 1
@@ -207,11 +209,17 @@ class _SumsOfTrees(ModelStack):
             return sums
         return sums[..., 1] - sums[..., 0] if sums.shape[-1] == 2 else sums[..., 0]
 
+    def _wanted(self) -> tuple[Rows, list[ModelStack]]:
+        trees = rounds_wanted() or len(self.roots) + len(self.others)
+        others = [stack for tree, stack in self.others.items() if tree < trees]
+        return self.roots[: trees - len(others)], others
+
     def decision_function(self, X: Any) -> Array:
-        own = self._outputs(sum_all(self.nodes, self.steps, self.roots, X))
-        return sum((stack.decision_function(X) for stack in self.others), own)
+        roots, others = self._wanted()
+        own = self._outputs(sum_all(self.nodes, self.steps, roots, X))
+        return sum((stack.decision_function(X) for stack in others), own)
 
     def paired(self, X: Features, model_of_row: Rows) -> Array:
-        refits = np.array(model_of_row, np.int64)
-        own = self._outputs(sum_paired(self.nodes, self.steps, self.roots, X, refits))
-        return sum((stack.paired(X, refits) for stack in self.others), own)
+        refits, (roots, others) = np.array(model_of_row, np.int64), self._wanted()
+        own = self._outputs(sum_paired(self.nodes, self.steps, roots, X, refits))
+        return sum((stack.paired(X, refits) for stack in others), own)

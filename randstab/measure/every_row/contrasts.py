@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from randstab.core.estimate import Estimate
@@ -11,6 +11,10 @@ from randstab.measure.every_row.profile import STABILITIES, Profile
 BETTER, WORSE, SAME, CANNOT_TELL = "better", "worse", "same", "cannot tell"
 SAME_RATIO = 1.25
 """Stabilities within this factor of each other are the same for any practical purpose."""
+
+
+def joint_level(learners: int) -> float:
+    return 1 - 0.05 / max(learners - 1, 1)
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,11 @@ class Contrast:
         if -self.margin <= low and high <= self.margin:
             return SAME
         return BETTER if high < 0 else WORSE if low > 0 else CANNOT_TELL
+
+    @property
+    def is_a_tie(self) -> bool:
+        """Against the best: whether it is not measurably worse, by a one-sided test."""
+        return replace(self, level=2 * self.level - 1).verdict != WORSE
 
     @property
     def rules_out_a_gain(self) -> bool:
@@ -69,7 +78,7 @@ class Field:
     @property
     def level(self) -> float:
         """Of each interval, so that a measure's hold together at 95% over all the rivals."""
-        return 1 - 0.05 / max(len(self.profiles) - 1, 1)
+        return joint_level(len(self.profiles))
 
     def contrast(
         self, name: str, measure: str, base: str | None = None, relative: bool = False
@@ -100,12 +109,8 @@ class Field:
 
     @cached_property
     def tied(self) -> list[str]:
-        """Those whose loss is not measurably worse than the best's, by one-sided tests."""
-        return [name for name in self.profiles if self._behind_the_best(name).verdict != WORSE]
-
-    def _behind_the_best(self, name: str) -> Contrast:
-        behind = self.contrast(name, "loss", self.best).estimate
-        return Contrast(behind, 2 * self.level - 1, self.margin, False)
+        behind = {name: self.contrast(name, "loss", self.best) for name in self.profiles}
+        return [name for name, one in behind.items() if one.is_a_tie]
 
     @cached_property
     def choice(self) -> str:
