@@ -18,10 +18,13 @@ Repeats = Mapping[tuple[Any, ...], ResultData]
 """One setting's results, by their seeds."""
 _ERRORS = ("brier", "rmse", "error_rate", "loss", "loo_error", "test_error")
 _STABILITIES = (
-    *("sample_change", "hypothesis_change", "hypothesis_stability"),
-    *("pointwise_change", "pointwise_stability", "seed_sensitivity"),
+    ("sample_change",),
+    ("hypothesis_change", "pointwise_change"),
+    ("hypothesis_stability", "pointwise_stability"),
+    ("seed_sensitivity",),
 )
-"""The first that the jobs have makes the choice."""
+"""The first kind that the jobs have makes the choice. A pair is added up, as in the polynomial
+bound: by a row's effect on others alone, a learner that memorises would seem steady."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +56,10 @@ def choice_among(settings: Mapping[str, Repeats]) -> Choice | None:
     overlap = _overlap(first)
     # Where the test rows are the same in every job, a choice by them would spend them.
     errors = shared(_ERRORS if overlap is None else ("test_error", *_ERRORS))
-    if not errors or not (stabilities := shared(_STABILITIES)):
+    kinds = list(filter(None, map(shared, _STABILITIES)))
+    if not errors or not kinds:
         return None
+    stabilities = [name for kind in kinds for name in kind]
     error, level = errors[0], joint_level(len(settings))
     figures = {
         (name, measure): [one.metrics[measure] for one in some]
@@ -71,7 +76,7 @@ def choice_among(settings: Mapping[str, Repeats]) -> Choice | None:
         return Contrast(found, level, margin, is_ratio)
 
     tied = [name for name in settings if contrast(name, error).is_a_tie]
-    chosen = min(tied, key=lambda name: (means[name, stabilities[0]], means[name, error]))
+    chosen = min(tied, key=lambda name: (sum(means[name, n] for n in kinds[0]), means[name, error]))
 
     def lines() -> Iterator[dict[str, Any]]:
         for (name, measure), mean in means.items():
@@ -89,8 +94,8 @@ def choice_among(settings: Mapping[str, Repeats]) -> Choice | None:
     sentence = f"Take {chosen}: every other is measurably worse in {error}."
     if others := [name for name in tied if name != chosen]:
         sentence = (
-            f"Take {chosen}: by {stabilities[0]} it is the steadiest of those tied with the best "
-            f"{error}. The {'other is' if len(others) == 1 else 'others are'} "
+            f"Take {chosen}: by {' plus '.join(kinds[0])} it is the steadiest of those tied with "
+            f"the best {error}. The {'other is' if len(others) == 1 else 'others are'} "
             f"{words.listed(others)}."
         )
     return Choice(pd.DataFrame(lines()), chosen, sentence, _method(overlap, len(seeds)))

@@ -25,6 +25,12 @@ _HEADLINE = (
     "hypothesis_stability",
     "seed_sensitivity",
 )
+_NEVER_NEGATIVE = {
+    prefix + name
+    for prefix in ("", "output_")
+    for name in (*_HEADLINE, "train_error", "mean_square_stability", "largest_change")
+}
+"""A job may know these exactly, and then has no limits to say so."""
 _MOST_LINES, _MOST_SHOWN, _MOST_DIFFERENCES = 8, 5, 40
 _OF_THE_LEARNER = ("algorithm", "ensemble", "data.preprocess", "data.impute")
 
@@ -142,17 +148,18 @@ def _means(results: Repeats, over_seeds: bool) -> dict[str, Estimate]:
     if not over_seeds:
         return repeats[0]
     names = dict.fromkeys(name for metrics in repeats for name in metrics)
-    return {name: _mean([one[name] for one in repeats if name in one]) for name in names}
+    return {name: _mean(name, [one[name] for one in repeats if name in one]) for name in names}
 
 
-def _mean(figures: Sequence[Estimate]) -> Estimate:
+def _mean(name: str, figures: Sequence[Estimate]) -> Estimate:
     """The mean with Student's interval, cut off at the least value that the figure can take."""
     values = np.array([figure.value for figure in figures])
     mean = Estimate(float(values.mean()), None, ("seeds",), dof=len(values) - 1)
     if not np.isfinite(values).all() or np.ptp(values) == 0:
         return mean
     variance = float(values.var(ddof=1) / len(values))
-    least = min((one.limits.least for one in figures if one.limits), default=-np.inf)
+    known = 0.0 if name in _NEVER_NEGATIVE else -np.inf
+    least = min((one.limits.least for one in figures if one.limits), default=known)
     limits = Limits(variance, missed_term=0.0, least=least, symmetric=True)
     return replace(mean, stderr=variance**0.5, limits=limits)
 

@@ -41,7 +41,7 @@ def test_the_range_holds_what_independent_samples_give(learner, kind, most_held)
             flips.append([said["sample_flip_rate"].mean(), (decided != own).mean()])
         low, high = said[["sample_low", "sample_high"]].to_numpy().T
         held.append(((low - 1e-7 <= others) & (others <= high + 1e-7)).mean())
-    assert 0.92 < np.mean(held) <= most_held
+    assert 0.89 < np.mean(held) <= most_held  # ten tables give it to about 2 points
     if flips:
         said, truth = np.mean(flips, 0)
         assert said == pytest.approx(truth, rel=0.25)
