@@ -70,7 +70,7 @@ def sweep_result(jobs: Sequence[SweptJob]) -> Result:
     if seeds:
         about = (
             f"Figures are means over {' and '.join(seeds)}, with Student's 95% intervals. They "
-            "cover what those seeds redraw, and not the drawing of other rows than this table's."
+            "cover only what those seeds redraw: new splits of one table reuse its rows."
         )
     means = pd.DataFrame(map(_line, groups))
     brief = pd.DataFrame(
