@@ -37,22 +37,22 @@ _MOST_ROWS = 600
 _DECIDED = ("helps", "trade-off", "does not help", "change", "keep")
 
 
-def _subagged(name: str, kind: str, seed: int) -> Arrays:
+def _subagged(name: str, kind: str, effort: float, seed: int) -> Arrays:
     C, gamma = svm_settings(name).values()
     learner = SVM(C, gamma=gamma) if kind == "SVM" else DecisionTreeClassifier()
-    result = subagging_study(learner, load(name), seed=seed)
+    result = subagging_study(learner, load(name), effort=effort, seed=seed)
     verdict, sentence = result.findings["verdict"], result.summary[0]
     line = {"table": name, "learner": kind, "question": "subagging alone"}
     return as_arrays([line | {"verdict": verdict, "sentence": sentence}])
 
 
-def _audited(name: str, kind: str, seed: int) -> Arrays:
+def _audited(name: str, kind: str, effort: float, seed: int) -> Arrays:
     data = real_table(name)
     data = data.take_units(generator(seed, name).permutation(len(data.units))[:_MOST_ROWS])
     learners: dict[str, Any] = {"linear": Ridge(), "forest": RandomForestRegressor()}
     if data.classes is not None:
         learners = {"linear": LogisticRegression(), "forest": RandomForestClassifier()}
-    findings = audit(Preprocessed(learners[kind]), data, seed=seed).findings
+    findings = audit(Preprocessed(learners[kind]), data, effort=effort, seed=seed).findings
     return as_arrays(
         {"table": name, "learner": kind, "question": question}
         | {"verdict": findings.get(question, "none"), "sentence": findings["verdicts"][place]}
@@ -60,12 +60,16 @@ def _audited(name: str, kind: str, seed: int) -> Arrays:
     )
 
 
-def decided_answers(*, most_tables: int = 8, seed: int = 0, n_jobs: int = 1) -> Result:
+def decided_answers(
+    *, most_tables: int = 8, effort: float = 1.0, seed: int = 0, n_jobs: int = 1
+) -> Result:
     works = [partial(_subagged, n, k) for n in _IDA[-most_tables:] for k in ("SVM", "tree")]
     works += [
         partial(_audited, n, k) for n in _AUDITED[-most_tables:] for k in ("linear", "forest")
     ]
-    table = gathered("Tables", [Task(partial(work, seed)) for work in works], Resources(n_jobs))
+    table = gathered(
+        "Tables", [Task(partial(work, effort, seed)) for work in works], Resources(n_jobs)
+    )
     asked = table[table["question"] != "stability"]
     decided = asked["verdict"].isin(_DECIDED).groupby(asked["question"], sort=False)
     shares = {str(name).replace(" ", "_"): Estimate(float(one.mean())) for name, one in decided}

@@ -22,7 +22,7 @@ CONTENTS = {
     "Understand": ["concepts", "glossary", "alternatives"],
     "Guides": [
         *("audit", "recipe", "data", "learners", "pipelines", "networks"),
-        *("comparing", "bounds", "predictions", "selection"),
+        *("comparing", "steadier", "subgroups", "bounds", "predictions", "selection"),
         *("command-line", "sweeps", "clusters", "outputs", "statistic"),
     ],
     "Reference": ["api", "warnings", "reference/settings"],

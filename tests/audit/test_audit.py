@@ -67,7 +67,7 @@ def test_the_audit_gives_the_answers_of_the_separate_calls():
     assert result.tables["differences"].frame.equals(subagging.tables["differences"].frame)
     assert len(result.tables["candidates"].frame) == 9
     assert len(result.sections) == 9
-    assert result.to_html().count("<img") == len(result.charts) == 14
+    assert result.to_html().count("<img") == len(result.charts) == 16
 
 
 @pytest.mark.slow

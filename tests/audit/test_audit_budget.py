@@ -65,7 +65,7 @@ def test_the_clock_changes_nothing_unless_a_limit_bites(clock):
 def test_a_step_that_overruns_is_given_up_and_the_audit_still_repeats(clock):
     found = rs.audit(Slow(1, on_few=30), DATA, time_budget=4000, grid={"seconds": [1, 1.1]})
     assert clock.now <= 5200
-    assert found.findings["skipped"] == ["subagging"]
+    assert found.findings["skipped"] == ["subagging", "coefficients"]  # the limit came in the last
     assert "ran out of time" in found.findings["verdicts"][2]
     assert "Not answered" not in found.findings["verdicts"][3]
     again = rs.audit(

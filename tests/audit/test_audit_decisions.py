@@ -28,7 +28,8 @@ def test_nothing_depends_on_an_event_that_is_not_known():
     found = rs.audit(LogisticRegression(), rs.Dataset(X, fates(COMMON)), **BRIEF)
     named = rs.audit(LogisticRegression(), rs.Dataset(X, fates(COMMON), positive="died"), **BRIEF)
     left_out = {name.removeprefix("apparent_") for name in named.metrics.keys() - found.metrics}
-    assert left_out == {"sensitivity", "specificity", "calibration_intercept"}
+    of_decisions = {"sensitivity", "specificity", "ppv", "npv", "net_benefit"}
+    assert left_out == of_decisions | {"calibration_intercept", "observed_to_expected"}
     assert named.charts.keys() - found.charts.keys() == {"decision_curve"}
     assert found.metrics["brier"].value == pytest.approx(named.metrics["brier"].value, abs=0.01)
     new = rs.predict(LogisticRegression(), rs.Dataset(X, fates(COMMON)), X[:3])

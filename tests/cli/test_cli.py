@@ -74,11 +74,13 @@ def test_every_choice_runs(choice, tmp_path, request):
     )
     data += ["data.rows=300"] * (name in ("covertype", "mnist", "notmnist", "har"))
     data += ["algorithm=logistic"] * (name == "risk_instability")
+    if name == "subgroups":
+        data = ["data=diabetes", "data.rows=60", "study.by=sex"]
     if name == "convnet":
         request.getfixturevalue("real_data")
         data = ["data=mnist", "data.rows=60", "data.preprocess=none"]
     assert run(choice, *data, "draws=2", "removals=4", "hydra.run.dir=run") == 0
-    assert result_in(tmp_path / "run")["metrics"]
+    assert result_in(tmp_path / "run")["tables" if name == "subgroups" else "metrics"]
 
 
 @pytest.mark.parametrize("flag", ["--config-path=first", "--config-dir=first/.hydra"])
@@ -106,7 +108,7 @@ def test_a_sweep_ends_in_one_summary_and_one_hparams_row_a_job(tmp_path, capsys)
         assert line["test_error"] == pytest.approx(metrics["test_error"]["value"])
         (row,) = hparams_in(f"sweep/{job}").values()
         assert row["ensemble"] == line["ensemble"]
-    assert len(list(tmp_path.rglob("events.out.*"))) == 4
+    assert len(list(tmp_path.rglob("events.out.*"))) == 5  # and the means
     assert "4 of 4 jobs finished" in capsys.readouterr().out
 
 

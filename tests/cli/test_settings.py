@@ -21,7 +21,7 @@ NEEDS = {
     "hidden_units": {"algorithm": "mlp", "algorithm.steps": 2},
     "risk_instability": {"algorithm": "logistic", "study.resamples": 4},
     "quantized": {"algorithm": "quantized"},
-}
+} | {name: {"study.effort": 0.02} for name in ("audit", "compare", "stabilize")}
 WRONG = ("null", "x", "-1", "0.5", "true", "[1]", "[x]", "{a:1}", "''", None)
 """None deletes the key."""
 

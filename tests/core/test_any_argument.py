@@ -44,6 +44,8 @@ OWN = {
     "checkpointed": {"folder": "absent"},
     "statistic": {"reduce": lambda refits: refits.outputs.sum(0), "over_refits": np.add},
     "randomness": {"draws": 3},
+    "subgroups": {"by": np.arange(len(DATA)) % 2, "effort": 0.01},
+    "stabilize": {"effort": 0.01},
     "training_curve": {"algorithm": rs.MLP(steps=2)},
     "load": {"source": "iris"},
     "load_files": {"train": "absent.csv", "test": "absent.csv"},

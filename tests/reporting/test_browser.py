@@ -61,7 +61,8 @@ def test_the_first_screen_holds_every_verdict_and_the_details_are_folded(page, r
     expect(page.locator(".verdict")).to_have_count(6)
     for verdict in page.locator(".verdict").all():
         expect(verdict).to_be_in_viewport(ratio=1)
-    expect(page.locator("img:visible, table:visible")).to_have_count(0)
+    expect(page.locator("img:visible")).to_be_in_viewport(ratio=1)
+    expect(page.locator("table:visible")).to_have_count(0)
 
 
 def test_the_report_opens_offline_shows_text_as_text_and_fits_a_phone(page, report):
@@ -72,7 +73,7 @@ def test_the_report_opens_offline_shows_text_as_text_and_fits_a_phone(page, repo
     expect(page.get_by_role("cell", name=LABEL).first).to_be_visible()
     expect(page.get_by_text("that of <script>x.")).to_be_visible()
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert len(widths) == 12
+    assert len(widths) == 14
     assert min(widths) > 500
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
@@ -119,7 +120,7 @@ def board(browser, tmp_path_factory):
             "tf-hparams-table-view vaadin-grid-cell-content >> text=/^\\s*(svm|mlp)\\s*$/",
             2,
         ),
-        ("images", "tf-image-loader img[src*='individualImage']", 4),
+        ("images", "tf-image-loader:has-text('/algorithm=') img[src*='individualImage']", 4),
         ("histograms", "tf-histogram-loader:has-text('test_rows/output_change')", 2),
     ],
     ids=lambda value: value if str(value).isalpha() else "",

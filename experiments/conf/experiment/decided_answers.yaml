@@ -8,7 +8,9 @@ study:
   _target_: experiments.decided_answers.decided_answers
   takes: nothing
   most_tables: 8
+  effort: 1.0
   seed: ${seed}
   n_jobs: ${n_jobs}
   when_quick:
     most_tables: 1
+    effort: 0.05

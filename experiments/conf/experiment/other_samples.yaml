@@ -14,5 +14,5 @@ study:
   n_jobs: ${n_jobs}
   when_quick:
     tables: [wavy]
-    kinds: [linear]
+    kinds: [linear, tree]
     repeats: 1

@@ -14,6 +14,6 @@ study:
   seed: ${seed}
   n_jobs: ${n_jobs}
   when_quick:
-    kinds: [logistic]
+    kinds: [logistic, tree]
     tables: [fading]
     rows: 60
