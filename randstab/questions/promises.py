@@ -163,9 +163,10 @@ def promises_of(
         risks = DecisionRule(train.coding, "probabilities").values(outputs)
         flagged = flagged if threshold is None else reaches(risks, threshold)
     lines = _of_decisions(flagged, events, delta)
+    base = float(np.concatenate([one.unit_means(one.targets > 0) for one in split]).mean())
     if risks is not None:
-        lines.append(_net_benefit(flagged, events, threshold or USUAL_THRESHOLD, delta))
-        brier, base = float(((risks - events) ** 2).mean()), float(events.mean())
+        lines.append(_net_benefit(flagged, events, threshold or USUAL_THRESHOLD, base, delta))
+        brier = float(((risks - events) ** 2).mean())
         most = holdout_kl(brier, len(events), delta).value
         lines.append(("brier", brier, "at most", most, "one risk for all", base * (1 - base)))
     standing = Bound("promises", 0.0).doubted(*evidence.test_row_doubts)
@@ -191,11 +192,13 @@ def _of_decisions(flagged: Array, events: Array, delta: float) -> list[Line]:
     return lines
 
 
-def _net_benefit(flagged: Array, events: Array, threshold: float, delta: float) -> Line:
+def _net_benefit(
+    flagged: Array, events: Array, threshold: float, base: float, delta: float
+) -> Line:
     """The hits and the false alarms each get half of delta."""
     harm, hits, alarms = threshold / (1 - threshold), flagged & events, flagged & ~events
     least = 1 - _most(~hits, delta / 2) - harm * _most(alarms, delta / 2)
-    of_all = float(events.mean() - harm * (1 - events.mean()))
+    of_all = base - harm * (1 - base)
     rule = "treating all" if of_all > 0 else "treating none"
     seen = float(hits.mean() - harm * alarms.mean())
     return "net_benefit", seen, "at least", least, rule, max(of_all, 0.0)

@@ -37,6 +37,13 @@ def test_the_limits_are_clopper_and_pearsons_at_the_threshold():
     assert list(found.to_frame()["beats_trivial"][:3]) == [True] * 3
 
 
+def test_a_trivial_rule_goes_by_all_the_rows_and_not_by_the_luck_of_the_split():
+    table = rs.promises(LogisticRegression(), TRAIN, TEST, threshold=0.05).to_frame()
+    base, trivial = np.mean([*TRAIN.y, *TEST.y]), table.set_index("figure")["trivial"]
+    assert trivial["brier"] == pytest.approx(base * (1 - base))
+    assert trivial["net_benefit"] == pytest.approx(base - (1 - base) / 19)
+
+
 @pytest.mark.slow
 def test_each_limit_fails_no_more_often_than_delta():
     fresh = cohort(200_000, 2)

@@ -11,6 +11,8 @@ import numpy as np
 from randstab.core.algorithm import Job, Refitter
 from randstab.core.arrays import Array, RowSets, as_rows
 from randstab.core.dataset import Dataset
+from randstab.core.features import as_numbers
+from randstab.core.mapped import MappedStack, Maps
 from randstab.core.model import Model, ModelList, ModelStack
 from randstab.core.prepared import ColumnMaps, PreparedFits, PreparedRows
 from randstab.core.randomness import generator
@@ -53,8 +55,15 @@ class Forest(TreeLearner):
         return _ForestRefitter(self, data, self.as_draw(r, data))
 
     def fit_many(self, data: Dataset, jobs: Sequence[Job]) -> ModelStack:
-        samples = ((data.take(as_rows(rows, len(data))), r) for rows, r in jobs)
-        return ModelList(data, [self.fit(*job) for job in samples])
+        samples = [(as_rows(rows, len(data)), r) for rows, r in jobs]
+        # Taking a DataFrame's rows costs more than growing a small tree.
+        inputs = partial(as_numbers, columns=data.n_features, gaps=True)
+        plain = data.with_features(inputs(data.X))
+        try:
+            models = [self.refitter(plain.take(rows), r).full for rows, r in samples]
+        except Obstacle:  # the estimator itself wants the columns' names
+            return ModelList(data, [self.fit(data.take(rows), r) for rows, r in samples])
+        return MappedStack(Maps(data.coding, inputs), ModelList(plain, models))
 
     def _behind_steps(self, rows: PreparedRows) -> PreparedFits:
         require_distinct_targets(rows.data)
