@@ -165,6 +165,9 @@ def trivial_model(coding: Coding, targets: Array, *, probabilities: bool = False
     return ConstantModel(coding, (output + 1) / 2 if as_shares else output)
 
 
+_NEW_CATEGORY = ". Part of the table lacks that category: set the encoder's handle_unknown."
+
+
 def outputs_of(model: Model, X: Features, coding: Coding) -> Array:
     """The outputs of a model that a user may have written, checked for shape."""
     if not hasattr(model, "decision_function"):
@@ -186,7 +189,8 @@ def _checked(function: Callable[[Features], Any], X: Features, coding: Coding) -
     except RandstabError:
         raise
     except Exception as error:
-        raise FitError(f"The model failed to predict. {describe(error)}") from error
+        remedy = _NEW_CATEGORY * ("unknown categories" in str(error))  # scikit-learn's words
+        raise FitError(f"The model failed to predict. {describe(error)}{remedy}") from error
     if outputs.shape not in (shape, (*shape, 1)):
         raise FitError(
             f"The model gave outputs of shape {outputs.shape} where {shape} is needed: "

@@ -11,7 +11,8 @@ import pandas as pd
 from randstab.core.arrays import Array
 from randstab.core.cautions import unconverged
 from randstab.core.checks import check_integer, check_number
-from randstab.core.dataset import Dataset
+from randstab.core.dataset import Dataset, require_dataset
+from randstab.core.errors import ParameterError
 from randstab.core.estimate import Estimate
 from randstab.core.result import Chart, Series, Table
 from randstab.core.rounding import plain
@@ -68,7 +69,7 @@ class SampleStability(Answer):
         return {"sample_change": self.change, **shares}
 
     def rows_needed(self, change: float) -> int | None:
-        check_number("change", change, above=0)
+        _check_change("change", change, self._data)
         return self._changes.size_for(change, len(self._data.units))
 
     def _forecast(self, sizes: Iterable[Any]) -> Array:
@@ -149,6 +150,12 @@ class SampleStability(Answer):
         )
 
 
+def _check_change(name: str, change: Any, data: Dataset) -> None:
+    check_number(name, change, above=0)
+    if data.classes is not None and change >= 1:
+        raise ParameterError(f"{name} is a change in a risk, so below 1: 5 points are 0.05.")
+
+
 @question
 def sample_stability(
     algorithm: Any,
@@ -202,7 +209,7 @@ def sample_stability(
     check_integer("draws", draws)
     check_number("effort", effort, above=0)
     if target is not None:
-        check_number("target", target, above=0)
+        _check_change("target", target, require_dataset("data", data))
     decider = decider_of(algorithm, data, threshold, calibrate)
     splits = Splits(data, seed, Resources(n_jobs))
     each = FITS_A_SPLIT * fits_a_sample(decider) * nominal_cost(decider.learner, data).sample

@@ -1,7 +1,7 @@
 """Which steadier model should I take?"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -37,6 +37,8 @@ _LOSING_A_CLASS = 0.01
 """The most that the chance may be, over the bags of an ensemble that scikit-learn fits."""
 _REMOVALS = 20
 """The choice does not rest on one row's effect."""
+_FEWEST_SPLITS = 10
+"""It rests on the change between samples, for which every row is then predicted."""
 _MEASURES = ("loss", "sample_change")
 
 
@@ -130,10 +132,12 @@ class Stabilized(Answer):
                 "study=sample_stability."
             ]
         ratio, difference = (field.contrast("after", name).ends for name in ("sample", "loss"))
+        doubt = " That it is steadier is likely, but not shown." * bool(ratio[1] >= 1)
         return [
             f"Take {self.choice}. Another sample then moves {found.moved} by {after[1]}, and not "
             f"{before[1]} (ratio {' to '.join(map(plain, ratio))}). The {found.loss_name} goes "
-            f"from {before[0]} to {after[0]} (difference {' to '.join(map(signed, difference))}).",
+            f"from {before[0]} to {after[0]} (difference {' to '.join(map(signed, difference))})."
+            + doubt,
             "Those figures allow for the choice: each fold, and each split into samples, counts "
             "for the candidate that the others would have chosen. The table has each candidate's "
             "own.",
@@ -255,10 +259,10 @@ def stabilize(
         raise ParameterError("The table is too small for the usual bags. Give fractions, or grid.")
     learners = {name: one.learner(data) for name, one in candidates.items()}
     options = {"loss": loss, "effort": effort, "seed": seed, "n_jobs": n_jobs}
-    found = compared(learners, protocol_for(learners, data, removals=_REMOVALS, **options))
-    field, choice = found.field, _choice(found.field)
-    before = field.profiles[AS_GIVEN]
-    after = before if choice == AS_GIVEN else cross_chosen(field, _choice)
+    protocol = protocol_for(learners, data, removals=_REMOVALS, **options)
+    counts = replace(protocol.counts, splits=max(protocol.counts.splits, _FEWEST_SPLITS))
+    found = compared(learners, replace(protocol, counts=counts))
+    choice, before_and_after = _borne_out(found.field)
     estimator, is_plain = candidates[choice].fitted(data, seed)
     return Stabilized(
         estimator,
@@ -267,10 +271,20 @@ def stabilize(
         candidates[choice],
         is_plain,
         found,
-        Field({"before": before, "after": after}, field.margin),
+        before_and_after,
         path=found.path,
         warnings=tuple(one for one in found.warnings if one.code != Code.NOISE_FLOOR),
     )
+
+
+def _borne_out(field: Field) -> tuple[str, Field]:
+    """The choice, if it is still the steadier once its luck is allowed for; and what it changes."""
+    choice, before = _choice(field), field.profiles[AS_GIVEN]
+    if choice != AS_GIVEN:
+        both = Field({"before": before, "after": cross_chosen(field, _choice)}, field.margin)
+        if both.contrast("after", "sample").estimate.value < 1:
+            return choice, both
+    return AS_GIVEN, Field({"before": before, "after": before}, field.margin)
 
 
 def _scales_in_fit(member: RandomizedAlgorithm) -> bool:

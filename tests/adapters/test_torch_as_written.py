@@ -100,6 +100,80 @@ def test_several_inputs_and_wrapped_outputs_train_as_in_a_plain_loop(rows, modul
     assert learner.refit_path(data).fast
 
 
+def clipped(tensor):
+    return tensor.clamp(-0.01, 0.01)
+
+
+def hooked(logits, pooled):
+    if pooled.requires_grad:
+        pooled.register_hook(clipped)
+    return logits
+
+
+def max_norm(layer, _):
+    layer.weight.data = layer.weight.data.renorm(2, 0, 0.25)
+
+
+def not_negative(layer, _):
+    with torch.no_grad():
+        layer.weight.clamp_(min=0)
+
+
+def text_with(words=None, backward_hook=None, constraint=None):
+    module = Text()
+    if constraint:
+        module.last.register_forward_pre_hook(constraint)
+    module.words = nn.Embedding(9, 4, **words or {})
+    if backward_hook:
+        module.last.register_full_backward_hook(backward_hook)
+    return module
+
+
+@pytest.mark.parametrize(
+    ("build", "is_fast"),
+    [
+        (lambda: text_with({"padding_idx": 3}), True),
+        (lambda: text_with({"padding_idx": -1}), True),
+        (lambda: text_with({"scale_grad_by_freq": True}), False),
+        (lambda: text_with(backward_hook=lambda _, inputs, __: (clipped(inputs[0]),)), False),
+        (lambda: Text(hooked), False),
+        (lambda: text_with(constraint=max_norm), False),
+        (lambda: text_with(constraint=not_negative), False),
+    ],
+    ids=["padding", "last_is_padding", "frequency", "module_hook", "tensor_hook", "set", "clamped"],
+)
+def test_a_rule_for_the_gradient_holds_in_every_refit(build, is_fast):
+    data, module = rs.Dataset({"ids": IDS, "mask": MASK}, LABELS), seeded(build)
+    learner = rs.TorchModule(module, **ENTROPY)
+    expected = own_loop(module, data, text_loss)(IDS, MASK)
+    assert_allclose(without_7(learner, data), signed_chances(expected), atol=1e-10)
+    assert learner.refit_path(data).fast == is_fast
+
+
+class Listed(nn.Linear):
+    def __init__(self):
+        super().__init__(3, 1)
+        self.matrices = [self.weight]
+
+    def forward(self, x):
+        return x @ self.matrices[0].T + self.bias
+
+
+def test_a_weight_that_is_reached_through_a_list_is_refused():
+    with pytest.raises(rs.ParameterError, match="plain list"):
+        rs.TorchModule(Listed()).fit(sample(), 0)
+
+
+def test_a_rule_that_would_be_lost_is_refused():
+    data, module = rs.Dataset({"ids": IDS, "mask": MASK}, LABELS), Text()
+    with pytest.raises(rs.ParameterError, match="max_norm"):
+        rs.TorchModule(text_with({"max_norm": 1.0})).fit(data, 0)
+    module.last.weight.register_hook(clipped)
+    for given in (module, lambda: module):
+        with pytest.raises(rs.ParameterError, match=r"last\.weight"):
+            rs.TorchModule(given, pretrained=True).fit(data, 0)
+
+
 def test_new_rows_may_be_given_by_name_in_any_order():
     data = rs.Dataset({"ids": IDS, "mask": MASK}, LABELS)
     model = rs.TorchModule(seeded(Text), **ENTROPY).fit(data, 0)

@@ -78,3 +78,10 @@ def test_the_report_gives_the_rows_for_a_target_and_draws_the_band():
     assert report.findings["rows_needed"] == needed > 100
     assert np.interp(needed, band.x, band.y) == pytest.approx(0.1, rel=0.01)
     assert ((band.low < band.y) & (band.y < band.high)).all()
+
+
+def test_a_change_in_points_is_refused_and_a_large_one_is_not_carried_down_to_one_row():
+    found = rs.sample_stability(LogisticRegression(), sample(rows=200), effort=0.01)
+    assert found.rows_needed(0.9) == 20
+    with pytest.raises(rs.ParameterError, match="5 points are"):
+        found.rows_needed(5)

@@ -196,3 +196,16 @@ def test_the_command_saves_a_model_that_loads_without_randstab(tmp_path):
     )
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
     assert float(done.stdout) > 0.75
+
+
+def test_a_low_effort_still_predicts_every_row_and_hands_over_nothing_less_steady():
+    found = rs.stabilize(KNeighborsClassifier(1), sample(rows=100), n_estimators=5, effort=1e-3)
+    assert "10 splits" in " ".join(found.report().summary)
+    assert found.after["sample_change"].value < found.before["sample_change"].value
+
+
+def test_an_encoder_that_refuses_a_rare_category_gets_its_remedy():
+    X = pd.DataFrame({"site": ["rare", *"ab" * 30]})
+    strict = make_pipeline(OneHotEncoder(), DecisionTreeClassifier())
+    with pytest.raises(rs.FitError, match="handle_unknown"):
+        rs.stabilize(strict, rs.Dataset(X, np.arange(61) % 3 == 0))

@@ -15,6 +15,11 @@ from torch.autograd.graph import saved_tensors_hooks
 from torch.func import functional_call, vmap
 
 from randstab.adapters.pytorch.caller import Caller, Work
+from randstab.adapters.pytorch.gradient_rules import (
+    GradientRules,
+    has_backward_hooks,
+    require_no_stray_use,
+)
 from randstab.adapters.pytorch.meaning import OutputMeaning
 from randstab.adapters.pytorch.row_dropout import RowAxis, RowDropout, row_axes_of
 from randstab.adapters.pytorch.user_loss import some_targets
@@ -35,6 +40,8 @@ class FlatModule:
         fewest_rows: int
         stackable: bool
         row_axes: list[RowAxis | None]
+        has_rules: bool
+        """Whether it trains rightly only within `GradientRules`."""
         counts_calls: bool
         """Whether a call changes a plain attribute, on which a later one might depend."""
 
@@ -44,6 +51,7 @@ class FlatModule:
         self.row_axes: list[RowAxis | None] | None = None
         """Of each dropout, once they are known."""
         self._first_axes: list[RowAxis | None] | None = None
+        self.has_rules = False
         self.tokens = not sample.is_floating_point()
         self.meaning = OutputMeaning()
         self._held = [part for part in module.modules() if not part.training]
@@ -84,6 +92,15 @@ class FlatModule:
         """(rows, outputs), as the module gives them; or what `work` makes of it and its inputs."""
         return self.with_parameters(weights.split(self._sizes), X, work)
 
+    def _keeping_what_it_sets(self, weights: Tensor, X: Tensor, work: Work | None) -> Tensor:
+        """A max-norm layer gives its `weight.data` new values, and training goes on from those."""
+        parts = list(self._named(weights.split(self._sizes)).values())
+        found = self.with_parameters(parts, X, work)
+        for part, home in zip(parts, weights.data.split(self._sizes), strict=True):
+            if part.data_ptr() != home.data_ptr():
+                home.copy_(part.data.flatten())
+        return found
+
     def trained(self, weights: Tensor) -> nn.Module:
         """A copy of the user's module with these weights."""
         copy = deepcopy(self.module)
@@ -99,10 +116,12 @@ class FlatModule:
         `masks`, for dropout, are the salts and each model's places among them.
         """
 
+        call = self._keeping_what_it_sets if len(weights) == 1 else self
+
         def one(weights: Tensor, X: Tensor, *more: Tensor) -> Tensor:
             dropout = RowDropout(masks[0], more[0], self.row_axes) if masks else nullcontext()
-            with dropout:
-                return self(weights, X, step and partial(step[0], more[-1]))
+            with dropout, GradientRules() if self.has_rules else nullcontext():
+                return call(weights, X, step and partial(step[0], more[-1]))
 
         own = weights, X, *masks[1:], *(step[1:] if step else ())
         return one(*(part[0] for part in own))[None] if len(weights) == 1 else vmap(one)(*own)
@@ -153,19 +172,28 @@ class FlatModule:
         with torch.no_grad():
             self._find_row_axes(sample, treats_rows_apart, own_step)
         kept: list[int] = []
+
+        def counted(saved: Tensor) -> Tensor:
+            kept.append(saved.numel())
+            return saved.detach()
+
         draws = generators_state()
         with (
             torch.enable_grad(),
-            saved_tensors_hooks(lambda saved: kept.append(saved.numel()), lambda saved: saved),
+            saved_tensors_hooks(counted, lambda saved: saved),
             RowDropout(places, places, self.row_axes) as dropout,
+            GradientRules() as rules,
         ):
-            whole = self(weights.clone().requires_grad_(), sample, work).detach()
+            whole = self(weights.clone().requires_grad_(), sample, work)
+        self.has_rules |= rules.must_stay_on
+        require_no_stray_use(whole, self._trained)
         with torch.no_grad():
             again = attempt(slice(None))
             repeats = again is not None and torch.allclose(whole, again, rtol=1e-5, atol=1e-7)
             repeats &= draws == generators_state()  # a rare branch need not show in the outputs
             stackable = (
                 repeats
+                and not (rules.needs_a_loop or has_backward_hooks(self.module))
                 and all(map(torch.equal, buffers, self.module.buffers()))
                 and treats_rows_apart()
                 and attempt(slice(None), models=2) is not None
@@ -179,6 +207,7 @@ class FlatModule:
             1 if takes_one_row else 2,
             stackable,
             self.row_axes or [],
+            self.has_rules,
             attributes != self._plain_attributes(),
         )
 

@@ -414,6 +414,7 @@ class TorchModule(Network):
         seed = probe.seed_of_noise(draw.seed)
         flat = self._build(data, getattr(probe.flat.module, "backbone", None), X[:2])
         flat.meaning, flat.row_axes = probe.meaning, probe.behaviour.row_axes
+        flat.has_rules = probe.behaviour.has_rules
         per_epoch, total = draw.batches_per_epoch(self.batch_size), self.steps_with(draw)
         flat.module.progress = Progress(-(-total // per_epoch), total, per_epoch)
         flat.train()

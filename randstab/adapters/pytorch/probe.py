@@ -67,7 +67,7 @@ class ModuleProbe:
     def obstacle(self) -> str:
         """Why the models cannot train together, if they cannot."""
         if not self.behaviour.stackable:
-            return "the module keeps state, draws, or mixes its rows"
+            return "the module keeps state, draws, mixes its rows, or alters its gradient"
         if isinstance(self.loss, UserLoss) and not self.loss.repeats(self.outputs):
             return "the loss keeps state, or draws"
         return ""

@@ -10,6 +10,7 @@ from typing import Any
 from torch import nn
 
 from randstab.adapters.pytorch.freshness import changed_weights, loaded_weights, mark_fresh
+from randstab.adapters.pytorch.gradient_rules import require_no_hooks_on_weights
 from randstab.adapters.pytorch.initialisation import reinitialize, require_redrawable
 from randstab.adapters.pytorch.modes import start_training
 from randstab.adapters.pytorch.recipe import has_recipe, require_runnable, seems_a_likelihood
@@ -19,8 +20,7 @@ from randstab.core.errors import ParameterError, listing
 
 def accepted(module: nn.Module, pretrained: bool | None, keeps_weights: bool) -> nn.Module:
     """Our copy of an instance. On the CPU, r draws the same weights everywhere."""
-    if has_recipe(module):
-        require_runnable(module)
+    _require_trainable(module)
     trainer = vars(module).get("_trainer")  # of an earlier fit by Lightning
     copy = deepcopy(module, {id(trainer): None}).cpu()
     if keeps_weights:
@@ -69,8 +69,7 @@ class ModuleSource:
                 f"The factory returned a {type(module).__name__}, not an nn.Module. A learner "
                 "that is a plain function takes three arguments: (X, y, rng)."
             )
-        if has_recipe(module):
-            require_runnable(module)
+        _require_trainable(module)
         return module
 
     def _factory_loads(self, shape: tuple[int, int]) -> bool:
@@ -82,6 +81,12 @@ class ModuleSource:
         with global_seed(0):
             require_redrawable(self._from_factory(shape), fresh=False)
         return True
+
+
+def _require_trainable(module: nn.Module) -> None:
+    require_no_hooks_on_weights(module)
+    if has_recipe(module):
+        require_runnable(module)
 
 
 def training_copy(module: nn.Module) -> nn.Module:

@@ -74,7 +74,8 @@ class Forecast:
             return size if self.at(size).value <= change else None
         if self.at(_MOST_TIMES * size).value > change:
             return None
-        return max(math.ceil(self.anchor_size * (self.anchor.value / change) ** (1 / self.rate)), 1)
+        needed = self.anchor_size * (self.anchor.value / change) ** (1 / self.rate)
+        return math.ceil(max(needed, size / 10))  # the rate says nothing of far smaller tables
 
 
 @dataclass(frozen=True, eq=False)
