@@ -150,6 +150,32 @@ def test_a_rule_for_the_gradient_holds_in_every_refit(build, is_fast):
     assert learner.refit_path(data).fast == is_fast
 
 
+class Branching(Text):
+    def __init__(self):
+        super().__init__()
+        self.other = nn.Linear(4, 2)
+
+    def forward(self, ids, mask):
+        pooled = self.words(ids).mean(1)
+        is_taken = not self.training or ids[0, 0] > 4
+        return self.last(pooled) + (self.other(pooled) if is_taken else 0)
+
+
+def test_the_weights_of_a_branch_that_is_not_taken_stay_where_they_are():
+    data, module = rs.Dataset({"ids": IDS, "mask": MASK}, LABELS), seeded(Branching)
+    expected = own_loop(module, data, text_loss)(IDS, MASK)
+    found = without_7(rs.TorchModule(module, **ENTROPY), data)
+    assert_allclose(found, signed_chances(expected), atol=1e-10)
+
+
+def test_weight_decay_spares_a_layer_that_training_never_uses():
+    module = seeded(Text)
+    module.spare = nn.Linear(2, 2).double()
+    learner = rs.TorchModule(module, optimizer="adamw", **ENTROPY)
+    model = learner.fit(rs.Dataset({"ids": IDS, "mask": MASK}, LABELS), 0)
+    assert torch.equal(model.module.spare.weight, module.spare.weight)
+
+
 class Listed(nn.Linear):
     def __init__(self):
         super().__init__(3, 1)
@@ -162,6 +188,16 @@ class Listed(nn.Linear):
 def test_a_weight_that_is_reached_through_a_list_is_refused():
     with pytest.raises(rs.ParameterError, match="plain list"):
         rs.TorchModule(Listed()).fit(sample(), 0)
+
+
+def test_a_penalty_on_the_users_own_copy_of_the_weights_is_refused():
+    module = nn.Linear(3, 2)
+
+    def loss(outputs, targets):
+        return functional.cross_entropy(outputs, targets) + module.weight.abs().sum()
+
+    with pytest.raises(rs.ParameterError, match="reads trainable weights"):
+        rs.TorchModule(module, loss=loss).fit(sample(), 0)
 
 
 def test_a_rule_that_would_be_lost_is_refused():

@@ -107,9 +107,10 @@ class Backbone:
         _, calls = _recorded(module, names, lambda: flat(weights, sample[1:]))
         shaken, state = deepcopy(flat), generators_state()
         shaken.train()
+        moved = (1.5 * weights + 0.1).requires_grad_()
         with RowDropout(places, places):
             _, again = _recorded(
-                shaken.module.module, names, lambda: step(shaken, 1.5 * weights + 0.1, sample)
+                shaken.module.module, names, torch.enable_grad(lambda: step(shaken, moved, sample))
             )
         if state != generators_state():  # it may change the rows now and then
             return None
@@ -231,8 +232,10 @@ def _of_rows_alone(calls: list[Any], again: list[Any], rows: int) -> bool:
         for one, other in zip(leaves, others, strict=False):
             if isinstance(one, Tensor):
                 is_exact = one.is_floating_point() or one.abs().max() < 2**24
-                if other.shape[:1] != (rows,) or not (
-                    is_exact and _agree(one * 1.0, other[1:] * 1.0)
+                if (
+                    other.requires_grad
+                    or other.shape[:1] != (rows,)
+                    or not (is_exact and _agree(one * 1.0, other[1:] * 1.0))
                 ):
                     return False
             elif one is not None:

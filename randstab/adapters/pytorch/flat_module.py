@@ -52,6 +52,8 @@ class FlatModule:
         """Of each dropout, once they are known."""
         self._first_axes: list[RowAxis | None] | None = None
         self.has_rules = False
+        self.used: set[int] = set()
+        """The parameters that backward passes have reached, since it was last cleared."""
         self.tokens = not sample.is_floating_point()
         self.meaning = OutputMeaning()
         self._held = [part for part in module.modules() if not part.training]
@@ -92,15 +94,6 @@ class FlatModule:
         """(rows, outputs), as the module gives them; or what `work` makes of it and its inputs."""
         return self.with_parameters(weights.split(self._sizes), X, work)
 
-    def _keeping_what_it_sets(self, weights: Tensor, X: Tensor, work: Work | None) -> Tensor:
-        """A max-norm layer gives its `weight.data` new values, and training goes on from those."""
-        parts = list(self._named(weights.split(self._sizes)).values())
-        found = self.with_parameters(parts, X, work)
-        for part, home in zip(parts, weights.data.split(self._sizes), strict=True):
-            if part.data_ptr() != home.data_ptr():
-                home.copy_(part.data.flatten())
-        return found
-
     def trained(self, weights: Tensor) -> nn.Module:
         """A copy of the user's module with these weights."""
         copy = deepcopy(self.module)
@@ -116,15 +109,27 @@ class FlatModule:
         `masks`, for dropout, are the salts and each model's places among them.
         """
 
-        call = self._keeping_what_it_sets if len(weights) == 1 else self
-
-        def one(weights: Tensor, X: Tensor, *more: Tensor) -> Tensor:
+        def one(parts: Sequence[Tensor], X: Tensor, *more: Tensor) -> Tensor:
             dropout = RowDropout(masks[0], more[0], self.row_axes) if masks else nullcontext()
             with dropout, GradientRules() if self.has_rules else nullcontext():
-                return call(weights, X, step and partial(step[0], more[-1]))
+                return self.with_parameters(parts, X, step and partial(step[0], more[-1]))
 
-        own = weights, X, *masks[1:], *(step[1:] if step else ())
-        return one(*(part[0] for part in own))[None] if len(weights) == 1 else vmap(one)(*own)
+        is_alone, own = len(weights) == 1, (X, *masks[1:], *(step[1:] if step else ()))
+        parts = (weights[0] if is_alone else weights).split(self._sizes, -1)
+        if (node := parts[0].grad_fn) is not None:
+            node.register_prehook(self._note_use)
+        if not is_alone:
+            return vmap(one)(parts, *own)
+        shaped = list(self._named(parts).values())
+        found = one(shaped, *(part[0] for part in own))
+        # A max-norm layer gives its `weight.data` new values, and training goes on from those.
+        for part, home in zip(shaped, weights.data[0].split(self._sizes), strict=True):
+            if part.data_ptr() != home.data_ptr():
+                home.copy_(part.data.flatten())
+        return found[None]
+
+    def _note_use(self, gradients: Sequence[Tensor | None]) -> None:
+        self.used |= {n for n, one in enumerate(gradients) if one is not None}
 
     def predicts_together(self, sample: Tensor) -> bool:
         """Whether, out of training, it treats rows apart and draws nothing."""

@@ -1,6 +1,6 @@
 """Rules for the gradient that no output shows, and that `vmap` or a copy would silently lose."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -46,7 +46,8 @@ class GradientRules(TorchFunctionMode):
             return look_up(ids, table, **options)
         # vmap joins the models' tables into one, whose padding_idx is the first model's alone.
         self.must_stay_on = True
-        found = look_up(ids, table, **options | {"padding_idx": None})
+        options["padding_idx"] = None
+        found = look_up(ids, table, **options)
         return torch.where((ids == padding % len(table))[..., None], found.detach(), found)
 
 
@@ -58,7 +59,7 @@ def _constrains_a_weight(func: Any, args: Any) -> bool:
     return name in _IN_PLACE or (name.endswith("_") and not name.endswith("__"))
 
 
-def require_no_stray_use(outputs: Tensor, originals: dict[str, Tensor]) -> None:
+def require_no_stray_use(outputs: Tensor, originals: Mapping[str, Tensor]) -> None:
     """`outputs` were made with other weights in the place of those."""
     if not outputs.requires_grad:
         return

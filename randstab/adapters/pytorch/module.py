@@ -256,13 +256,21 @@ class TorchModule(Network):
             return probe.obstacle or (optimizer.obstacle if optimizer else "")
 
     def _optimizer_of(self, flat: FlatModule, probe: ModuleProbe) -> TorchOptimizer | None:
-        if not isinstance(probe.loss, OwnStep):
-            return self._torch_optimizer(flat.parameters())
-        own = OwnOptimizer(flat, probe.sample)
-        return TorchOptimizer(own.optimizer, None, None, flat.parameters())
+        if isinstance(probe.loss, OwnStep):
+            own = OwnOptimizer(flat, probe.sample)
+            found: Any = TorchOptimizer(own.optimizer, None, None, flat.parameters())
+        else:
+            found = self._torch_optimizer(flat.parameters(), may_branch=not probe.is_traceable)
+        if found is not None:
+            found.used = flat.used
+        return found
 
-    def _torch_optimizer(self, parameters: Sequence[Tensor]) -> TorchOptimizer | None:
-        if self.optimizer in OPTIMIZERS and self.scheduler is None:
+    def _torch_optimizer(
+        self, parameters: Sequence[Tensor], may_branch: bool = False
+    ) -> TorchOptimizer | None:
+        """Our own move every weight in every step, also one on a branch that was not taken."""
+        is_ours = self.optimizer in OPTIMIZERS and self.scheduler is None
+        if is_ours and (self.optimizer == "cg" or not may_branch):
             return None
         factory = optimizer_factory(self.optimizer, self.learning_rate, self.momentum)
         return TorchOptimizer(factory, self.scheduler, self.scheduler_interval, parameters)

@@ -93,6 +93,7 @@ class StackLoss:
     @torch.enable_grad()
     def _with_gradient(self, sizes: Sequence[int], weights: Tensor, *batch: Tensor) -> list[Tensor]:
         weights = weights.detach().requires_grad_()
+        self.flat.used.clear()
         losses = self._losses(self.probe.training_meaning, sizes, weights, *batch)
         return [losses.detach(), *torch.autograd.grad(losses.sum(), weights)]
 

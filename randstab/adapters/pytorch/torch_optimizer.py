@@ -59,6 +59,8 @@ class TorchOptimizer:
     def __init__(
         self, factory: Any, scheduler: Any, interval: str | None, like: Sequence[Tensor]
     ) -> None:
+        self.used: set[int] | None = None
+        """The parameters that the last loss depended on. PyTorch leaves the others alone."""
         self.parameters = [nn.Parameter(one.detach().clone()) for one in like]
         self.optimizer = _made("optimizer", factory, list(self.parameters), "step", _HOW_TO_GIVE)
         groups = getattr(self.optimizer, "param_groups", [])
@@ -146,10 +148,15 @@ class TorchOptimizer:
         return torch.cat([p.detach().reshape(models, -1) for p in self.parameters], 1)
 
     def _evaluate(self, objective: Objective, models: int) -> Tensor:
-        losses, gradient = objective(self._weights(models), np.ones(models, bool))
-        parts = gradient.split([p.numel() // models for p in self.parameters], 1)
-        for parameter, part in zip(self.parameters, parts, strict=True):
-            parameter.grad = part.reshape(parameter.shape).contiguous()
+        weights, sizes = self._weights(models), [p.numel() // models for p in self.parameters]
+        losses, gradient = objective(weights, np.ones(models, bool))
+        if models == 1:  # a module that constrains its weights has changed them
+            for parameter, part in zip(self.parameters, weights[0].split(sizes), strict=True):
+                parameter.data.copy_(part.view(parameter.shape))
+        parts = gradient.split(sizes, 1)
+        for n, (parameter, part) in enumerate(zip(self.parameters, parts, strict=True)):
+            is_idle = self.used and n not in self.used and not part.any()
+            parameter.grad = None if is_idle else part.reshape(parameter.shape).contiguous()
         return losses.sum()
 
 

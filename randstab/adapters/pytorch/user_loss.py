@@ -33,6 +33,10 @@ def is_likelihood(loss: Any) -> bool:
     return loss == "log" or isinstance(loss, _LIKELIHOODS) or loss in LIKELIHOOD_FUNCTIONS
 
 
+class _ReadsWeights(Exception):
+    """No other form of targets would help."""
+
+
 @dataclass(frozen=True, eq=False)
 class UserLoss:
     """A loss function, with the form of targets that it was found to take."""
@@ -72,6 +76,8 @@ class UserLoss:
                         user_loss = user_loss._for_one_output(like) if width == 1 else user_loss
                         return replace(user_loss, by_vmap=user_loss._maps(like))
                 faults.append("Its value does not depend on which target goes with which row")
+            except _ReadsWeights as error:
+                raise ParameterError(str(error)) from None
             except Exception as error:
                 faults.append(describe(error).rstrip("."))
         raise ParameterError(
@@ -101,6 +107,12 @@ class UserLoss:
         loss = self(outputs.clone().requires_grad_(), self.goals(targets, outputs))
         if not loss.requires_grad:
             raise ParameterError("It gives no gradient")
+        if self(outputs.detach().clone(), self.goals(targets, outputs)).requires_grad:
+            raise _ReadsWeights(
+                "The loss reads trainable weights, of your module or its own, and a refit trains "
+                "a copy. For a penalty, set alpha, or compute the loss in a LightningModule's "
+                "training_step. Freeze any weights that are meant to stay."
+            )
         return loss.detach()
 
     def goals(self, targets: Array, like: Tensor) -> Tensor:
