@@ -5,6 +5,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from randstab.adapters.described import described
 from randstab.adapters.estimator import Estimator
 from randstab.adapters.estimators.rounds import rounds_of
 from randstab.adapters.nesting import unwrapped
@@ -47,7 +48,7 @@ def as_members(algorithm: RandomizedAlgorithm, data: Dataset, r: Draw) -> BagRef
     network = network.estimator if isinstance(network, Preprocessed) else network
     if not isinstance(network, TrainsInSteps):
         raise ParameterError(
-            f"{type(network).__name__} is not trained in steps that can be watched here. "
+            f"{described(network)} is not trained in steps that can be watched here. "
             "Give an MLP, a TorchModule, a forest or gradient boosting: alone, behind "
             "preprocessing, or either of those in Bagging."
         )
