@@ -9,4 +9,5 @@ ruff check .
 ruff format --check .
 mypy
 lint-imports
-pytest -q -n 2 --dist loadgroup "$@"
+# Each worker has a core, and more threads would fight over it.
+OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 pytest -q -n 2 --dist loadgroup "$@"

@@ -1,9 +1,12 @@
 import os
 import shutil
 
+import numpy as np
 import pytest
 import requests
 from hypothesis import HealthCheck, settings
+
+from randstab.reporting.plots import pictures_of
 
 settings.register_profile(
     "seeded",
@@ -32,6 +35,19 @@ def no_download_leaves_this_machine(monkeypatch):
         return get(url, *arguments, **options)
 
     monkeypatch.setattr(requests, "get", local_only)
+
+
+@pytest.fixture(autouse=True)
+def the_same_draws_in_any_order(request):
+    if hasattr(request.module, "RNG"):
+        request.module.RNG.bit_generator.state = np.random.default_rng(1).bit_generator.state
+
+
+@pytest.fixture(autouse=True)
+def one_format_of_each_chart(request, monkeypatch):
+    """Hundreds of runs would each draw an SVG and a PDF that only these modules look at."""
+    if request.path.stem not in ("test_paper", "test_accidents", "test_docstrings"):
+        monkeypatch.setattr(pictures_of, "__defaults__", (["png"],))
 
 
 @pytest.fixture

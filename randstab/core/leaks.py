@@ -26,7 +26,7 @@ _WEIGHT = re.compile(r"(?i)^(?:sample|sampling|survey|case)[\W_]?weights?$")
 _FEWEST_ROWS = 20
 _ROWS_SCREENED = 100
 _SURE = 3.3
-"""Standard errors: one false alarm in a thousand."""
+"""Standard errors: one false alarm in a thousand, or in a hundred with a few events."""
 
 
 def first_leak(

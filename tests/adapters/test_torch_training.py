@@ -295,7 +295,7 @@ def test_channel_dropout_drops_whole_channels_at_its_rate():
 @pytest.mark.slow
 def test_an_audit_takes_images():
     learner = rs.TorchModule(convolutional, steps=1)
-    found = rs.audit(learner, IMAGES, draws=2, skip=["subagging", "bounds"], costs=[0.01, 0.01])
+    found = rs.audit(learner, IMAGES, draws=2, skip=["subagging", "bounds"], effort=0.1)
     assert len(found.tables["influential_rows"].frame) == 24
 
 

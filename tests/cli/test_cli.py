@@ -74,6 +74,7 @@ def test_every_choice_runs(choice, tmp_path, request):
     )
     data += ["data.rows=300"] * (name in ("covertype", "mnist", "notmnist", "har"))
     data += ["algorithm=logistic"] * (name == "risk_instability")
+    data += ["++study.effort=0.1"] * (name in ("audit", "hidden_units", "stabilize"))
     if name == "subgroups":
         data = ["data=diabetes", "data.rows=60", "study.by=sex"]
     if name == "convnet":

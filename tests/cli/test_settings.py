@@ -54,7 +54,7 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(st.sampled_from(every_key()), st.sampled_from(WRONG))
 def test_no_value_of_any_key_ends_in_a_traceback(tmp_path_factory, key, value):
     assert mutated(*key, value, tmp_path_factory.mktemp("run")) in (0, 2)

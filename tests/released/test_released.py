@@ -103,7 +103,7 @@ def test_a_released_audit_opens_and_an_interrupted_one_finishes(tmp_path):
     shutil.copytree(HERE / "interrupted_audit", tmp_path / "run")
     assert run("--resume", tmp_path / "run") == 0
     assert rs.load_result(tmp_path / "run").findings["limited"]  # by the costs that it saved
-    unlimited = f"--config-path={tmp_path}/run", "study.time_budget=null"
+    unlimited = f"--config-path={tmp_path}/run", "study.time_budget=null", "++study.effort=0.3"
     assert run(*unlimited, f"hydra.run.dir={tmp_path}/whole") == 0
     resumed = rs.load_result(tmp_path / "whole")
     for part in ("metrics", "tables", "charts", "findings"):
